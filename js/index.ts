@@ -1,0 +1,3 @@
+export * from "./context.js";
+export * from "./shim.js";
+export * from "./worker.js";

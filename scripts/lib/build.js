@@ -1,0 +1,22 @@
+/** Builds the addon into `native/` and the TypeScript into `dist/`. */
+
+import { spawnSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { announce, root, runDependency } from "./project.js";
+
+/** @param {{ debug?: boolean }} [options] */
+export function build({ debug = false } = {}) {
+  if (spawnSync("cargo", ["--version"]).error) {
+    console.error("Building needs Rust 1.89 or later, and `cargo` is not on PATH. See https://rustup.rs");
+    process.exit(1);
+  }
+  announce("Building the addon (a first build takes a few minutes)");
+  const output = ["--output-dir", "native", "--js", "index.cjs", "--dts", "index.d.cts"];
+  runDependency("napi", ["build", "--platform", ...output, ...(debug ? [] : ["--release"])]);
+
+  announce("Building the TypeScript");
+  runDependency("tsc", []);
+  const types = readFileSync(join(root, "dist/index.d.ts"), "utf8").replaceAll('"./', '"./dist/');
+  writeFileSync(join(root, "index.d.ts"), `// Generated from js/index.ts by \`npm run build\`.\n${types}`);
+}

@@ -1,0 +1,63 @@
+/** The real programs that the tests run, pinned and installed into the project's cache. */
+
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { announce, cache, run, windows } from "./project.js";
+
+/** @satisfies {Record<string, { command: string } & ({ pip: string[] } | { npm: string })>} */
+export const PROGRAMS = {
+  "hermes-0.19.0": { command: "hermes", pip: ["hermes-agent[acp,mcp]==0.19.0"] },
+  "hermes-0.13.0": { command: "hermes", pip: ["hermes-agent[acp,mcp]==0.13.0"] },
+  "hermes-no-extras": { command: "hermes", pip: ["hermes-agent==0.19.0"] },
+  claude: { command: "claude", npm: "@anthropic-ai/claude-code@2.1.358" },
+  codex: { command: "codex", npm: "@openai/codex@0.177.3" },
+  opencode: { command: "opencode", npm: "opencode-ai@1.19.5" },
+  opencode2: { command: "opencode", npm: "@opencode/cli@2.2.5" },
+  ruff: { command: "ruff", pip: ["ruff==0.14.0"] },
+  mypy: { command: "mypy", pip: ["mypy==1.18.2"] },
+};
+
+/** @typedef {keyof typeof PROGRAMS} ProgramName */
+
+/**
+ * The path of a pinned program, which is installed first unless it is there.
+ * @param {ProgramName} name
+ */
+export function program(name) {
+  const pin = PROGRAMS[name];
+  mkdirSync(cache, { recursive: true });
+  const folder = join(realpathSync(cache), name);
+  const path =
+    "pip" in pin
+      ? join(folder, windows ? `Scripts/${pin.command}.exe` : `bin/${pin.command}`)
+      : join(folder, "node_modules/.bin", windows ? `${pin.command}.cmd` : pin.command);
+
+  // Written last, so that an interrupted install is redone. A virtual environment cannot be moved.
+  const receipt = join(folder, "installed.json");
+  const wanted = JSON.stringify({ pin, folder });
+  if (existsSync(receipt) && readFileSync(receipt, "utf8") === wanted) return path;
+
+  announce(`Installing ${"pip" in pin ? pin.pip.join(" ") : pin.npm} into .cache/${name}`);
+  rmSync(folder, { recursive: true, force: true });
+  if ("pip" in pin) {
+    run(python(), ["-m", "venv", folder]);
+    run(join(folder, windows ? "Scripts/python" : "bin/python"), ["-m", "pip", "install", ...pin.pip]);
+  } else {
+    mkdirSync(folder);
+    const allowScripts = { [pin.npm]: true };
+    writeFileSync(join(folder, "package.json"), JSON.stringify({ private: true, allowScripts }));
+    run("npm", ["install", "--prefix", folder, "--ignore-scripts=false", pin.npm], { cwd: folder });
+  }
+  writeFileSync(receipt, wanted);
+  return path;
+}
+
+function python() {
+  const check = "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))";
+  const names = ["python3", "python3.13", "python3.12", "python3.11", "python"];
+  const found = names.find((name) => spawnSync(name, ["-c", check]).status === 0);
+  if (found) return found;
+  console.error("Hermes needs Python 3.11, 3.12 or 3.13, and none is on PATH. Install one and try again.");
+  process.exit(1);
+}

@@ -1,0 +1,20 @@
+/** `npm run lint`: every formatter, linter and type checker. */
+
+import { build } from "./lib/build.js";
+import { program } from "./lib/programs.js";
+import { announce, run, runDependency } from "./lib/project.js";
+
+announce("Checking the Rust");
+run("cargo", ["fmt", "--check"]);
+run("cargo", ["clippy", "--locked", "--all-targets", "--", "--deny", "warnings"]);
+
+// The build generates the addon's types, and checks `js/` against them.
+build();
+announce("Checking the TypeScript and the scripts");
+runDependency("tsc", ["--project", "scripts"]);
+runDependency("oxlint", ["--deny-warnings"]);
+runDependency("prettier", ["--check", "**/*.{js,ts}", "!index.d.ts"]);
+
+announce("Checking the Python");
+run(program("ruff"), ["check", "--no-cache"]);
+run(program("ruff"), ["format", "--check", "--no-cache"]);

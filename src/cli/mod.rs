@@ -1,0 +1,48 @@
+//! The `fusion-hermes` command.
+
+mod mcp;
+mod shim;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::Parser;
+use tokio_util::sync::CancellationToken;
+
+use crate::process::Environment;
+
+/// What the script that runs a command knows.
+pub struct Invocation {
+    pub env: Environment,
+    /// The folder that this package is installed in.
+    pub package: PathBuf,
+    /// Cancelled by SIGINT and SIGTERM.
+    pub interrupt: CancellationToken,
+}
+
+/// A command's exit code, or the error to print before exiting with 1.
+type Outcome = Result<u8, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Drive Hermes Agent from a terminal, and put coding CLIs behind it.
+#[derive(Parser)]
+#[command(name = "fusion-hermes", version, no_binary_name = true, bin_name = "fusion-hermes")]
+enum Command {
+    Shim(Box<shim::Args>),
+    Mcp(mcp::Args),
+}
+
+/// Runs the command that `args` name and returns its exit code.
+pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
+    let outcome = match Command::try_parse_from(args) {
+        Ok(Command::Shim(args)) => shim::run(*args, invocation).await,
+        Ok(Command::Mcp(args)) => mcp::run(args, invocation).await,
+        Err(usage) => {
+            usage.print().map(|()| if usage.use_stderr() { 2 } else { 0 }).map_err(Into::into)
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        // With stderr closed, the exit code is all that can be said.
+        let _ = writeln!(io::stderr(), "error: {error}");
+        1
+    })
+}

@@ -1,0 +1,1 @@
+//! A coding CLI as a bare model client.

@@ -1,0 +1,1 @@
+//! A coding CLI as an agent that is given a task.

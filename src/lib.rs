@@ -1,0 +1,13 @@
+//! Drives Hermes Agent from a program, and puts coding CLIs behind Hermes.
+//!
+//! `docs/architecture.md` says how the modules fit together.
+
+pub mod cli;
+pub mod coder;
+pub mod context;
+pub mod node;
+pub mod process;
+pub mod shim;
+#[cfg(test)]
+mod testing;
+pub mod worker;

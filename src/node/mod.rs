@@ -1,0 +1,13 @@
+//! Conversions to and from JavaScript. No other module names `napi`.
+//!
+//! Every synchronous export is marked `catch_unwind`, and every asynchronous one goes through
+//! [`promise::promise`], so that a panic never reaches the host.
+
+// napi hands arguments over by value.
+#![allow(clippy::needless_pass_by_value)]
+
+pub mod cli;
+pub mod context;
+pub mod promise;
+pub mod shim;
+pub mod worker;

@@ -1,0 +1,131 @@
+//! Reads what a program prints, in bounded memory.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Child, Deadline, Exit, Interruption, Running};
+
+/// How long a pipe is read after its program has ended: a descendant may hold it open for ever.
+const DRAIN_WAIT: Duration = Duration::from_millis(250);
+/// Stderr is kept to explain a failure, whose cause stands at its end.
+const STDERR_LIMIT: usize = 256 << 10;
+
+/// Drains a pipe in the background and keeps its last bytes.
+pub struct Tail {
+    kept: Arc<Mutex<Kept>>,
+    reader: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+struct Kept {
+    bytes: VecDeque<u8>,
+    cut: bool,
+}
+
+impl Tail {
+    pub fn new(mut pipe: impl AsyncRead + Unpin + Send + 'static, limit: usize) -> Self {
+        let kept = Arc::<Mutex<Kept>>::default();
+        let shared = Arc::clone(&kept);
+        let reader = tokio::spawn(async move {
+            let mut chunk = vec![0; 16 << 10];
+            while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+                let mut kept = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                let chunk = &chunk[length.saturating_sub(limit)..length];
+                let excess = (kept.bytes.len() + chunk.len()).saturating_sub(limit);
+                kept.cut |= excess > 0 || chunk.len() < length;
+                kept.bytes.drain(..excess);
+                kept.bytes.extend(chunk);
+            }
+        });
+        Self { kept, reader: AbortOnDropHandle::new(reader) }
+    }
+
+    /// What has been kept so far.
+    pub fn text(&self) -> String {
+        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        String::from_utf8_lossy(kept.bytes.make_contiguous()).into_owned()
+    }
+
+    /// Whether earlier bytes had to go.
+    pub fn is_cut(&self) -> bool {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner).cut
+    }
+
+    /// All that was kept, once the program has ended.
+    pub async fn finish(&mut self) -> String {
+        if !self.reader.is_finished() {
+            let _ = tokio::time::timeout(DRAIN_WAIT, &mut self.reader).await;
+        }
+        self.text()
+    }
+}
+
+/// Splits a pipe into lines of bounded length. Invalid UTF-8 becomes U+FFFD.
+pub struct Lines<R> {
+    pipe: BufReader<R>,
+    line: Vec<u8>,
+    limit: usize,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub fn new(pipe: R, limit: usize) -> Self {
+        Self { pipe: BufReader::new(pipe), line: Vec::new(), limit }
+    }
+
+    /// The next line without its line end, or `None` at the end of the pipe. Safe to cancel.
+    pub async fn next(&mut self) -> io::Result<Option<String>> {
+        let room = (self.limit + 1).saturating_sub(self.line.len());
+        (&mut self.pipe).take(room as u64).read_until(b'\n', &mut self.line).await?;
+        if self.line.is_empty() {
+            return Ok(None);
+        }
+        if self.line.pop_if(|last| *last == b'\n').is_none() && self.line.len() > self.limit {
+            let problem = format!("a line of output is longer than {} bytes", self.limit);
+            return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+        }
+        self.line.pop_if(|last| *last == b'\r');
+        let line = String::from_utf8(std::mem::take(&mut self.line));
+        Ok(Some(
+            line.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+        ))
+    }
+}
+
+/// What a program printed, and how it came to its end.
+pub struct Output {
+    /// If it was interrupted, its whole tree is gone by now.
+    pub end: Result<Exit, Interruption>,
+    pub stdout: String,
+    /// Whether `stdout` has lost its beginning to the limit.
+    pub stdout_is_cut: bool,
+    pub stderr: String,
+    /// Owns whatever the program left running.
+    pub child: Child,
+}
+
+impl Running {
+    /// Writes `input` to a piped stdin, and waits for the program with the last `limit` bytes of
+    /// its stdout.
+    pub async fn output(self, input: &str, limit: usize, deadline: &Deadline) -> Output {
+        let Self { mut child, stdin, stdout, stderr } = self;
+        let (mut stdout, mut stderr) = (Tail::new(stdout, limit), Tail::new(stderr, STDERR_LIMIT));
+        let _writer = stdin.map(|mut stdin| {
+            let input = input.to_owned();
+            // A program that does not read its input tells why in its exit status.
+            AbortOnDropHandle::new(tokio::spawn(
+                async move { stdin.write_all(input.as_bytes()).await },
+            ))
+        });
+        let end = deadline.run(child.wait()).await;
+        if end.is_err() {
+            child.stop().await;
+        }
+        let (stdout_text, stderr) = tokio::join!(stdout.finish(), stderr.finish());
+        Output { end, stdout: stdout_text, stdout_is_cut: stdout.is_cut(), stderr, child }
+    }
+}

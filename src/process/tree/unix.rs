@@ -1,0 +1,167 @@
+//! A program and its descendants on Unix, where no one mechanism holds them all.
+//!
+//! A descendant may leave its process group, its process session and, once orphaned, its
+//! ancestry. So each tree also carries a mark in its environment, and a process belongs to the
+//! tree if it has the mark, shares the root's session or descends from one that does.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{ExitStatus, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::oneshot;
+
+/// Time between SIGTERM and SIGKILL: enough for Hermes to save its session.
+const GRACE: Duration = Duration::from_secs(2);
+/// A process stuck in the kernel survives SIGKILL, and is not waited for any longer than this.
+const KILL_WAIT: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(20);
+
+/// The name of the mark. It is unique to this host, so that a tree inside a tree keeps both.
+static MARK: LazyLock<String> =
+    LazyLock::new(|| format!("FUSION_HERMES_TREE_{}", uuid::Uuid::new_v4().simple()));
+
+/// Ends every marked process once the host is gone, even by SIGKILL: it waits on a pipe that
+/// only the host holds. It is a shell script because the host may be no program that we can run.
+static WATCHDOG: LazyLock<io::Result<std::process::Child>> = LazyLock::new(|| {
+    std::process::Command::new("/bin/sh")
+        .args(["-c", include_str!("watchdog.sh"), "fusion-hermes-watchdog", &MARK])
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")
+        .current_dir("/")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .inspect_err(|error| tracing::warn!(%error, "children may outlive a host that is killed"))
+});
+
+pub struct Tree {
+    root: Child,
+    id: u32,
+    /// `None` once the tree is ended or released.
+    mark: Option<OsString>,
+}
+
+impl Tree {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        LazyLock::force(&WATCHDOG);
+        let number = COUNT.fetch_add(1, Ordering::Relaxed);
+        command.env(&*MARK, number.to_string());
+        // A session of its own has no terminal, so nothing in it can wait for a keyboard.
+        #[expect(unsafe_code)]
+        // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
+        unsafe {
+            command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?));
+        }
+        let root = command.spawn()?;
+        let id = root.id().expect("nothing has waited for the child yet");
+        Ok(Self { root, id, mark: Some(format!("{}={number}", *MARK).into()) })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+        (self.root.stdin.take(), self.root.stdout.take(), self.root.stderr.take())
+    }
+
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.root.wait().await
+    }
+
+    pub async fn end(&mut self) {
+        if self.begin_ending().await.is_err() {
+            // No thread was to be had, or nothing was left to end.
+            let _ = self.root.start_kill();
+        }
+    }
+
+    pub fn release(&mut self) {
+        self.mark = None;
+    }
+
+    /// Uses a thread, because a tree may be dropped while the async runtime shuts down.
+    fn begin_ending(&mut self) -> oneshot::Receiver<()> {
+        let (done, ended) = oneshot::channel();
+        if let Some(mark) = self.mark.take() {
+            // Once the root has been waited for, its id may come to mean another process.
+            let root = self.root.id().map(Pid::from_u32);
+            let members = Members { mark, root, seen: HashSet::new() };
+            let _ = thread::Builder::new().name("end-process-tree".into()).spawn(move || {
+                members.end();
+                let _ = done.send(());
+            });
+        }
+        ended
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        drop(self.begin_ending());
+    }
+}
+
+struct Members {
+    mark: OsString,
+    root: Option<Pid>,
+    /// Ids with their start times, so that a member stays one after its parent has died.
+    seen: HashSet<(Pid, u64)>,
+}
+
+impl Members {
+    fn end(mut self) {
+        let start = Instant::now();
+        let mut alive = self.alive();
+        send(&alive, Signal::SIGTERM);
+        while !alive.is_empty() && start.elapsed() < GRACE + KILL_WAIT {
+            if start.elapsed() >= GRACE {
+                send(&alive, Signal::SIGKILL);
+            }
+            thread::sleep(POLL);
+            alive = self.alive();
+        }
+    }
+
+    fn alive(&mut self) -> HashSet<Pid> {
+        let mut system = System::new();
+        let details =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        let (mut found, mut rest): (Vec<_>, Vec<_>) = system
+            .processes()
+            .values()
+            .filter(|process| process.status() != ProcessStatus::Zombie)
+            .partition(|process| {
+                self.seen.contains(&(process.pid(), process.start_time()))
+                    || process.environ().contains(&self.mark)
+                    || self.root.is_some_and(|root| process.session_id() == Some(root))
+            });
+        let mut alive = HashSet::new();
+        while let Some(member) = found.pop() {
+            alive.insert(member.pid());
+            self.seen.insert((member.pid(), member.start_time()));
+            found.extend(rest.extract_if(.., |process| process.parent() == Some(member.pid())));
+        }
+        alive
+    }
+}
+
+fn send(processes: &HashSet<Pid>, signal: Signal) {
+    for process in processes {
+        // Fails when the process is already gone, which is the goal.
+        let _ = kill(nix::unistd::Pid::from_raw(process.as_u32().cast_signed()), signal);
+    }
+}

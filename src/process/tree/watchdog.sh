@@ -1,0 +1,43 @@
+# Waits for the end of its input, then ends each process whose environment has the variable $1,
+# and their descendants.
+mark=$1
+trap '' HUP INT TERM
+read -r _
+
+marked() {
+  if [ -r /proc/self/environ ]; then
+    grep -ls "$mark=" /proc/[0-9]*/environ | cut -d/ -f3
+  else
+    ps -AEww -o pid= -o command= | MARK=$mark awk 'index($0, ENVIRON["MARK"] "=") { print $1 }'
+  fi
+}
+
+# A line for each living process: its id and its parent's.
+parents() {
+  if [ -r /proc/self/stat ]; then
+    cat /proc/[0-9]*/stat | sed -n 's/^\([0-9]*\) .*) [^Z] \([0-9]*\) .*/\1 \2/p'
+  else
+    ps -A -o pid= -o ppid=
+  fi
+}
+
+members() {
+  parents | ROOTS="$* $(marked)" awk '
+    BEGIN { split(ENVIRON["ROOTS"], roots); for (i in roots) root[roots[i]] }
+    { parent[$1] = $2 }
+    END {
+      for (pid in parent) {
+        for (at = pid; (at in parent) && !(at in root); at = parent[at]) if (at == parent[at]) break
+        if (at in root) print pid
+      }
+    }'
+}
+
+pids=$(members)
+[ -z "$pids" ] || kill -TERM $pids
+for signal in 0 0 0 0 0 0 0 0 KILL KILL KILL; do
+  pids=$(members $pids)
+  [ -n "$pids" ] || break
+  kill -$signal $pids
+  sleep 0.2
+done

@@ -1,0 +1,1 @@
+//! Delegated jobs, their state file and their MCP tools.
