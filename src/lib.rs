@@ -2,9 +2,12 @@
 //!
 //! `docs/architecture.md` says how the modules fit together.
 
+pub mod bridge;
 pub mod cli;
 pub mod coder;
 pub mod context;
+mod digest;
+pub mod hermes;
 pub mod node;
 pub mod process;
 pub mod shim;

@@ -51,6 +51,11 @@ impl Tail {
         String::from_utf8_lossy(kept.bytes.make_contiguous()).into_owned()
     }
 
+    /// Forgets what has been kept so far.
+    pub fn clear(&self) {
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Kept::default();
+    }
+
     /// Whether earlier bytes had to go.
     pub fn is_cut(&self) -> bool {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner).cut

@@ -1,0 +1,95 @@
+//! ACP has no field for a tool's name. This reads it back from the title that Hermes made of it.
+
+use serde_json::{Value, json};
+
+use crate::hermes::ToolCall;
+
+/// How a title begins, the tool, and the argument that the rest of the title shows.
+const TITLES: &[(&str, &str, &str)] = &[
+    ("terminal: ", "terminal", "command"),
+    ("read: ", "read_file", "path"),
+    ("write: ", "write_file", "path"),
+    ("patch (", "patch", "path"),
+    ("search: ", "search_files", "pattern"),
+    ("web search: ", "web_search", "query"),
+    ("extract: ", "web_extract", "url"),
+    ("web extract", "web_extract", "url"),
+    ("process ", "process", "action"),
+    ("delegate", "delegate_task", "goal"),
+    ("session search: ", "session_search", "query"),
+    ("recent sessions", "session_search", "query"),
+    ("memory ", "memory", "action"),
+    ("python", "execute_code", "code"),
+    ("todo", "todo", "items"),
+    ("skill view (", "skill_view", "name"),
+    ("skills list", "skills_list", "category"),
+    ("skill ", "skill_manage", "name"),
+    ("navigate: ", "browser_navigate", "url"),
+    ("analyze image: ", "vision_analyze", "question"),
+    ("generate image", "image_generate", "prompt"),
+];
+
+pub fn tool_call(update: &Value) -> ToolCall {
+    let title = update["title"].as_str().unwrap_or("tool");
+    let input = &update["rawInput"];
+    // A tool that is hidden behind `tool_search` is called through this one.
+    if let Some(name) = input["name"].as_str().filter(|_| title == "tool_call") {
+        return ToolCall { name: name.into(), args: input["arguments"].clone() };
+    }
+    let known = TITLES
+        .iter()
+        .find_map(|(opening, name, key)| Some((title.strip_prefix(opening)?, *name, *key)));
+    let Some((rest, name, key)) = known.filter(|_| title.contains(' ') || !title.contains('_'))
+    else {
+        let args = if input.is_object() { input.clone() } else { json!({}) };
+        return ToolCall { name: title.replace(' ', "_"), args };
+    };
+    // Titles are cut short, while the content has the whole command.
+    let text = text_of(update);
+    let shown = match name {
+        "terminal" => text.strip_prefix("$ ").unwrap_or(rest),
+        "patch" => rest.split_once("): ").map_or(rest, |(_, path)| path),
+        _ => rest.trim_start_matches([':', ' ']).trim_end_matches(')'),
+    };
+    ToolCall {
+        name: name.into(),
+        args: if input.is_object() { input.clone() } else { json!({ key: shown }) },
+    }
+}
+
+/// The text in a tool call's `content`, or else its raw output.
+pub fn text_of(update: &Value) -> String {
+    let blocks = update["content"].as_array().into_iter().flatten();
+    let texts: Vec<_> = blocks.filter_map(|block| block["content"]["text"].as_str()).collect();
+    match &update["rawOutput"] {
+        Value::String(raw) => raw.clone(),
+        _ => texts.join("\n"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_gives_the_tool_and_its_main_argument() {
+        let cases = [
+            (json!({ "title": "patch (replace): a b.rs" }), "patch", json!({ "path": "a b.rs" })),
+            (json!({ "title": "skill view (fusion)" }), "skill_view", json!({ "name": "fusion" })),
+            (json!({ "title": "browser snapshot" }), "browser_snapshot", json!({})),
+            (
+                json!({ "title": "todo_sync", "rawInput": { "a": 1 } }),
+                "todo_sync",
+                json!({ "a": 1 }),
+            ),
+            (
+                json!({ "title": "terminal: ec...", "content": [{ "content": { "text": "$ echo" } }] }),
+                "terminal",
+                json!({ "command": "echo" }),
+            ),
+        ];
+        for (update, name, args) in cases {
+            assert_eq!(tool_call(&update), ToolCall { name: name.into(), args });
+        }
+    }
+}

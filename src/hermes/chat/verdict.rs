@@ -1,0 +1,110 @@
+//! Decides what a finished `hermes chat` amounts to: a reply, or a failure and its cause.
+
+use super::output::{self, LIMIT_NOTICE, strip_ansi};
+use crate::hermes::store::Record;
+use crate::hermes::{Cause, Error, Reply};
+use crate::process::Exit;
+
+/// A gateway's client exits with this while the turn waits for an approval or an answer.
+const AWAITING_INPUT: Exit = Exit::Code(3);
+/// The last lines of stderr that may explain a crash.
+const STDERR_LINES: usize = 5;
+
+/// Everything that a run left behind.
+pub struct Evidence<'a> {
+    pub exit: Exit,
+    /// Without the session id.
+    pub stdout: &'a str,
+    pub stderr: &'a str,
+    pub record: Option<&'a Record>,
+    /// The reply, as a plugin inside Hermes saw it.
+    pub witnessed: Option<&'a str>,
+}
+
+pub fn judge(evidence: &Evidence) -> Result<Reply, Error> {
+    let &Evidence { exit, stdout, stderr, record, witnessed } = evidence;
+    let stored = record.map(|record| record.reply.as_slice()).unwrap_or_default();
+    let whole = witnessed
+        .into_iter()
+        .chain(stored.first().filter(|_| stored.len() == 1).map(|text| &**text));
+    let confirmed = whole.map(str::trim).find(|reply| ends_with_lines(stdout, reply));
+    let text = confirmed.map_or_else(|| unconfirmed_reply(stdout, stored), str::to_owned);
+
+    let chrome = stdout.rfind(&text).map_or(stdout, |start| &stdout[..start]);
+    let limit_reached = record.is_some_and(|record| record.limit_reached)
+        || [chrome, stderr].iter().any(|printed| printed.contains(LIMIT_NOTICE));
+    // Newer releases exit with 1 at the turn limit.
+    let ended_well = exit.success() || (limit_reached && exit == Exit::Code(1));
+    // Hermes prints some failures in the place of the reply, and exits with 0.
+    let is_reply = match record.filter(|record| record.is_stored) {
+        Some(_) if stored.is_empty() => false,
+        Some(_) => {
+            confirmed.is_some() || Cause::of(&text).is_none() || Cause::of(&stored[0]).is_some()
+        }
+        None => Cause::of(&text).is_none(),
+    };
+    if ended_well && is_reply && !text.is_empty() {
+        return Ok(Reply { text, limit_reached });
+    }
+    // A reply that was printed before a crash is transcript, not a cause.
+    let was_transcript = confirmed.is_some() && !stored.is_empty();
+    Err(failure(exit, if was_transcript { "" } else { stdout }, stderr))
+}
+
+fn ends_with_lines(stdout: &str, reply: &str) -> bool {
+    let ends = |stdout: &str| {
+        let before =
+            stdout.trim_end().strip_suffix(reply).map(|rest| rest.trim_end_matches([' ', '\t']));
+        before.is_some_and(|before| before.is_empty() || before.ends_with('\n'))
+    };
+    let on_windows = || stdout.ends_with("\r\n") && ends(&stdout.replace("\r\n", "\n"));
+    !reply.is_empty() && (ends(stdout) || ends(output::without_footer(stdout)) || on_windows())
+}
+
+/// Only stdout has a reply with its secrets unmasked, or with its pieces joined. The stored one
+/// still tells how many CRLFs belong to the reply; any before those end a line of chrome.
+fn unconfirmed_reply(stdout: &str, stored: &[String]) -> String {
+    if stored.is_empty() || stdout.ends_with("\r\n") {
+        let text = strip_ansi(output::clean(stdout));
+        let text = if stdout.ends_with("\r\n") { text.replace("\r\n", "\n").into() } else { text };
+        return text.trim().into();
+    }
+    let own: usize = stored.iter().map(|piece| piece.trim().matches("\r\n").count()).sum();
+    let start = stdout.rmatch_indices("\r\n").nth(own).map_or(0, |(at, crlf)| at + crlf.len());
+    let tail = output::without_footer(&stdout[start..]).trim();
+    let opening = stored[0].trim().lines().next().unwrap_or_default();
+    if tail.starts_with(opening) { tail } else { output::clean(tail).trim() }.into()
+}
+
+/// The error for a Hermes that ended without a reply, in its own words.
+pub fn failure(exit: Exit, stdout: &str, stderr: &str) -> Error {
+    let (stdout, stderr) = (strip_ansi(output::clean(stdout)), strip_ansi(stderr));
+    let complaints: Vec<_> = stderr.lines().filter(|line| is_complaint(line)).collect();
+    let first_paragraph = stdout.trim().split("\n\n").next().unwrap_or_default();
+    let announced = Cause::of(first_paragraph)
+        .map(|cause| (cause, first_paragraph))
+        .or_else(|| complaints.iter().rev().find_map(|line| Some((Cause::of(line)?, *line))));
+    let (cause, words) = match announced {
+        _ if exit == AWAITING_INPUT => (Cause::AwaitingInput, last_lines(&complaints)),
+        Some((cause, words)) => (cause, words.to_owned()),
+        None if exit.success() && first_paragraph.is_empty() => {
+            (Cause::NoReply, "Hermes ended without a reply".into())
+        }
+        None if exit.success() => (Cause::NoReply, first_paragraph.into()),
+        None if complaints.is_empty() => (Cause::Unknown, first_paragraph.into()),
+        None => (Cause::Unknown, last_lines(&complaints)),
+    };
+    Error::failed(cause, Some(exit), &words)
+}
+
+/// Indented lines are the frames of a traceback or the body of a usage text.
+fn is_complaint(line: &str) -> bool {
+    const ROUTINE: [&str; 5] = ["session_id:", "Session: ", "↻ Resumed", "Traceback (", "usage: "];
+    !line.trim().is_empty()
+        && !line.starts_with("  ")
+        && !ROUTINE.iter().any(|start| line.starts_with(start))
+}
+
+fn last_lines(lines: &[&str]) -> String {
+    lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n")
+}

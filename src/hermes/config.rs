@@ -1,0 +1,101 @@
+//! A profile's own settings, as far as they bear on a turn. They are only ever read here.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::Value;
+use serde_saphyr::options::DuplicateKeyPolicy;
+
+use super::Home;
+
+/// A `config.yaml` with every default written out has 20 kB.
+const FILE_LIMIT: u64 = 4 << 20;
+
+/// `config.yaml` and the names in `.env`. A file that cannot be read counts as empty, as in Hermes.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    values: Value,
+    variables: BTreeSet<String>,
+    /// Changes whenever either file does.
+    pub digest: u64,
+}
+
+impl Config {
+    pub fn read(home: &Home) -> Self {
+        let yaml = read_text(&home.config_path()).unwrap_or_default();
+        let dotenv = read_text(&home.folder.join(".env")).unwrap_or_default();
+        Self {
+            values: parse(&yaml).unwrap_or_default(),
+            variables: dotenv.lines().filter_map(variable_name).map(Into::into).collect(),
+            digest: crate::digest::of(&(yaml, dotenv)),
+        }
+    }
+
+    /// The value at a path such as `agent.system_prompt`, or null.
+    pub fn get(&self, path: &str) -> &Value {
+        path.split('.').fold(&self.values, |value, key| &value[key])
+    }
+
+    pub fn text(&self, path: &str) -> Option<&str> {
+        self.get(path).as_str().map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    pub fn lists(&self, path: &str, item: &str) -> bool {
+        self.get(path).as_array().is_some_and(|items| items.iter().any(|listed| listed == item))
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.text("model.default").or_else(|| self.text("model"))
+    }
+
+    /// Whether `.env` sets this variable, and so overrides the value that Hermes is started with.
+    pub fn overrides(&self, variable: &str) -> bool {
+        self.variables.contains(variable)
+    }
+}
+
+/// Reads YAML as Python does: of two equal keys, the last wins.
+pub(super) fn parse(yaml: &str) -> Result<Value, String> {
+    let options = serde_saphyr::options! {
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        // An excerpt of the file may hold a key.
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_with_options(yaml.trim_start_matches('\u{feff}'), options)
+        .map_err(|error| error.to_string())
+}
+
+pub(super) fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    File::open(path)?.take(FILE_LIMIT + 1).read_to_string(&mut text)?;
+    if text.len() as u64 > FILE_LIMIT {
+        return Err(io::Error::other(format!("it is larger than {} MiB", FILE_LIMIT >> 20)));
+    }
+    Ok(text)
+}
+
+fn variable_name(line: &str) -> Option<&str> {
+    let (name, _) = line.trim_start_matches('\u{feff}').split_once('=')?;
+    let name = name.trim();
+    Some(name.strip_prefix("export ").unwrap_or(name).trim()).filter(|name| !name.starts_with('#'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_read_alike_however_they_were_saved() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home { profile: "default".into(), folder: folder.path().into() };
+        let yaml = "\u{feff}# mine\r\nmodel: old\r\nmodel:\r\n  default: new # this one\r\n";
+        std::fs::write(home.config_path(), yaml).unwrap();
+        std::fs::write(folder.path().join(".env"), "\u{feff}export A=1\r\n# B=2\r\n C = 3")
+            .unwrap();
+        let config = Config::read(&home);
+        assert_eq!(config.model(), Some("new"));
+        assert_eq!(["A", "B", "C"].map(|name| config.overrides(name)), [true, false, true]);
+    }
+}

@@ -1,0 +1,42 @@
+//! Everything known about Hermes Agent: where it lives, how it is set up, and how a turn is run.
+
+pub mod acp;
+pub mod chat;
+pub mod companion;
+mod config;
+pub mod config_edit;
+mod error;
+mod files;
+mod home;
+mod install;
+mod overlay;
+pub mod probe;
+pub mod profiles;
+mod settings;
+pub mod skill;
+mod store;
+mod target;
+mod turn;
+pub mod windows;
+
+pub use config::Config;
+pub use error::{ACP_REMEDY, Cause, Error};
+pub use home::Home;
+pub use install::{Features, Install};
+pub use settings::{Settings, Transport};
+pub use store::{Mark, Store};
+pub use target::Target;
+pub use turn::{
+    EFFORT_WARNING, Event, Image, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
+    with_instructions,
+};
+
+/// Runs file work away from the threads that drive the pipes.
+pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and drops this task next.
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,190 @@
+//! Hermes's session store, which is only ever read.
+//!
+//! It is a second witness, never a requirement: whatever cannot be read is `None`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, Result};
+use serde::Deserialize;
+
+use super::{Home, ToolCall, ToolResult, Usage, unblock};
+
+/// A locked store is not worth holding a reply back for.
+const LOCK_WAIT: Duration = Duration::from_millis(250);
+/// How Hermes begins the message that asks for a summary at the turn limit.
+const LIMIT_REQUEST: &str = "You've reached the maximum number of tool-calling iterations";
+/// How the messages begin that Hermes itself sends in the user's name, in the middle of a turn.
+const INTERJECTIONS: [&str; 3] = [LIMIT_REQUEST, "[System:", "You just executed tool calls"];
+
+#[derive(Clone)]
+pub struct Store(PathBuf);
+
+/// Where a session stands between turns.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    last_row: i64,
+    usage: Usage,
+    model_calls: u64,
+    /// Stands for the user's messages so far. Unlike row ids, it survives a rewrite of the rows.
+    pub history: String,
+}
+
+/// What the store holds of the latest turn.
+#[derive(Debug, Default)]
+pub struct Record {
+    /// In several pieces if the model was cut off and went on. Secrets in it may be masked.
+    pub reply: Vec<String>,
+    pub tools: Vec<(ToolCall, ToolResult)>,
+    pub limit_reached: bool,
+    /// Whether any message of the turn was stored.
+    pub is_stored: bool,
+    pub usage: Usage,
+    pub model_calls: u64,
+}
+
+struct Row {
+    role: String,
+    content: String,
+    calls: Vec<StoredCall>,
+    call_id: Option<String>,
+    was_cut_off: bool,
+}
+
+#[derive(Deserialize)]
+struct StoredCall {
+    id: String,
+    function: StoredFunction,
+}
+
+#[derive(Deserialize)]
+struct StoredFunction {
+    name: String,
+    arguments: String,
+}
+
+impl Store {
+    pub fn of(home: &Home) -> Self {
+        Self(home.folder.join("state.db"))
+    }
+
+    pub async fn mark(&self, session: &str) -> Option<Mark> {
+        self.read(session, read_mark).await
+    }
+
+    pub(super) async fn turn_since(&self, session: &str, before: &Mark) -> Option<Record> {
+        let before = before.clone();
+        self.read(session, move |store, session| {
+            let (usage, model_calls) = read_totals(store, session)?;
+            Ok(Record {
+                usage: usage - before.usage,
+                model_calls: model_calls.saturating_sub(before.model_calls),
+                ..summarise(read_turn(store, session, before.last_row)?)
+            })
+        })
+        .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        session: &str,
+        query: impl FnOnce(&Connection, &str) -> Result<T> + Send + 'static,
+    ) -> Option<T> {
+        let (path, session) = (self.0.clone(), session.to_owned());
+        let outcome = unblock(move || {
+            let store = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            store.busy_timeout(LOCK_WAIT)?;
+            query(&store, &session)
+        });
+        outcome.await.inspect_err(|error| tracing::debug!(%error, "the store was not read")).ok()
+    }
+}
+
+fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
+    let (usage, model_calls) = read_totals(store, session)?;
+    let sql = "
+        SELECT coalesce(max(id), 0), count(*) FILTER (WHERE role = 'user'), (
+            SELECT content FROM messages WHERE session_id = ?1 AND role = 'user' ORDER BY id DESC
+        ) FROM messages WHERE session_id = ?1";
+    store.query_row(sql, [session], |row| {
+        let (count, last): (i64, Option<String>) = (row.get(1)?, row.get(2)?);
+        let history = crate::digest::stable(&format!("{count} {}", last.unwrap_or_default()));
+        Ok(Mark { last_row: row.get(0)?, usage, model_calls, history })
+    })
+}
+
+/// Compression may move a conversation to a child session, whose counters start from zero.
+fn read_totals(store: &Connection, session: &str) -> Result<(Usage, u64)> {
+    let sql = "
+        WITH RECURSIVE lineage(id) AS (
+            SELECT ?1 UNION SELECT parent_session_id FROM sessions JOIN lineage USING (id)
+        )
+        SELECT coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
+            coalesce(sum(cache_read_tokens), 0), coalesce(sum(cache_write_tokens), 0),
+            coalesce(sum(api_call_count), 0)
+        FROM sessions JOIN lineage USING (id)";
+    store.query_row(sql, [session], |row| {
+        let count = |column| row.get(column).map(i64::unsigned_abs);
+        let (input, output) = (count(0)?, count(1)?);
+        Ok((Usage { input, output, cache_read: count(2)?, cache_write: count(3)? }, count(4)?))
+    })
+}
+
+/// The rows from the user's last message on. Compression copies older ones to new ids, so the id
+/// alone does not tell where the turn begins.
+fn read_turn(store: &Connection, session: &str, after: i64) -> Result<Vec<Row>> {
+    let mut query = store.prepare(
+        "SELECT role, coalesce(content, ''), tool_calls, tool_call_id, finish_reason IS 'length'
+         FROM messages WHERE session_id = ?1 AND id > ?2 ORDER BY id DESC",
+    )?;
+    let mut newest_first = query.query((session, after))?;
+    let mut turn = Vec::new();
+    while let Some(row) = newest_first.next()? {
+        let calls: Option<String> = row.get(2)?;
+        let row = Row {
+            role: row.get(0)?,
+            content: row.get(1)?,
+            calls: calls.and_then(|calls| serde_json::from_str(&calls).ok()).unwrap_or_default(),
+            call_id: row.get(3)?,
+            was_cut_off: row.get(4)?,
+        };
+        let is_prompt =
+            row.role == "user" && !INTERJECTIONS.iter().any(|start| row.content.starts_with(start));
+        turn.push(row);
+        if is_prompt {
+            break;
+        }
+    }
+    turn.reverse();
+    Ok(turn)
+}
+
+fn summarise(rows: Vec<Row>) -> Record {
+    let mut record = Record { is_stored: !rows.is_empty(), ..Record::default() };
+    let mut open = Vec::new();
+    let mut goes_on = false;
+    for row in rows {
+        if !goes_on || !row.calls.is_empty() {
+            record.reply.clear();
+        }
+        match row.role.as_str() {
+            "user" => record.limit_reached |= row.content.starts_with(LIMIT_REQUEST),
+            "assistant" if row.calls.is_empty() => {
+                goes_on = row.was_cut_off;
+                record.reply.push(row.content);
+            }
+            "assistant" => open.extend(row.calls),
+            _ => {
+                let answered = |call: &mut StoredCall| Some(&call.id) == row.call_id.as_ref();
+                if let Some(call) = open.extract_if(.., answered).next() {
+                    let StoredFunction { name, arguments } = call.function;
+                    let args = serde_json::from_str(&arguments).unwrap_or_default();
+                    let result = ToolResult::of_hermes(name.clone(), row.content);
+                    record.tools.push((ToolCall { name, args }, result));
+                }
+            }
+        }
+    }
+    record.reply.retain(|piece| !matches!(piece.trim(), "" | "(empty)"));
+    record
+}

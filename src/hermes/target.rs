@@ -1,0 +1,86 @@
+//! The Hermes that a turn runs in: one install, one profile, one folder.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Config, Error, Home, Install, Settings, Store, unblock};
+use crate::process::{Environment, Launch};
+
+/// A path under which nothing can be created, even by root.
+const NOWHERE: &str = if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
+pub(super) const WRITE_ROOT: &str = "HERMES_WRITE_SAFE_ROOT";
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub settings: Settings,
+    pub install: Arc<Install>,
+    pub home: Home,
+    pub config: Config,
+    pub env: Environment,
+    /// `None` is the host's own.
+    pub cwd: Option<PathBuf>,
+}
+
+impl Target {
+    /// Looks at the disk as it is now: between turns, Hermes may be upgraded or set up anew.
+    pub async fn resolve(
+        settings: Settings,
+        env: Environment,
+        cwd: Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        unblock(move || {
+            let install = Install::find(&settings.binary_path, &env)?;
+            let home = Home::active(settings.profile.as_deref(), &env)?;
+            Ok(Self { config: Config::read(&home), settings, install, home, env, cwd })
+        })
+        .await
+    }
+
+    pub fn store(&self) -> Store {
+        Store::of(&self.home)
+    }
+
+    /// Equal only if a process started for one would do for the other.
+    pub fn digest(&self) -> u64 {
+        let Self { settings, install, home, config, env, cwd } = self;
+        crate::digest::of(&(settings, install.digest(), home, config.digest, env, cwd))
+    }
+
+    /// Hermes, set to run unattended in this profile. The subcommand comes next.
+    pub(super) fn launch(&self, read_only: bool) -> Launch {
+        let mut env = self.env.clone();
+        // One starts the full-screen interface, the other adds tools and changes exit codes.
+        env.remove("HERMES_TUI");
+        env.remove("HERMES_KANBAN_TASK");
+        env.set("PYTHONUNBUFFERED", "1");
+        env.set("PYTHONIOENCODING", "utf-8");
+        // It would add a footer of its own to the model's reply.
+        env.set("HERMES_FILE_MUTATION_VERIFIER", "0");
+        // Hermes sleeps this long so that its commands can end. We end them ourselves.
+        env.set("HERMES_SIGTERM_GRACE", "0.1");
+        if read_only {
+            env.set(WRITE_ROOT, NOWHERE);
+        }
+        let named = self.settings.profile.is_some();
+        if named || env.setting("HERMES_HOME").is_some() {
+            env.set("HERMES_HOME", self.home.folder.to_string_lossy());
+        }
+        if let Some(cwd) = &self.cwd {
+            env.set("TERMINAL_CWD", cwd.to_string_lossy());
+        }
+        let mut launch = Launch::new(&self.install.program, env);
+        if let Some(cwd) = &self.cwd {
+            launch = launch.cwd(cwd);
+        }
+        // The root as `HERMES_HOME` still yields to a sticky profile.
+        if named { launch.args(["-p", &self.home.profile]) } else { launch }
+    }
+
+    /// Text for a variable that replaces the profile's `key`: the user's own stays in front.
+    pub(super) fn after_own(&self, variable: &str, key: &str, text: &str) -> String {
+        match self.env.setting(variable).or_else(|| self.config.text(key)) {
+            Some(own) => format!("{own}\n\n{text}"),
+            None => text.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What goes into a turn and what comes out of it, on any transport.
+
+use std::ops::{Add, Sub};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The most that Hermes may write in one turn. A model's longest reply is below 1 MiB.
+pub const REPLY_LIMIT: usize = 32 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Prompt {
+    pub text: String,
+    #[serde(default)]
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// In base64.
+    pub data: String,
+    pub mime_type: String,
+}
+
+impl Prompt {
+    pub fn of_text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), images: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "camelCase")]
+pub enum Event {
+    /// The id under which Hermes keeps the conversation from now on.
+    Session(String),
+    Text(String),
+    Thinking(String),
+    ToolStart(ToolCall),
+    ToolEnd(ToolResult),
+    /// Tokens used since the last such event.
+    Usage(Usage),
+    /// Something that the session was asked for and cannot do.
+    Warning(String),
+}
+
+/// Takes a turn's events as they happen.
+pub type Sink<'a> = &'a (dyn Fn(Event) + Sync);
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolCall {
+    pub name: String,
+    pub args: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolResult {
+    pub name: String,
+    pub is_error: bool,
+    pub text: String,
+}
+
+impl ToolResult {
+    /// Hermes's tools answer in JSON, and report a failure within it.
+    pub fn of_hermes(name: String, text: String) -> Self {
+        let result: Value = serde_json::from_str(&text).unwrap_or_default();
+        let is_error = result["error"].as_str().is_some_and(|error| !error.is_empty())
+            || result["success"] == false
+            || result["exit_code"].as_i64().is_some_and(|code| code != 0);
+        Self { name, is_error, text }
+    }
+}
+
+/// Token counts. `input` leaves out the cached ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+impl Usage {
+    fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+        }
+    }
+}
+
+impl Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        self.zip(earlier, u64::saturating_sub)
+    }
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        self.zip(more, u64::saturating_add)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reply {
+    pub text: String,
+    /// The turn ran out of model calls, and `text` is the model's summary of where it stands.
+    pub limit_reached: bool,
+}
+
+pub const EFFORT_WARNING: &str = "the thinking level does not reach this Hermes; \
+    it uses `agent.reasoning_effort` from its profile";
+
+/// A user message that carries the instructions, for when the system prompt cannot.
+pub fn with_instructions(instructions: &str, request: &str) -> String {
+    format!("{instructions}\n\nUser request:\n{request}")
+}
