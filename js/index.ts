@@ -1,3 +1,29 @@
+export {
+  type HermesBinaryStatus,
+  type HermesCliResult,
+  type HermesCliSettings,
+  type HermesError,
+  type HermesErrorCode,
+  type HermesProfileSummary,
+  buildHermesArgs,
+  invokeHermesCli,
+  listHermesProfiles,
+  parseHermesOutput,
+  probeHermesBinary,
+  resolveCliSettings,
+  resolveHermesHome,
+} from "./cli.js";
 export * from "./context.js";
+export type * from "./fusion.js";
+export {
+  HERMES_RUNTIME_ID,
+  HermesRuntimeAdapter,
+  hermesRuntimeFactory,
+  hermesRuntimeMetadata,
+  plugin as default,
+} from "./plugin.js";
+export type { AgentSessionResult, HermesSession, HermesSessionState } from "./session.js";
 export * from "./shim.js";
+export * from "./skills.js";
+export * from "./windows.js";
 export * from "./worker.js";

@@ -37,3 +37,12 @@ export async function cancellable<T>(
     signal?.removeEventListener("abort", cancel);
   }
 }
+
+/** JSON for the addon, which takes no lone surrogates. */
+export function encode(value: unknown): string {
+  return JSON.stringify(value, (_, part: unknown) => (typeof part === "string" ? part.toWellFormed() : part));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

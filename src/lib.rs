@@ -10,6 +10,7 @@ mod digest;
 pub mod hermes;
 pub mod node;
 pub mod process;
+pub mod session;
 pub mod shim;
 #[cfg(test)]
 mod testing;

@@ -1,6 +1,8 @@
 //! The `fusion-hermes` command.
 
+mod chat;
 mod mcp;
+mod setup;
 mod shim;
 
 use std::io::{self, Write};
@@ -27,6 +29,8 @@ type Outcome = Result<u8, Box<dyn std::error::Error + Send + Sync>>;
 #[derive(Parser)]
 #[command(name = "fusion-hermes", version, no_binary_name = true, bin_name = "fusion-hermes")]
 enum Command {
+    Chat(chat::Args),
+    Setup(setup::Args),
     Shim(Box<shim::Args>),
     Mcp(mcp::Args),
 }
@@ -34,6 +38,8 @@ enum Command {
 /// Runs the command that `args` name and returns its exit code.
 pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
     let outcome = match Command::try_parse_from(args) {
+        Ok(Command::Chat(args)) => chat::run(args, invocation).await,
+        Ok(Command::Setup(args)) => setup::run(args, invocation).await,
         Ok(Command::Shim(args)) => shim::run(*args, invocation).await,
         Ok(Command::Mcp(args)) => mcp::run(args, invocation).await,
         Err(usage) => {

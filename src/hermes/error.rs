@@ -24,8 +24,6 @@ pub enum Error {
     TimedOut(Duration),
     #[error("invocation aborted")]
     Aborted,
-    #[error("the session is disposed; create a new one")]
-    Disposed,
     /// Hermes ran, and gave no reply.
     #[error("{}", describe(*cause, *exit, words))]
     Failed { cause: Cause, exit: Option<Exit>, words: String },
@@ -66,8 +64,8 @@ pub enum Cause {
     Profile,
     /// A gateway holds the turn until someone answers a question.
     AwaitingInput,
-    /// Hermes was asked to load a skill that it does not have.
-    UnknownSkill,
+    /// The companion was needed, and did not load.
+    NoCompanion,
     NoAcp,
     Unknown,
 }
@@ -96,7 +94,6 @@ impl Error {
             Self::Spawn(_) => "SPAWN_FAILED",
             Self::TimedOut(_) => "TIMEOUT",
             Self::Aborted => "ABORTED",
-            Self::Disposed => "DISPOSED",
             Self::BadProfile { .. } => "PROFILE",
             Self::PromptTooLong { .. } => "PROMPT_TOO_LONG",
             Self::InvalidInput(_) => "INVALID_INPUT",
@@ -112,7 +109,8 @@ impl Error {
                 Cause::Profile => "PROFILE",
                 Cause::AwaitingInput => "AWAITING_INPUT",
                 Cause::NoAcp => "TRANSPORT_UNAVAILABLE",
-                Cause::UnknownSkill | Cause::Unknown => "EXITED",
+                Cause::NoCompanion => "POLICY_UNENFORCEABLE",
+                Cause::Unknown => "EXITED",
             },
         }
     }
@@ -166,7 +164,7 @@ impl Cause {
             ("No session found matching", Cause::SessionLost),
             ("Resume retains gateway session policy", Cause::SessionLost),
             ("Profile '", Cause::Profile),
-            ("Unknown skill(s)", Cause::UnknownSkill),
+            ("Unknown skill(s): fusion:", Cause::NoCompanion),
             ("ACP dependencies not installed", Cause::NoAcp),
         ];
         let line = line.trim_start();

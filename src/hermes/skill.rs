@@ -97,7 +97,16 @@ impl Skill<'_> {
         }
     }
 
-    /// Takes away a link, or an unchanged copy.
+    /// Whether it is a link of ours or an unchanged copy, with which nothing would be lost.
+    pub fn is_removable(&self) -> bool {
+        let target = self.target();
+        match self.occupant() {
+            Occupant::Current => target.is_symlink() || files::is_ours(&target),
+            Occupant::Earlier => target.is_symlink(),
+            Occupant::Nothing | Occupant::Users => false,
+        }
+    }
+
     pub fn remove(&self) -> io::Result<()> {
         fs::remove_dir_all(self.target())
     }

@@ -8,6 +8,9 @@
 
 pub mod cli;
 pub mod context;
+pub mod hermes;
 pub mod promise;
+pub mod session;
 pub mod shim;
+pub mod windows;
 pub mod worker;

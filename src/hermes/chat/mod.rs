@@ -13,7 +13,7 @@ use std::io::Write;
 use base64::Engine;
 use tempfile::{NamedTempFile, TempDir};
 
-pub use args::{arguments, fits_an_argument};
+pub use args::{argument_limit, arguments, fits_an_argument};
 pub use output::{Parsed, parse, strip_ansi};
 pub(super) use verdict::failure;
 

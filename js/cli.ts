@@ -1,0 +1,134 @@
+/** Hermes's command line, without a session. */
+
+import { cancellable, encode, messageOf, native, variables } from "./native.js";
+
+export interface HermesCliSettings {
+  binaryPath: string;
+  model?: string;
+  provider?: string;
+  maxTurns: number;
+  yolo: boolean;
+  cliTimeoutMs: number;
+  profile?: string;
+  /** Absent means `"auto"`. */
+  transport?: "auto" | "chat" | "acp";
+  taskMaxTurns?: number;
+  taskTimeoutMs?: number;
+  strictPolicy?: boolean;
+  toolWaitMs?: number;
+}
+
+export interface HermesCliResult {
+  body: string;
+  sessionId: string;
+}
+
+export interface HermesBinaryStatus {
+  available: boolean;
+  binaryPath?: string;
+  version?: string;
+  reason?: string;
+  probeDurationMs: number;
+}
+
+export interface HermesProfileSummary {
+  name: string;
+  model?: string;
+  gateway?: string;
+  alias?: string;
+  isDefault: boolean;
+}
+
+export type HermesErrorCode =
+  | "ABORTED"
+  | "AWAITING_INPUT"
+  | "DISPOSED"
+  | "EXITED"
+  | "INTERNAL"
+  | "INVALID_INPUT"
+  | "NO_REPLY"
+  | "NOT_CONFIGURED"
+  | "NOT_INSTALLED"
+  | "OUTPUT_TOO_LARGE"
+  | "POLICY_UNENFORCEABLE"
+  | "PROFILE"
+  | "PROMPT_TOO_LONG"
+  | "PROTOCOL"
+  | "PROVIDER_ERROR"
+  | "SESSION_LOST"
+  | "SPAWN_FAILED"
+  | "TIMEOUT"
+  | "TRANSPORT_UNAVAILABLE";
+
+/** What a failed turn rejects with. */
+export interface HermesError extends Error {
+  code: HermesErrorCode;
+}
+
+interface BinaryOptions {
+  binaryPath?: string;
+  timeoutMs?: number;
+}
+
+/** Each setting from `settings`, else from its environment variable, else its default. */
+export function resolveCliSettings(settings?: object): HermesCliSettings {
+  const resolved = JSON.parse(native().resolveSettings(encodeSettings(settings), variables())) as HermesCliSettings;
+  return { model: undefined, provider: undefined, profile: undefined, ...resolved };
+}
+
+export function buildHermesArgs(prompt: string, settings: HermesCliSettings, resumeId?: string): string[] {
+  return native().chatArguments(prompt, encodeSettings(settings), resumeId);
+}
+
+/** The reply and the session id in the output of `hermes chat -Q`. */
+export function parseHermesOutput(stdout: string, stderr: string): HermesCliResult {
+  const parsed = native().parseOutput(stdout, stderr ?? "");
+  if (parsed) return parsed;
+  const output = [stdout, stderr].filter(Boolean).map((text) => text.slice(-1000));
+  const error = new Error(["hermes: missing session_id in output.", ...output].join("\n"));
+  throw Object.assign(error, { code: "EXITED" });
+}
+
+/** Runs one turn of `hermes chat -q`. */
+export async function invokeHermesCli(
+  prompt: string,
+  settings: HermesCliSettings,
+  resumeId?: string,
+  signal?: AbortSignal,
+): Promise<HermesCliResult> {
+  return cancellable(signal, (cancellation) =>
+    native().invoke(prompt, encodeSettings(settings), resumeId, variables(), cancellation),
+  );
+}
+
+/** Whether Hermes can be run. It never rejects. */
+export async function probeHermesBinary(options?: BinaryOptions): Promise<HermesBinaryStatus> {
+  const start = Date.now();
+  let found;
+  try {
+    found = await native().probe(...binaryArguments(options, 2000));
+  } catch (error) {
+    found = { reason: messageOf(error) };
+  }
+  return { available: "version" in found, ...found, probeDurationMs: Date.now() - start };
+}
+
+export async function listHermesProfiles(options?: BinaryOptions): Promise<HermesProfileSummary[]> {
+  return JSON.parse(await native().listProfiles(...binaryArguments(options, 5000))) as HermesProfileSummary[];
+}
+
+/** The folder of a profile. It throws on a name that is none. */
+export function resolveHermesHome(profile?: string): string {
+  return native().homeFolder(profile, variables());
+}
+
+/** Settings are plain values. Whatever else the host keeps beside them is left out. */
+export function encodeSettings(settings?: object): string {
+  const isPlain = ([, value]: [string, unknown]): boolean => ["string", "number", "boolean"].includes(typeof value);
+  return encode(Object.fromEntries(Object.entries(settings ?? {}).filter(isPlain)));
+}
+
+function binaryArguments(options: BinaryOptions | undefined, limit: number): [string, number, Record<string, string>] {
+  const timeoutMs = Number(options?.timeoutMs);
+  return [options?.binaryPath?.trim() || "hermes", timeoutMs > 0 ? timeoutMs : limit, variables()];
+}

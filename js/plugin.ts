@@ -1,0 +1,93 @@
+/** The plugin that Fusion loads, and the runtime that it hands sessions to. */
+
+import { type HermesCliSettings, resolveCliSettings } from "./cli.js";
+import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions } from "./fusion.js";
+import { messageOf, native, variables } from "./native.js";
+import { type AgentSessionResult, type HermesSession, openSession } from "./session.js";
+import {
+  installComputerUseSkillIntoHermesHome,
+  installFusionSkillIntoHermesHome,
+  shouldInstallComputerUseSkill,
+} from "./skills.js";
+
+export const HERMES_RUNTIME_ID = "hermes";
+const NAME = "Hermes Runtime";
+const VERSION = "0.2.0";
+
+export const hermesRuntimeMetadata = {
+  runtimeId: HERMES_RUNTIME_ID,
+  name: NAME,
+  description: "Runs sessions on the local Hermes Agent",
+  version: VERSION,
+};
+
+export class HermesRuntimeAdapter {
+  readonly id = HERMES_RUNTIME_ID;
+  readonly name = NAME;
+  readonly #settings: HermesCliSettings;
+  readonly #logger: Logger;
+
+  /** Warnings go to `logger`, or else to the console. */
+  constructor(settings?: object, logger: Logger = console) {
+    this.#settings = resolveCliSettings(settings);
+    this.#logger = logger;
+  }
+
+  createSession(options: AgentRuntimeOptions): Promise<AgentSessionResult> {
+    return openSession(this.#settings, options, (message) => this.#logger.warn?.(message));
+  }
+
+  promptWithFallback(session: HermesSession, prompt: string, options?: PromptOptions): Promise<void> {
+    return session.prompt(prompt, options);
+  }
+
+  describeModel(session?: Pick<HermesSession, "lastModelDescription">): string {
+    const { provider, model } = this.#settings;
+    return session?.lastModelDescription || ["hermes", provider, model].filter(Boolean).join("/");
+  }
+
+  dispose(session: HermesSession): Promise<void> {
+    return session.dispose();
+  }
+}
+
+export async function hermesRuntimeFactory(context: PluginContext): Promise<HermesRuntimeAdapter> {
+  return new HermesRuntimeAdapter(context.settings, context.logger);
+}
+
+/** A problem here is a warning: the runtime works without the skill and reports its own errors. */
+async function onLoad({ settings, logger, emitEvent }: PluginContext): Promise<void> {
+  const warn = (problem: string): void => logger?.warn?.(`hermes: ${problem}`);
+  try {
+    const { profile } = resolveCliSettings(settings);
+    const skills = [installFusionSkillIntoHermesHome({ profile })];
+    if (shouldInstallComputerUseSkill()) skills.push(installComputerUseSkillIntoHermesHome({ profile }));
+    for (const { reason } of skills) if (reason) warn(`a skill was not installed: ${reason}`);
+    (await native().refreshCompanions(variables())).forEach(warn);
+  } catch (error) {
+    warn(messageOf(error));
+  }
+  logger?.info?.(`${NAME} ${VERSION} is loaded`);
+  emitEvent?.("hermes-runtime:loaded", { runtimeId: HERMES_RUNTIME_ID, version: VERSION });
+}
+
+async function onUnload(): Promise<void> {
+  try {
+    await native().drainPool();
+  } catch {
+    // Without the addon, nothing was started.
+  }
+}
+
+export const plugin = {
+  manifest: {
+    id: "fusion-plugin-hermes-runtime",
+    name: NAME,
+    version: VERSION,
+    description: "Runs Fusion's agents on Hermes Agent, with Fusion's tools and rules",
+    runtime: hermesRuntimeMetadata,
+  },
+  state: "installed" as const,
+  hooks: { onLoad, onUnload },
+  runtime: { metadata: hermesRuntimeMetadata, factory: hermesRuntimeFactory },
+};

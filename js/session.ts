@@ -1,0 +1,208 @@
+/** A session, in the shape that Fusion's engine expects. */
+
+import type * as Native from "../native/index.cjs";
+import { logCheckpoint, logPrompt, logReply, readLog } from "./chat-log.js";
+import { type HermesCliSettings, type HermesErrorCode, encodeSettings } from "./cli.js";
+import type * as Fusion from "./fusion.js";
+import { rulesOf } from "./gate.js";
+import { Listeners } from "./listeners.js";
+import { encode, messageOf, native, variables } from "./native.js";
+import { Turn, type TurnContext } from "./turn.js";
+
+export interface HermesSessionState {
+  messages: Fusion.SessionMessage[];
+  /** Why the last turn failed. Fusion throws it. */
+  errorMessage?: string;
+  /** The last turn ran out of model calls, and its reply is a summary. */
+  limitReached?: boolean;
+}
+
+export interface HermesSession {
+  /** Hermes's id for the conversation. It is empty before the first turn, and may change. */
+  sessionId: string;
+  systemPrompt: string;
+  messages: Fusion.SessionMessage[];
+  state: HermesSessionState;
+  callbacks: Fusion.SessionCallbacks;
+  model: { provider: string; id: string };
+  lastModelDescription: string;
+  /** Resolves when the turn ends. Prompts run one after another. */
+  prompt(prompt: string, options?: Fusion.PromptOptions): Promise<void>;
+  promptWithFallback(prompt: string, options?: Fusion.PromptOptions): Promise<void>;
+  subscribe(listener: (event: Fusion.SessionEvent) => unknown): () => void;
+  getSessionStats(): { tokens: Fusion.TokenCounts };
+  /** Gives the model a comment: during the turn where Hermes allows, or else right after it. */
+  steer(comment: string): Promise<void>;
+  /** Ends the running and the waiting prompts. The session goes on. */
+  abort(): Promise<void>;
+  dispose(): Promise<void>;
+}
+
+export interface AgentSessionResult {
+  session: HermesSession;
+  sessionFile?: string;
+  /** Resolves once `onFallbackModelUsed`, if it was called, has finished. */
+  settleFallbackDispatch(): Promise<void>;
+}
+
+export async function openSession(
+  settings: HermesCliSettings,
+  options: Fusion.AgentRuntimeOptions,
+  log: (message: string) => void,
+): Promise<AgentSessionResult> {
+  await options.beforeSpawnSession?.();
+  const tools = new Map([...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]));
+  const core = await native().openSession(encodeSettings(settings), encode(nativeOptions(options, tools)));
+  const session = new Session(core, options, tools, log);
+  return { session, sessionFile: undefined, settleFallbackDispatch: () => session.fallbackDispatch };
+}
+
+class Session implements HermesSession {
+  sessionId = "";
+  systemPrompt: string;
+  messages: Fusion.SessionMessage[] = [];
+  state: HermesSessionState = { messages: this.messages };
+  callbacks: Fusion.SessionCallbacks;
+  model: { provider: string; id: string };
+  lastModelDescription: string;
+  fallbackDispatch = Promise.resolve();
+
+  readonly #core: Native.Session;
+  readonly #options: Fusion.AgentRuntimeOptions;
+  readonly #context: TurnContext;
+  /** Stops each prompt that has not settled. */
+  readonly #pending = new Set<() => void>();
+  #queue: Promise<unknown> = Promise.resolve();
+  #disposal: Promise<void> | undefined;
+
+  constructor(
+    core: Native.Session,
+    options: Fusion.AgentRuntimeOptions,
+    tools: Map<string, Fusion.ToolDefinition>,
+    log: (message: string) => void,
+  ) {
+    const { onText, onThinking, onToolStart, onToolEnd, defaultProvider, defaultModelId } = options;
+    this.systemPrompt = systemPromptOf(options);
+    this.callbacks = { onText, onThinking, onToolStart, onToolEnd };
+    this.model = { provider: "hermes", id: (defaultProvider === "hermes" && defaultModelId) || core.modelId() };
+    this.lastModelDescription = core.describeModel();
+    this.#core = core;
+    this.#options = options;
+    this.#context = {
+      listeners: new Listeners(this, log),
+      tools,
+      gate: options.actionGateContext,
+      tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+      onSession: (id) => void (this.sessionId = id),
+      onFallback: (description) => this.#noteFallback(description),
+    };
+  }
+
+  prompt = async (text: string, options?: Fusion.PromptOptions): Promise<void> => {
+    if (this.#disposal) throw failure("DISPOSED", "the session is disposed; create a new one");
+    const [turn, cancellation] = [new Turn(this.#context), new (native().Cancellation)()];
+    let isStopped = false;
+    const stop = (): void => {
+      isStopped = true;
+      cancellation.cancel();
+      turn.stopTools();
+    };
+    this.#pending.add(stop);
+    if (options?.signal?.aborted) stop();
+    options?.signal?.addEventListener("abort", stop);
+    const done = this.#queue.then(() => {
+      if (isStopped) throw failure("ABORTED", "invocation aborted");
+      return this.#run(text, options?.images ?? [], turn, cancellation);
+    });
+    this.#queue = done.catch(() => undefined);
+    try {
+      await done;
+    } finally {
+      this.#pending.delete(stop);
+      options?.signal?.removeEventListener("abort", stop);
+    }
+  };
+
+  promptWithFallback = this.prompt;
+
+  subscribe = (listener: (event: Fusion.SessionEvent) => unknown): (() => void) => this.#context.listeners.subscribe(listener);
+
+  getSessionStats = (): { tokens: Fusion.TokenCounts } => ({ tokens: { ...this.#context.tokens } });
+
+  steer = async (comment: string): Promise<void> => this.#core.steer(comment);
+
+  abort = async (): Promise<void> => {
+    for (const stop of this.#pending) stop();
+    await this.#queue;
+  };
+
+  dispose = (): Promise<void> => (this.#disposal ??= Promise.allSettled([this.abort(), this.#core.close()]).then(() => undefined));
+
+  async #run(text: string, images: Fusion.ImageContent[], turn: Turn, cancellation: Native.Cancellation): Promise<void> {
+    this.#log((manager) => logPrompt(manager, text));
+    try {
+      const reply = await this.#core.prompt(encode({ text, images }), turn.listen, cancellation);
+      this.messages.push({ role: "user", content: text }, { role: "assistant", content: reply.text });
+      Object.assign(this.state, { errorMessage: undefined, limitReached: reply.limitReached });
+      this.#log((manager) => logReply(manager, reply.text, this.model.id, turn.tokens));
+    } catch (error) {
+      Object.assign(this.state, { errorMessage: messageOf(error), limitReached: false });
+      throw error;
+    } finally {
+      turn.stopTools();
+      const { checkpoint } = turn;
+      if (checkpoint) this.#log((manager) => logCheckpoint(manager, checkpoint));
+    }
+  }
+
+  /** Once the session is disposed, the log is Fusion's again. */
+  #log(write: (manager: Fusion.SessionManager) => void): void {
+    const manager = this.#options.sessionManager;
+    if (manager && !this.#disposal) this.#context.listeners.guard(() => write(manager));
+  }
+
+  #noteFallback(description: string): void {
+    const { fallbackProvider, fallbackModelId = "", onFallbackModelUsed, taskId, taskTitle } = this.#options;
+    const primaryModel = `${this.model.provider}/${this.model.id}`;
+    const fallbackModel = `${fallbackProvider}/${fallbackModelId}`;
+    this.model = { provider: fallbackProvider ?? "hermes", id: fallbackModelId };
+    this.lastModelDescription = description;
+    this.fallbackDispatch = this.#context.listeners.guard(() =>
+      onFallbackModelUsed?.({ primaryModel, fallbackModel, triggerPoint: "prompt-time", taskId, taskTitle }),
+    );
+  }
+}
+
+function systemPromptOf({ systemPrompt, systemPromptLayers: layers }: Fusion.AgentRuntimeOptions): string {
+  return systemPrompt || [layers?.stable, layers?.dynamic].filter(Boolean).join("\n\n");
+}
+
+function nativeOptions(options: Fusion.AgentRuntimeOptions, tools: Map<string, Fusion.ToolDefinition>): object {
+  return {
+    cwd: options.cwd || undefined,
+    env: variables({ ...process.env, ...options.taskEnv }),
+    systemPrompt: systemPromptOf(options),
+    skills: [...new Set([...(options.skills ?? []), ...(options.skillSelection?.requestedSkillNames ?? [])])],
+    skillFolders: options.additionalSkillPaths ?? [],
+    tools: Array.from(tools.values(), ({ name, description, parameters }) => ({
+      name,
+      description: description ?? "",
+      parameters: { type: "object", properties: {}, ...parameters },
+    })),
+    servers: options.mcpServers ?? [],
+    policy: {
+      readOnly: options.tools === "readonly",
+      allowed: options.toolsAllowlist,
+      webTools: options.builtinToolsAllowlist ?? [],
+      gate: options.actionGateContext && rulesOf(options.actionGateContext),
+    },
+    model: { provider: options.defaultProvider, id: options.defaultModelId, effort: options.defaultThinkingLevel },
+    fallback: { provider: options.fallbackProvider, id: options.fallbackModelId, effort: options.fallbackThinkingLevel },
+    taskId: options.taskId || undefined,
+    log: options.sessionManager && readLog(options.sessionManager),
+  };
+}
+
+function failure(code: HermesErrorCode, message: string): Error {
+  return Object.assign(new Error(`hermes: ${message}`), { code });
+}

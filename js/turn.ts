@@ -1,0 +1,113 @@
+/** The host's side of one prompt: it hears the addon's events and answers its questions. */
+
+import type { ActionGateContext, TokenCounts, ToolDefinition, ToolResult } from "./fusion.js";
+import { type GateQuestion, askGate } from "./gate.js";
+import type { Listeners } from "./listeners.js";
+import { encode, messageOf } from "./native.js";
+
+type ToolCall = { name: string; args: Record<string, unknown> };
+
+type Message =
+  | { type: "session" | "text" | "thinking" | "warning" | "fellBack"; data: string }
+  | { type: "toolStart" | "runTool"; data: ToolCall }
+  | { type: "toolEnd"; data: { name: string; isError: boolean; text: string } }
+  | { type: "usage"; data: TokenCounts }
+  | { type: "finish"; data: object | null }
+  | GateQuestion;
+
+export interface TurnContext {
+  listeners: Listeners;
+  tools: Map<string, ToolDefinition>;
+  gate: ActionGateContext | undefined;
+  /** The session's running totals. */
+  tokens: TokenCounts;
+  onSession(id: string): void;
+  onFallback(description: string): void;
+}
+
+export class Turn {
+  readonly tokens: TokenCounts = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  checkpoint: object | null = null;
+  readonly #context: TurnContext;
+  readonly #stop = new AbortController();
+  /** Ends each tool call that is still running. */
+  readonly #running = new Set<(result: ToolResult) => void>();
+
+  constructor(context: TurnContext) {
+    this.#context = context;
+  }
+
+  /** Called by the addon. It must not throw, or the host's process would end. */
+  readonly listen = (json: string): Promise<string> | undefined => {
+    const { listeners, gate, tokens, onSession, onFallback } = this.#context;
+    const message = JSON.parse(json) as Message;
+    switch (message.type) {
+      case "session":
+        return void onSession(message.data);
+      case "text":
+        return void listeners.text(message.data);
+      case "thinking":
+        return void listeners.thinking(message.data);
+      case "warning":
+        return void listeners.warn(message.data);
+      case "toolStart":
+        return void listeners.toolStart(message.data.name, message.data.args ?? {});
+      case "toolEnd":
+        return void listeners.toolEnd(message.data.name, message.data.isError, asResult(message.data.text));
+      case "usage":
+        for (const kind of ["input", "output", "cacheRead", "cacheWrite"] as const) {
+          tokens[kind] += message.data[kind];
+          this.tokens[kind] += message.data[kind];
+        }
+        return undefined;
+      case "runTool":
+        return answer(() => this.#runTool(message.data));
+      case "fellBack":
+        return answer(() => onFallback(message.data));
+      case "finish":
+        return answer(() => void (this.checkpoint = message.data));
+      default:
+        return answer(() => gate && askGate(gate, message));
+    }
+  };
+
+  /** Tells the tools that still run to stop, and reports their end without waiting for them. */
+  stopTools(): void {
+    if (this.#running.size === 0) return;
+    for (const end of this.#running) end({ ...asResult("The turn was aborted."), isError: true });
+    this.#stop.abort();
+  }
+
+  #runTool({ name, args }: ToolCall): Promise<object> {
+    const { listeners, tools } = this.#context;
+    return new Promise((resolve) => {
+      const end = (result: ToolResult): void => {
+        if (!this.#running.delete(end)) return;
+        listeners.toolEnd(name, result.isError === true, result);
+        resolve({ content: result.content, isError: result.isError === true });
+      };
+      this.#running.add(end);
+      listeners.toolStart(name, args);
+      const execute = async (): Promise<unknown> => tools.get(name)?.execute(`hermes-${crypto.randomUUID()}`, args, this.#stop.signal);
+      execute()
+        .then(asResult)
+        .catch((error: unknown) => ({ ...asResult(messageOf(error)), isError: true }))
+        .then(end);
+    });
+  }
+}
+
+/** A tool's result, also from a tool that gave a bare value. */
+function asResult(value: unknown): ToolResult {
+  if (Array.isArray((value as ToolResult | undefined)?.content)) return value as ToolResult;
+  return { content: [{ type: "text", text: typeof value === "string" ? value : (JSON.stringify(value) ?? "") }] };
+}
+
+/** In the form of a Rust `Result`. */
+async function answer(work: () => unknown): Promise<string> {
+  try {
+    return encode({ Ok: (await work()) ?? null });
+  } catch (error) {
+    return encode({ Err: messageOf(error) });
+  }
+}

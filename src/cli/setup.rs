@@ -1,0 +1,86 @@
+//! `fusion-hermes setup`: shows what it will change in Hermes, asks, and changes it.
+
+use std::io::{self, Write};
+
+use super::{Invocation, Outcome};
+use crate::hermes::setup::{Plan, Wish};
+use crate::hermes::{Home, Install, Settings};
+use crate::process::Lines;
+
+/// Install Fusion's skill and companion plugin in a Hermes profile.
+///
+/// With the companion, Fusion's read-only mode and permission policy hold inside Hermes. It is
+/// enabled by one line in config.yaml; a backup of that file is kept. HERMES_BIN and HERMES_HOME
+/// are honoured.
+#[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// The profile to set up [default: the active one]
+    #[arg(short, long)]
+    profile: Option<String>,
+    /// Set up every profile
+    #[arg(long, conflicts_with = "profile")]
+    all_profiles: bool,
+    /// Also register `fusion-hermes mcp`, through which Hermes supervises coding CLIs
+    #[arg(long)]
+    workers: bool,
+    /// Take away all that setup added, or with --workers only that server
+    #[arg(long)]
+    undo: bool,
+}
+
+pub async fn run(args: Args, Invocation { env, package, interrupt }: Invocation) -> Outcome {
+    let settings = Settings::resolve(&serde_json::json!({ "profile": args.profile }), &env);
+    let mut out = io::stdout();
+    if !args.undo {
+        writeln!(out, "Hermes: {}", Install::find(&settings.binary_path, &env)?.program.display())?;
+    }
+    let homes = if args.all_profiles {
+        Home::all(&env)
+    } else {
+        vec![Home::active(settings.profile.as_deref(), &env)?]
+    };
+    let wish = Wish { package: &package, env: &env, workers: args.workers, undo: args.undo };
+    let plans: Vec<_> = homes.iter().map(|home| Plan::new(home, &wish)).collect();
+
+    for (home, plan) in homes.iter().zip(&plans) {
+        writeln!(out, "\nProfile \"{}\" ({})", home.profile, home.folder.display())?;
+        plan.changes.iter().try_for_each(|change| writeln!(out, "  - {change}"))?;
+        plan.notes.iter().chain(&plan.obstacles).try_for_each(|text| {
+            writeln!(out, "  ! {}", text.replace('\n', "\n      ").trim_end())
+        })?;
+        if plan.changes.is_empty() && plan.obstacles.is_empty() {
+            writeln!(out, "  Nothing to change.")?;
+        }
+    }
+
+    let changes: Vec<_> = plans.iter().flat_map(|plan| &plan.changes).collect();
+    if !changes.is_empty() {
+        if !args.yes && !interrupt.run_until_cancelled(confirm()).await.unwrap_or(Ok(false))? {
+            return Err("nothing was changed. Answer `y`, or pass --yes".into());
+        }
+        writeln!(out)?;
+        for change in changes {
+            let backup =
+                change.apply().map_err(|error| format!("could not {change}\nbecause {error}"))?;
+            backup
+                .iter()
+                .try_for_each(|path| writeln!(out, "The old file is kept as {}", path.display()))?;
+        }
+        writeln!(out, "Done.")?;
+    }
+    if plans.iter().any(|plan| !plan.obstacles.is_empty()) {
+        return Err("what is marked with ! is left for you to do".into());
+    }
+    Ok(0)
+}
+
+async fn confirm() -> io::Result<bool> {
+    write!(io::stdout(), "\nGo ahead? [y/N] ")?;
+    io::stdout().flush()?;
+    let answer = Lines::new(tokio::io::stdin(), 1 << 10).next().await?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

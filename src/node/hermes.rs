@@ -1,0 +1,215 @@
+//! What can be asked of Hermes without a session. Settings cross as JSON.
+
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use napi::bindgen_prelude::*;
+use napi_derive::napi;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::promise::{Cancellation, Failure, Variables, promise};
+use crate::hermes::profiles::ListError;
+use crate::hermes::skill::{Outcome, Skill};
+use crate::hermes::{self, Event, Home, Prompt, Settings, Target, chat, companion};
+use crate::process::{Deadline, Environment};
+
+impl From<hermes::Error> for Failure {
+    fn from(error: hermes::Error) -> Self {
+        Self::new(error.code(), format!("hermes: {error}"))
+    }
+}
+
+/// Reads JSON from JavaScript. An error names the field, and never quotes a value.
+pub fn decode<T: DeserializeOwned>(
+    what: &str,
+    json: &str,
+) -> std::result::Result<T, hermes::Error> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
+        |error| {
+            let problem = error.inner().to_string();
+            let problem = problem.split(" at line ").next().unwrap_or_default();
+            let problem = problem.rfind("expected ").map_or(problem, |start| &problem[start..]);
+            hermes::Error::InvalidInput(format!(
+                "bad value in {what} at `{}`: {problem}",
+                error.path()
+            ))
+        },
+    )
+}
+
+/// Settings that are resolved already, so that the environment has no further say.
+pub fn settings_of(json: &str) -> std::result::Result<Settings, hermes::Error> {
+    Ok(Settings::resolve(&decode("the settings", json)?, &Environment::default()))
+}
+
+fn throw(env: &Env, error: hermes::Error) -> Error {
+    Failure::from(error).into_js(env)
+}
+
+fn millis(limit: f64) -> Duration {
+    Duration::try_from_secs_f64(limit.round() / 1000.0).unwrap_or(Duration::MAX)
+}
+
+#[napi(object)]
+pub struct CliResult {
+    pub body: String,
+    pub session_id: String,
+}
+
+#[napi(object)]
+pub struct Probe {
+    pub binary_path: Option<String>,
+    pub version: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[napi(catch_unwind)]
+pub fn resolve_settings(
+    env: &Env,
+    set: String,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+) -> Result<String> {
+    let set = decode("the settings", &set).map_err(|error| throw(env, error))?;
+    Ok(json!(Settings::resolve(&set, &variables.into())).to_string())
+}
+
+#[napi(catch_unwind)]
+pub fn chat_arguments(
+    env: &Env,
+    prompt: String,
+    settings: String,
+    resume: Option<String>,
+) -> Result<Vec<String>> {
+    let settings = settings_of(&settings).map_err(|error| throw(env, error))?;
+    Ok(chat::arguments(Some(&prompt), &settings, resume.as_deref()))
+}
+
+#[napi(catch_unwind)]
+pub fn parse_output(stdout: String, stderr: String) -> Option<CliResult> {
+    chat::parse(&stdout, &stderr)
+        .map(|chat::Parsed { body, session_id }| CliResult { body, session_id })
+}
+
+#[napi(catch_unwind)]
+pub fn invoke<'env>(
+    env: &'env Env,
+    prompt: String,
+    settings: String,
+    resume: Option<String>,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+    cancellation: &Cancellation,
+) -> Result<PromiseRaw<'env, CliResult>> {
+    let cancel = cancellation.token();
+    promise(env, async move {
+        let settings = settings_of(&settings)?;
+        let deadline = Deadline::new(settings.timeout(), cancel);
+        let target = Target::resolve(settings, variables.into(), None).await?;
+        let session_id = Mutex::new(String::new());
+        let note_id = |event| {
+            if let (Event::Session(id), Ok(mut noted)) = (event, session_id.lock()) {
+                *noted = id;
+            }
+        };
+        let (prompt, resume) = (Prompt::of_text(prompt), resume.filter(|id| !id.is_empty()));
+        let run =
+            chat::Turn::plain(&target, &prompt, resume.as_deref()).run(&note_id, &deadline).await?;
+        Ok(CliResult {
+            body: run.reply(None)?.text,
+            session_id: session_id.into_inner().unwrap_or_default(),
+        })
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn probe(
+    env: &Env,
+    program: String,
+    limit: f64,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+) -> Result<PromiseRaw<'_, Probe>> {
+    promise(env, async move {
+        let probe = hermes::probe::probe(&program, &variables.into(), millis(limit)).await;
+        let binary_path = probe.program.map(|path| path.to_string_lossy().into());
+        Ok(Probe { binary_path, version: probe.version.clone().ok(), reason: probe.version.err() })
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn list_profiles(
+    env: &Env,
+    program: String,
+    limit: f64,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+) -> Result<PromiseRaw<'_, String>> {
+    promise(env, async move {
+        let profiles = hermes::profiles::list(program, variables.into(), millis(limit))
+            .await
+            .map_err(|error| {
+                let code =
+                    if let ListError::Other(error) = &error { error.code() } else { "TIMEOUT" };
+                Failure::new(code, format!("hermes profile list failed: {error}"))
+            })?;
+        Ok(json!(profiles).to_string())
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn home_folder(
+    env: &Env,
+    profile: Option<String>,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+) -> Result<String> {
+    let home =
+        Home::named(profile.as_deref(), &variables.into()).map_err(|error| throw(env, error))?;
+    Ok(home.folder.to_string_lossy().into())
+}
+
+#[napi(catch_unwind)]
+pub fn install_skill(
+    name: String,
+    source: Option<String>,
+    profile: Option<String>,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+) -> String {
+    let (target, (outcome, reason)) = match Home::active(profile.as_deref(), &variables.into()) {
+        Ok(home) => {
+            let skill = Skill {
+                name: &name,
+                source: Path::new(source.as_deref().unwrap_or_default()),
+                home: &home,
+            };
+            let missing =
+                || (Outcome::Warning, Some(format!("the skill \"{name}\" is not bundled here")));
+            (
+                skill.target().to_string_lossy().into(),
+                if source.is_some() { skill.install() } else { missing() },
+            )
+        }
+        Err(error) => (String::new(), (Outcome::Warning, Some(error.to_string()))),
+    };
+    let mut result = json!({ "outcome": outcome, "sourceDir": source, "targetDir": target });
+    if let Some(reason) = reason {
+        result["reason"] = Value::String(reason);
+    }
+    result.to_string()
+}
+
+/// Updates the companion in each profile that has it. Resolves to the problems met.
+#[napi(catch_unwind)]
+pub fn refresh_companions(
+    env: &Env,
+    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+) -> Result<PromiseRaw<'_, Vec<String>>> {
+    let refresh = |home: Home| {
+        let error = companion::refresh(&home).err()?;
+        Some(format!("{} was not updated: {error}", companion::folder(&home).display()))
+    };
+    promise(env, async move {
+        Ok(hermes::unblock(move || {
+            Home::all(&variables.into()).into_iter().filter_map(refresh).collect()
+        })
+        .await)
+    })
+}

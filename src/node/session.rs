@@ -1,0 +1,113 @@
+//! Sessions. What has a shape of its own crosses as JSON, which is cheaper than object by object.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use napi::bindgen_prelude::*;
+use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
+use napi_derive::napi;
+use serde_json::{Value, json};
+
+use super::hermes::{decode, settings_of};
+use super::promise::{Cancellation, Failure, promise};
+use crate::hermes::Event;
+use crate::session::{self, Host, Question};
+
+/// Takes an event or a question, and answers a question with a promise.
+type Listener = ThreadsafeFunction<String, Option<Promise<String>>, String, Status, false, true>;
+
+#[napi]
+pub struct Session(Arc<session::Session>);
+
+#[napi(catch_unwind)]
+pub fn open_session(
+    env: &Env,
+    settings: String,
+    options: String,
+) -> Result<PromiseRaw<'_, Session>> {
+    promise(env, async move {
+        let session = session::Session::open(
+            settings_of(&settings)?,
+            decode("the session's options", &options)?,
+        );
+        Ok(Session(Arc::new(session.await?)))
+    })
+}
+
+/// Ends the idle processes that are kept for chats.
+#[napi(catch_unwind)]
+pub fn drain_pool(env: &Env) -> Result<PromiseRaw<'_, ()>> {
+    promise(env, session::pool::drain().map(Ok))
+}
+
+#[napi(object)]
+pub struct Reply {
+    pub text: String,
+    pub limit_reached: bool,
+}
+
+#[napi]
+impl Session {
+    #[napi(catch_unwind)]
+    pub fn describe_model(&self) -> String {
+        self.0.settings().describe_model()
+    }
+
+    /// What Fusion files the session's usage under.
+    #[napi(catch_unwind)]
+    pub fn model_id(&self) -> String {
+        let settings = self.0.settings();
+        settings.model.as_deref().or(settings.profile.as_deref()).unwrap_or("default").into()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn prompt<'env>(
+        &self,
+        env: &'env Env,
+        prompt: String,
+        #[napi(ts_arg_type = "(message: string) => Promise<string> | undefined")]
+        listener: Listener,
+        cancellation: &Cancellation,
+    ) -> Result<PromiseRaw<'env, Reply>> {
+        let (session, cancel) = (Arc::clone(&self.0), cancellation.token());
+        promise(env, async move {
+            let reply =
+                session.prompt(decode("the prompt", &prompt)?, &JsHost(listener), cancel).await?;
+            Ok::<_, Failure>(Reply { text: reply.text, limit_reached: reply.limit_reached })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn steer(&self, comment: String) {
+        self.0.steer(comment);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn close<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, ()>> {
+        let session = Arc::clone(&self.0);
+        promise(env, async move { session.close().map(Ok).await })
+    }
+}
+
+struct JsHost(Listener);
+
+impl Host for JsHost {
+    fn emit(&self, event: Event) {
+        self.0.call(json!(event).to_string(), ThreadsafeFunctionCallMode::NonBlocking);
+    }
+
+    fn ask(&self, question: Question) -> BoxFuture<'_, std::result::Result<Value, String>> {
+        let answer = async move {
+            let pending = self.0.call_async_catch(json!(question).to_string()).await?;
+            pending.ok_or_else(|| Error::from_reason("the host gave no answer"))?.await
+        };
+        answer
+            .map(|answer| {
+                // The host never rejects: it answers `{ Ok }` or `{ Err }`.
+                let answer = answer.map_err(|error| error.reason.clone())?;
+                serde_json::from_str(&answer).map_err(|error| error.to_string())?
+            })
+            .boxed()
+    }
+}

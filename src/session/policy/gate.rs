@@ -1,0 +1,195 @@
+//! Fusion's action gate: the disposition of a call, and the course of an approval.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::action::{Action, Category};
+use crate::session::{Host, Question};
+
+/// How long Fusion lets an approval wait to be used.
+const APPROVAL_LIFE_MS: f64 = 3_600_000.0;
+
+#[derive(Hash, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gate {
+    #[serde(default)]
+    agent_id: String,
+    task_id: Option<String>,
+    run_id: Option<String>,
+    permission_policy: Rules,
+    workflow_authority: Option<Authority>,
+}
+
+#[derive(Hash, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Rules {
+    #[serde(default)]
+    rules: BTreeMap<String, Disposition>,
+    #[serde(default)]
+    tool_rules: BTreeMap<String, Disposition>,
+}
+
+#[derive(Hash, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Authority {
+    principal_agent_id: String,
+    task_id: Option<String>,
+    run_id: Option<String>,
+}
+
+/// In order of strictness. One that a later Fusion adds counts as the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Disposition {
+    Allow,
+    RequireApproval,
+    #[serde(other)]
+    Block,
+}
+
+/// In the shape that Fusion stores with an approval request.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    disposition: Disposition,
+    #[serde(flatten)]
+    action: Action,
+    summary: String,
+    approval_dedupe_key: String,
+    metadata: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Approval {
+    id: String,
+    status: String,
+    /// Since the decision.
+    age_ms: Option<f64>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Grant {
+    ByRule,
+    ByPerson,
+}
+
+impl Gate {
+    /// Whether it holds back anything that Hermes's own tools can do.
+    pub fn is_restrictive(&self) -> bool {
+        let Rules { tool_rules, .. } = &self.permission_policy;
+        // Fusion gates its own tools, and lets reading pass whatever the rules say.
+        let is_hermes = |tool: &str| {
+            tool == "fn_web_fetch"
+                || !tool.starts_with("fn_") && !matches!(tool, "read" | "grep" | "find" | "ls")
+        };
+        Category::ALL.into_iter().any(|category| self.rule_for(category) != Disposition::Allow)
+            || tool_rules.iter().any(|(tool, rule)| *rule != Disposition::Allow && is_hermes(tool))
+    }
+
+    /// An error is what the model is told.
+    pub async fn admit(
+        &self,
+        tool: &str,
+        args: &Value,
+        actions: Vec<Action>,
+        host: &dyn Host,
+    ) -> Result<Grant, String> {
+        let Some(decision) = self.decide(tool, actions) else { return Ok(Grant::ByRule) };
+        if self.has_authority() && host.answer(Question::IsAuthorityLive).await == Ok(true) {
+            return Ok(Grant::ByRule);
+        }
+        if decision.disposition == Disposition::Block {
+            let category: &str = decision.action.category.into();
+            return Err(format!(
+                "Blocked by this agent's permission policy in Fusion ({category}: {}).",
+                decision.summary
+            ));
+        }
+        seek_approval(decision, args, host).await.unwrap_or_else(|error| {
+            Err(format!("Blocked: this needs approval, and Fusion could not ask for it ({error})."))
+        })
+    }
+
+    /// `None` where the rules allow the call.
+    fn decide(&self, tool: &str, actions: Vec<Action>) -> Option<Decision> {
+        let Rules { tool_rules, .. } = &self.permission_policy;
+        let disposed = actions.into_iter().map(|action| {
+            let own = tool_rules.get(tool).or_else(|| tool_rules.get(&action.tool_name));
+            (own.copied().unwrap_or_else(|| self.rule_for(action.category)), action)
+        });
+        let (disposition, action) = disposed.rev().max_by_key(|(disposition, _)| *disposition)?;
+        let resource = action.resource_id.as_deref().unwrap_or_default();
+        let scope =
+            self.task_id.as_deref().map(str::trim).filter(|id| !id.is_empty()).unwrap_or(resource);
+        let Action { tool_name, category, resource_type, operation, .. } = &action;
+        let key = [
+            &self.agent_id,
+            scope,
+            tool_name,
+            (*category).into(),
+            resource_type,
+            resource,
+            operation,
+        ]
+        .join("|");
+        let summary = format!("{tool_name}: {operation}");
+        let metadata = Map::from_iter([("hermesTool".into(), tool.into())]);
+        (disposition != Disposition::Allow).then_some(Decision {
+            disposition,
+            action,
+            summary,
+            approval_dedupe_key: key,
+            metadata,
+        })
+    }
+
+    /// As in Fusion, a category without a rule needs approval.
+    fn rule_for(&self, category: Category) -> Disposition {
+        let rule = self.permission_policy.rules.get(<&str>::from(category));
+        rule.copied().unwrap_or(Disposition::RequireApproval)
+    }
+
+    fn has_authority(&self) -> bool {
+        self.workflow_authority.as_ref().is_some_and(|authority| {
+            (&authority.principal_agent_id, &authority.task_id, &authority.run_id)
+                == (&self.agent_id, &self.task_id, &self.run_id)
+        })
+    }
+}
+
+/// Nothing waits for the person: Fusion pauses the task, and a later session repeats the call.
+async fn seek_approval(
+    decision: Decision,
+    args: &Value,
+    host: &dyn Host,
+) -> Result<Result<Grant, String>, String> {
+    let latest: Option<Approval> =
+        host.answer(Question::FindApproval(decision.approval_dedupe_key.clone())).await?;
+    let id = match latest {
+        Some(Approval { status, .. }) if status == "denied" => {
+            return Ok(Err("The approver in Fusion denied this. Do not try it again.".into()));
+        }
+        Some(Approval { id, status, age_ms })
+            if status == "approved" && age_ms.is_none_or(|age| age <= APPROVAL_LIFE_MS) =>
+        {
+            // Before the call, so that not even a crash lets it run twice.
+            host.ask(Question::CompleteApproval(id)).await?;
+            return Ok(Ok(Grant::ByPerson));
+        }
+        Some(Approval { id, status, .. }) if status == "pending" => Some(id),
+        _ => {
+            host.answer(Question::CreateApproval { decision: decision.clone(), args: args.clone() })
+                .await?
+        }
+    };
+    let name = id.clone().unwrap_or_else(|| "pending".into());
+    if let Some(id) = id {
+        host.ask(Question::PauseForApproval { id, decision }).await?;
+    }
+    Ok(Err(format!(
+        "This needs approval in Fusion (request {name}). Stop and wait for the decision; try nothing else instead."
+    )))
+}

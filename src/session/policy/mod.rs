@@ -1,0 +1,86 @@
+//! Decides whether Hermes may make a call of one of its own tools.
+
+mod action;
+mod gate;
+mod git;
+#[cfg(test)]
+mod tests;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use action::is_built_in;
+pub use gate::{Decision, Grant};
+
+use super::Host;
+use action::Kind;
+use gate::Gate;
+
+#[derive(Default, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Policy {
+    pub read_only: bool,
+    /// The only tools that the session may use, by Hermes's names or Fusion's.
+    allowed: Option<Vec<String>>,
+    /// `WebSearch` and `WebFetch`, which a read-only session may be given.
+    web_tools: Vec<String>,
+    gate: Option<Gate>,
+}
+
+impl Policy {
+    pub fn read_only(read_only: bool) -> Self {
+        Self { read_only, ..Self::default() }
+    }
+
+    /// Whether, apart from read-only, it holds back anything that Hermes's own tools can do.
+    pub fn is_restrictive(&self) -> bool {
+        self.allowed.is_some() || self.gate.as_ref().is_some_and(Gate::is_restrictive)
+    }
+
+    /// Whether the allow-list, if there is one, has a tool under any of these names.
+    pub fn lists(&self, names: &[&str]) -> bool {
+        let is_named =
+            |listed: &String| names.iter().any(|name| listed.trim().eq_ignore_ascii_case(name));
+        self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(is_named))
+    }
+
+    /// An error is what the model is told.
+    pub async fn check(&self, tool: &str, args: &Value, host: &dyn Host) -> Result<Grant, String> {
+        let web_name = match tool {
+            "web_search" => "WebSearch",
+            "web_extract" => "WebFetch",
+            _ => tool,
+        };
+        let unlisted = || {
+            Err(format!("Blocked: {tool} is not among the tools that Fusion allows this session."))
+        };
+        match action::classify(tool, args) {
+            Kind::Bookkeeping => Ok(Grant::ByRule),
+            Kind::Reading { aliases } if self.lists(aliases) || self.lists(&[tool]) => {
+                Ok(Grant::ByRule)
+            }
+            Kind::Reading { .. } => unlisted(),
+            Kind::Acting(_)
+                if self.read_only
+                    && !(web_name != tool
+                        && self.web_tools.iter().any(|name| name == web_name)) =>
+            {
+                Err(format!(
+                    "Blocked: this Fusion session is read-only, and {tool} does more than read."
+                ))
+            }
+            Kind::Acting(actions) if !self.lists(&[tool, web_name, &actions[0].tool_name]) => {
+                unlisted()
+            }
+            Kind::Acting(actions) => match &self.gate {
+                Some(gate) => gate.admit(tool, args, actions, host).await,
+                None => Ok(Grant::ByRule),
+            },
+        }
+    }
+}
+
+/// Whether running a turn again would repeat what this tool did.
+pub fn has_effect(tool: &str) -> bool {
+    matches!(action::classify(tool, &Value::Null), Kind::Acting(_))
+}

@@ -1,0 +1,148 @@
+use std::sync::Mutex;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::json;
+
+use super::*;
+use crate::hermes::Event;
+use crate::session::Question;
+
+/// A Fusion that has one approval request on file.
+#[derive(Default)]
+struct Board {
+    approval: Value,
+    asked: Mutex<Vec<Value>>,
+}
+
+impl Host for Board {
+    fn emit(&self, _: Event) {}
+
+    fn ask(&self, question: Question) -> BoxFuture<'_, Result<Value, String>> {
+        self.asked.lock().unwrap().push(json!(question));
+        let answer = match question {
+            Question::FindApproval(_) => self.approval.clone(),
+            Question::CreateApproval { .. } => "new".into(),
+            _ => true.into(),
+        };
+        async { Ok(answer) }.boxed()
+    }
+}
+
+fn gated(rules: &Value, tool_rules: &Value) -> Value {
+    let mut all = json!({ "git_write": "allow", "file_write_delete": "allow", "command_execution": "allow", "network_api": "allow" });
+    all.as_object_mut().unwrap().extend(rules.as_object().unwrap().clone());
+    json!({ "gate": { "agentId": "ada", "taskId": "KB-1", "permissionPolicy": { "rules": all, "toolRules": tool_rules } } })
+}
+
+fn check(policy: &Value, tool: &str, command: &str, board: &Board) -> Result<Grant, String> {
+    let policy: Policy = serde_json::from_value(policy.clone()).unwrap();
+    policy.check(tool, &json!({ "command": command }), board).now_or_never().unwrap()
+}
+
+fn allowed<'a>(policy: &Value, calls: &[&'a str]) -> Vec<&'a str> {
+    let passes = |call: &&str| {
+        let (tool, command) = call.split_once(' ').unwrap_or((call, ""));
+        check(policy, tool, command, &Board::default()).is_ok()
+    };
+    calls.iter().copied().filter(passes).collect()
+}
+
+#[test]
+fn read_only_is_an_allow_list() {
+    let calls = [
+        "read_file",
+        "todo",
+        "write_file",
+        "terminal ls",
+        "delegate_task",
+        "new_tool",
+        "web_search",
+        "web_extract",
+    ];
+    let policy = json!({ "readOnly": true, "webTools": ["WebSearch", "terminal"] });
+    assert_eq!(allowed(&policy, &calls), ["read_file", "todo", "web_search"]);
+}
+
+#[test]
+fn an_allow_list_takes_fusions_names_and_hermess() {
+    let calls = ["read_file", "search_files", "patch", "write_file", "terminal ls"];
+    assert_eq!(allowed(&json!({ "allowed": [" Read", "patch"] }), &calls), ["read_file", "patch"]);
+}
+
+#[test]
+fn each_category_holds_back_its_own_calls() {
+    let calls = [
+        "terminal ls",
+        "terminal git commit",
+        "terminal git log && git push",
+        "patch",
+        "execute_code",
+        "mcp__a__b",
+    ];
+    let blocked = |policy: Value| {
+        let allowed = allowed(&policy, &calls);
+        calls.into_iter().filter(|call| !allowed.contains(call)).collect::<Vec<_>>()
+    };
+    let by_rule = |category: &str| blocked(gated(&json!({ category: "block" }), &json!({})));
+    assert_eq!(by_rule("git_write"), ["terminal git commit", "terminal git log && git push"]);
+    assert_eq!(
+        by_rule("command_execution"),
+        ["terminal ls", "terminal git log && git push", "execute_code"]
+    );
+    assert_eq!(by_rule("file_write_delete"), ["patch", "execute_code"]);
+    assert_eq!(by_rule("network_api"), ["mcp__a__b"]);
+    assert_eq!(blocked(gated(&json!({}), &json!({ "edit": "block" }))), ["patch"]);
+}
+
+#[test]
+fn only_rules_that_reach_hermess_tools_need_the_companion() {
+    let is_restrictive =
+        |policy| serde_json::from_value::<Policy>(policy).unwrap().is_restrictive();
+    assert!(!is_restrictive(gated(
+        &json!({ "review_gate_bypass": "block" }),
+        &json!({ "fn_task_create": "block" })
+    )));
+    assert!(is_restrictive(gated(&json!({}), &json!({ "bash": "require-approval" }))));
+    assert!(is_restrictive(gated(&json!({ "git_write": "something-new" }), &json!({}))));
+}
+
+#[test]
+fn an_approval_takes_the_course_that_it_takes_in_fusion() {
+    let policy = gated(&json!({ "git_write": "require-approval" }), &json!({}));
+    let anew: &[&str] = &["findApproval", "createApproval", "pauseForApproval"];
+    let cases = [
+        (Value::Null, anew, false),
+        (json!({ "id": "1", "status": "completed" }), anew, false),
+        (json!({ "id": "1", "status": "approved", "ageMs": 3_600_001 }), anew, false),
+        (json!({ "id": "1", "status": "pending" }), &["findApproval", "pauseForApproval"], false),
+        (json!({ "id": "1", "status": "denied" }), &["findApproval"], false),
+        (
+            json!({ "id": "1", "status": "approved", "ageMs": 5 }),
+            &["findApproval", "completeApproval"],
+            true,
+        ),
+        (json!("nonsense"), &["findApproval"], false),
+    ];
+    for (approval, questions, runs) in cases {
+        let board = Board { approval, ..Board::default() };
+        assert_eq!(check(&policy, "terminal", " git push ", &board).is_ok(), runs);
+        let asked = board.asked.into_inner().unwrap();
+        assert_eq!(asked.iter().map(|question| &question["type"]).collect::<Vec<_>>(), questions);
+        let key = format!(
+            "ada|KB-1|bash|git_write|git|cmd:{}|git push",
+            crate::digest::stable("git push")
+        );
+        assert_eq!(asked[0]["data"], key);
+    }
+}
+
+#[test]
+fn a_live_workflow_authority_counts_only_for_its_own_agent() {
+    let mut policy = gated(&json!({ "command_execution": "block" }), &json!({}));
+    for (principal, runs) in [("ada", true), ("bob", false)] {
+        policy["gate"]["workflowAuthority"] =
+            json!({ "principalAgentId": principal, "taskId": "KB-1" });
+        assert_eq!(check(&policy, "terminal", "ls", &Board::default()).is_ok(), runs);
+    }
+}
