@@ -5,6 +5,7 @@
 pub mod cli;
 pub mod coder;
 pub mod context;
+pub mod git;
 pub mod node;
 pub mod process;
 pub mod shim;
