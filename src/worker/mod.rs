@@ -1,1 +1,22 @@
 //! Delegated jobs, their state file and their MCP tools.
+//!
+//! A call of a tool becomes an order, which [`Workers`] runs as a job. The state file is all
+//! that servers share: it holds the jobs, and the sessions that may be continued.
+
+mod changes;
+mod error;
+mod job;
+mod parameters;
+mod review;
+mod server;
+mod settings;
+mod state;
+mod store;
+mod supervisor;
+mod tools;
+
+pub use error::Error;
+pub use server::serve;
+pub use settings::Settings;
+pub use supervisor::Workers;
+pub use tools::{Caller, Reply};

@@ -1,0 +1,196 @@
+//! The arguments of the tools. The comments on their fields are what the model reads.
+//!
+//! Models send `null` or `""` for what they mean to leave out, so both count as absent. An unknown
+//! name is refused: a misspelt `readonly` must not give a job that writes.
+
+use std::path::{Path, PathBuf};
+
+use rmcp::schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::Error;
+use crate::coder::task::Policy;
+use crate::process::Environment;
+
+const PROMPT_LIMIT: usize = 1 << 20;
+const MODEL_LIMIT: usize = 200;
+const TURN_LIMIT: u32 = 99;
+const ROOT: &str = "CLAUDE_FOR_HERMES_PROJECT_ROOT";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(crate = "rmcp::schemars")]
+pub struct Delegate {
+    /// What to do and how to tell that it is done. The worker sees nothing of this conversation.
+    pub task: String,
+    /// The project's folder. By default, the folder that this server runs in.
+    #[serde(default)]
+    pub work_dir: String,
+    /// `code` reads, edits and runs a few commands, such as tests. `review` only reads.
+    #[serde(default = "code")]
+    #[schemars(with = "String", extend("enum" = ["code", "review"]))]
+    pub policy: Policy,
+    /// Use the `review` policy, whatever `policy` says.
+    #[serde(default)]
+    pub readonly: bool,
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(crate = "rmcp::schemars")]
+pub struct Continue {
+    /// The `session_id` of an earlier result.
+    pub session_id: String,
+    /// What to do next.
+    pub prompt: String,
+    /// Ignored: a session stays in its folder.
+    #[serde(default, rename = "work_dir")]
+    _work_dir: String,
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(crate = "rmcp::schemars")]
+pub struct Review {
+    /// The project's folder.
+    pub work_dir: String,
+    /// What to look at, or to look for.
+    #[serde(default = "current_changes")]
+    pub scope: String,
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(crate = "rmcp::schemars")]
+pub struct Run {
+    /// A model's name or alias. By default, that of the session or else the CLI's own.
+    #[serde(default)]
+    model: String,
+    /// How many rounds of tool use the worker gets.
+    #[serde(default = "ten")]
+    #[schemars(with = "u32", range(min = 1, max = TURN_LIMIT))]
+    max_turns: Value,
+    /// Return a `job_id` at once, instead of waiting for the result.
+    #[serde(default)]
+    pub background: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(crate = "rmcp::schemars")]
+pub struct Status {
+    /// The job to show in full. Leave it out for the list.
+    #[serde(default)]
+    pub job_id: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(crate = "rmcp::schemars")]
+pub struct Cancel {
+    /// The job to stop.
+    pub job_id: String,
+}
+
+fn code() -> Policy {
+    Policy::Code
+}
+
+fn current_changes() -> String {
+    "current changes".into()
+}
+
+fn ten() -> Value {
+    10.into()
+}
+
+pub fn parse<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T, Error> {
+    arguments.retain(|_, it| !it.is_null() && it.as_str().is_none_or(|it| !it.trim().is_empty()));
+    let is_long = |value: &Value| value.as_str().is_some_and(|text| text.len() > PROMPT_LIMIT);
+    if let Some(name) =
+        ["task", "prompt", "scope"].into_iter().find(|it| arguments.get(*it).is_some_and(is_long))
+    {
+        let problem =
+            format!("is longer than {PROMPT_LIMIT} bytes; put the text in a file and name that");
+        return Err(Error::Argument(name, problem));
+    }
+    Ok(serde_path_to_error::deserialize(Value::Object(arguments))?)
+}
+
+impl Run {
+    pub fn model(&self) -> Result<Option<String>, Error> {
+        let model = self.model.trim();
+        if model.len() > MODEL_LIMIT || model.starts_with('-') || model.contains(char::is_control) {
+            return Err(Error::Argument("model", "must be the name or alias of a model".into()));
+        }
+        Ok(Some(model.to_owned()).filter(|model| !model.is_empty()))
+    }
+
+    pub fn max_turns(&self) -> Result<u32, Error> {
+        // JSON does not tell 5 from 5.0.
+        let asked = self.max_turns.as_f64();
+        (1..=TURN_LIMIT).find(|turns| asked == Some(f64::from(*turns))).ok_or_else(|| {
+            Error::Argument("max_turns", format!("must be a whole number from 1 to {TURN_LIMIT}"))
+        })
+    }
+}
+
+/// The real path of a folder that a job may work in. An empty path is the server's own folder.
+pub fn work_dir(path: &Path, env: &Environment) -> Result<PathBuf, Error> {
+    let refuse = |problem: &str| {
+        Error::Argument("work_dir", format!("is \"{}\", which {problem}", path.display()))
+    };
+    let folder = real_folder(path)
+        .ok_or_else(|| refuse("is not a folder; give the absolute path of one that exists"))?;
+    if let Some(root) = env.setting(ROOT)
+        && !real_folder(&env.expand_home(root)).is_some_and(|root| folder.starts_with(root))
+    {
+        return Err(refuse(&format!("is outside {ROOT}; choose a folder in \"{root}\"")));
+    }
+    Ok(folder)
+}
+
+fn real_folder(path: &Path) -> Option<PathBuf> {
+    let real = Path::new(".").join(path).canonicalize().ok().filter(|real| real.is_dir())?;
+    // Few programs on Windows can work in a path of the verbatim form.
+    let real = real.to_str()?;
+    let real = real.strip_prefix(r"\\?\").filter(|rest| !rest.starts_with("UNC")).unwrap_or(real);
+    Some(real.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn delegate(arguments: Value) -> Result<Delegate, Error> {
+        parse(serde_json::from_value(arguments).unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_task_is_kept_exactly_unless_it_is_blank(task in "\\s{0,2}(?s:.){0,3}") {
+            let parsed = delegate(json!({ "task": task, "model": null, "policy": "" })).ok();
+            let expected = Some(task).filter(|task| !task.trim().is_empty());
+            prop_assert_eq!(parsed.map(|it| it.task), expected);
+        }
+
+        #[test]
+        fn only_whole_turns_from_1_to_99_are_accepted(halves in -10..220_i32) {
+            let parsed = delegate(json!({ "task": "a", "max_turns": f64::from(halves) / 2.0 }));
+            let expected = (halves % 2 == 0 && (2..=198).contains(&halves)).then_some(halves / 2);
+            prop_assert_eq!(parsed.unwrap().run.max_turns().ok().map(u32::cast_signed), expected);
+        }
+    }
+}

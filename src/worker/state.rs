@@ -1,0 +1,197 @@
+//! What the state file holds.
+//!
+//! Version 1 adds fields to the file of claude-for-hermes, which has no version, and changes the
+//! meaning of none.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::job::Job;
+use crate::coder::task::{Coder, Policy, Transcript, Usage};
+
+const VERSION: u64 = 1;
+/// With the limits on each job, these keep the file to a few megabytes.
+const FINISHED_JOB_LIMIT: usize = 100;
+const SESSION_LIMIT: usize = 1000;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct State {
+    version: u64,
+    next_job_id: u64,
+    /// By id, the one used longest ago first.
+    sessions: Vec<(String, Session)>,
+    /// The one that began or ended longest ago first.
+    pub jobs: Vec<Job>,
+}
+
+/// What it takes to continue a session under the terms that it began with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    #[serde(default)]
+    pub coder: Coder,
+    /// claude-for-hermes leaves it out when it is the server's own.
+    #[serde(default)]
+    pub work_dir: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    pub policy: Policy,
+    /// The last figure from a CLI that reports the totals of a session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_usage: Option<Usage>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Parsed {
+    Current(State),
+    /// Written by claude-for-hermes, with details that have been dropped.
+    Upgraded(State),
+    Newer(u64),
+    Corrupt,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { version: VERSION, next_job_id: 1, sessions: Vec::new(), jobs: Vec::new() }
+    }
+}
+
+impl State {
+    pub fn parse(bytes: &[u8]) -> Parsed {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+        if bytes.is_empty() {
+            return Parsed::Current(Self::default());
+        }
+        let Ok(file @ Value::Object(_)) = serde_json::from_slice(bytes) else {
+            return Parsed::Corrupt;
+        };
+        match (file["version"].as_u64(), Self::deserialize(&file)) {
+            (Some(version), _) if version > VERSION => Parsed::Newer(version),
+            (Some(VERSION), Ok(state)) => Parsed::Current(state),
+            (None, Ok(state)) => Parsed::Upgraded(state.upgrade(&file)),
+            _ => Parsed::Corrupt,
+        }
+    }
+
+    /// claude-for-hermes keeps all that the CLI printed, and the figures are in there.
+    fn upgrade(mut self, file: &Value) -> Self {
+        for (index, job) in self.jobs.iter_mut().enumerate() {
+            let result = &file["jobs"][index]["telemetry"]["result"];
+            if let Some(telemetry) = job.telemetry.as_mut().filter(|_| result.is_object()) {
+                let mut transcript = Transcript::default();
+                transcript.read(Coder::Claude, &result.to_string());
+                telemetry.turns = Some(transcript.turns);
+                telemetry.usage = transcript.usage;
+                telemetry.cost_usd = transcript.cost_usd;
+                telemetry.duration_ms = result["duration_ms"].as_u64();
+            }
+            job.shorten();
+        }
+        self
+    }
+
+    /// An id that no job in the file has had.
+    pub fn take_job_id(&mut self) -> String {
+        loop {
+            let id = format!("job-{}", self.next_job_id);
+            self.next_job_id = self.next_job_id.wrapping_add(1);
+            if self.jobs.iter().all(|job| job.job_id != id) {
+                return id;
+            }
+        }
+    }
+
+    pub fn session(&self, coder: Coder, id: &str) -> Option<&Session> {
+        let found = self.sessions.iter().find(|(it, session)| it == id && session.coder == coder);
+        found.map(|(_, session)| session)
+    }
+
+    /// Adds or replaces a job, and its session once that has an id.
+    pub fn record(&mut self, job: Job, session: Session) {
+        if let Some(id) = &job.session_id {
+            self.sessions.retain(|(other, _)| other != id);
+            self.sessions.push((id.clone(), session));
+        }
+        self.jobs.retain(|other| other.job_id != job.job_id);
+        self.jobs.push(job);
+    }
+
+    /// Forgets the oldest of what there is too much of. A running job stays.
+    pub fn trim(&mut self) {
+        self.sessions.drain(..self.sessions.len().saturating_sub(SESSION_LIMIT));
+        let finished = self.jobs.iter().filter(|job| !job.is_running()).count();
+        let excess = finished.saturating_sub(FINISHED_JOB_LIMIT);
+        self.jobs.extract_if(.., |job| !job.is_running()).take(excess).for_each(drop);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::job::Phase;
+    use super::*;
+
+    const SAMPLE: &str = include_str!("../../__test__/worker/samples/state-v1.json");
+
+    fn session() -> Session {
+        let (coder, policy) = (Coder::Codex, Policy::Review);
+        Session { coder, work_dir: "/a".into(), model: None, policy, total_usage: None }
+    }
+
+    #[test]
+    fn the_stored_sample_is_read_and_written_without_loss() {
+        let Parsed::Current(state) = State::parse(SAMPLE.as_bytes()) else { panic!("not read") };
+        let sample: Value = serde_json::from_str(SAMPLE).unwrap();
+        assert_eq!(serde_json::to_value(&state).unwrap(), sample);
+        let from_notepad = format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"));
+        assert_eq!(State::parse(from_notepad.as_bytes()), Parsed::Current(state));
+    }
+
+    #[test]
+    fn another_kind_of_file_is_not_taken_for_an_empty_state() {
+        let no_policy = r#"{"sessions":[["a",{"workDir":"/a"}]]}"#;
+        for text in ["[]", "null", r#"{"name":"a"}"#, r#"{"version":"1.0"}"#, no_policy] {
+            assert_eq!(State::parse(text.as_bytes()), Parsed::Corrupt, "{text}");
+        }
+        assert_eq!(State::parse(br#"{"version":2,"other":1}"#), Parsed::Newer(2));
+    }
+
+    #[test]
+    fn the_oldest_are_forgotten_but_never_a_running_job() {
+        let mut state = State::default();
+        for number in 1..=1200 {
+            let mut job = Job::new(Coder::Codex, "", Some(number.to_string()));
+            job.job_id = state.take_job_id();
+            job.state = if number == 1 { Phase::Running } else { Phase::Completed };
+            state.record(job, session());
+            state.trim();
+        }
+        let ids: Vec<_> = state.jobs.iter().map(|job| job.job_id.as_str()).collect();
+        assert_eq!((ids.len(), &ids[..2]), (101, &["job-1", "job-1101"][..]));
+        assert_eq!(state.session(Coder::Codex, "200"), None);
+        assert_eq!(state.session(Coder::Codex, "201"), Some(&session()));
+        assert_eq!(state.session(Coder::Claude, "201"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_file_cut_anywhere_is_corrupt(end in 1..SAMPLE.trim_end().len()) {
+            prop_assert_eq!(State::parse(&SAMPLE.as_bytes()[..end]), Parsed::Corrupt);
+        }
+
+        #[test]
+        fn any_text_survives_the_file(text in "(?s:.)*") {
+            let mut state = State::default();
+            let job = Job { result: Some(text.clone()), ..Job::new(Coder::Claude, &text, None) };
+            state.record(job, session());
+            let bytes = serde_json::to_vec_pretty(&state).unwrap();
+            prop_assert_eq!(State::parse(&bytes), Parsed::Current(state));
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Starts jobs, keeps the state file up with them, and stops them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::changes::{self, Survey};
+use super::job::{Job, Phase};
+use super::settings::{Settings, state_path};
+use super::state::Session;
+use super::store::{Lease, Store};
+use super::{Error, parameters};
+use crate::coder::task::{Coder, Outcome, Policy, Task, Transcript};
+use crate::process::{Deadline, Environment};
+
+/// How far behind the activity is that other servers see.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The jobs of one server. Its clones share them.
+#[derive(Clone)]
+pub struct Workers {
+    pub(super) env: Arc<Environment>,
+    settings: Arc<Settings>,
+    store: Store,
+    slots: Arc<Semaphore>,
+    /// Our jobs, for as long as the state file does not have their end.
+    active: Arc<Mutex<HashMap<String, Handle>>>,
+    tasks: TaskTracker,
+    closing: CancellationToken,
+}
+
+/// A request for a job, with its arguments checked.
+pub struct Order {
+    pub session: Session,
+    /// The id of `session`, if it has begun.
+    pub resume: Option<String>,
+    /// What the caller asked for, to know the job by.
+    pub title: String,
+    pub prompt: String,
+    pub max_turns: u32,
+}
+
+/// A view of a job, which runs on without it.
+#[derive(Clone)]
+pub struct Handle {
+    job: watch::Receiver<Job>,
+    cancel: CancellationToken,
+}
+
+/// What a job holds while it runs.
+struct Claim {
+    _slot: OwnedSemaphorePermit,
+    _lease: Lease,
+}
+
+impl Workers {
+    /// Touches no file and starts no program.
+    pub fn new(settings: Settings, env: Environment) -> Self {
+        Self {
+            store: Store::new(state_path(&env)),
+            slots: Arc::new(Semaphore::new(settings.max_jobs.get().into())),
+            env: Arc::new(env),
+            settings: Arc::new(settings),
+            active: Arc::default(),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        }
+    }
+
+    /// Interrupts the running jobs, and waits until their processes are gone and that is saved.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    pub(super) fn closing(&self) -> CancellationToken {
+        self.closing.clone()
+    }
+
+    /// The jobs of every server that shares the state file, with ours as they are this moment.
+    pub(super) async fn jobs(&self) -> Result<Vec<Job>, Error> {
+        let ours: Vec<_> = self.active().values().cloned().collect();
+        let mut jobs = self.store.update(|locked| Ok(locked.state.jobs.clone())).await?;
+        for ours in ours.iter().map(Handle::current) {
+            match jobs.iter_mut().find(|job| job.job_id == ours.job_id) {
+                Some(stored) => *stored = ours,
+                None => jobs.push(ours),
+            }
+        }
+        Ok(jobs)
+    }
+
+    pub(super) async fn job(&self, coder: Coder, id: &str) -> Result<Job, Error> {
+        let found = self.jobs().await?.into_iter().find(|it| it.job_id == id && it.coder == coder);
+        found.ok_or_else(|| Error::UnknownJob(coder, id.to_owned()))
+    }
+
+    pub(super) async fn session(&self, coder: Coder, id: String) -> Result<Session, Error> {
+        let stored = self.store.update(move |locked| {
+            locked.state.session(coder, &id).cloned().ok_or(Error::UnknownSession(coder, id))
+        });
+        let session = stored.await?;
+        Ok(Session { work_dir: parameters::work_dir(&session.work_dir, &self.env)?, ..session })
+    }
+
+    /// Gives the job once its processes are gone. A job that has ended stays as it is.
+    pub(super) async fn cancel(&self, coder: Coder, id: &str) -> Result<Job, Error> {
+        let ours = self.active().get(id).filter(|it| it.current().coder == coder).cloned();
+        if let Some(handle) = ours {
+            handle.cancel();
+            return Ok(handle.finished().await);
+        }
+        let job = self.job(coder, id).await?;
+        if job.is_running() { Err(Error::NotOurs(job.job_id)) } else { Ok(job) }
+    }
+
+    pub(super) async fn start(&self, order: Order) -> Result<Handle, Error> {
+        let _starting = self.tasks.token();
+        if self.closing.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        let Order { session, resume, title, prompt, max_turns } = order;
+        let task = Task {
+            coder: session.coder,
+            program: session.coder.find(&self.env)?,
+            env: Environment::clone(&self.env),
+            folder: session.work_dir.clone(),
+            prompt,
+            model: session.model.clone(),
+            max_turns,
+            policy: session.policy,
+            extra_commands: self.settings.allow.clone(),
+            resume: resume.clone(),
+        };
+        let (job, claim) =
+            self.admit(Job::new(task.coder, &title, resume), session.clone()).await?;
+        let id = job.job_id.clone();
+        let (job, view) = watch::channel(job);
+        let handle = Handle { job: view, cancel: self.closing.child_token() };
+        self.active().insert(id, handle.clone());
+
+        let limit = Duration::from_secs(self.settings.timeout_seconds.get().into());
+        let deadline = Deadline::new(limit, handle.cancel.clone());
+        let workers = self.clone();
+        self.tasks.spawn(async move {
+            let ended = workers.supervise(&task, session, &job, &deadline).await;
+            // Whoever sees the end may start the next job at once.
+            drop(claim);
+            job.send_replace(ended);
+        });
+        Ok(handle)
+    }
+
+    async fn admit(&self, mut job: Job, session: Session) -> Result<(Job, Claim), Error> {
+        let slot = Arc::clone(&self.slots)
+            .try_acquire_owned()
+            .map_err(|_| Error::TooManyJobs(self.settings.max_jobs.get().into()))?;
+        let admitted = self.store.update(move |locked| {
+            let mut running = locked.state.jobs.iter().filter(|other| other.is_running());
+            if job.session_id.is_some()
+                && let Some(other) = running.find(|other| other.session_id == job.session_id)
+            {
+                return Err(Error::SessionBusy(other.job_id.clone()));
+            }
+            let lease;
+            (job.job_id, lease) = locked.admit()?;
+            locked.state.record(job.clone(), session);
+            Ok((job, Claim { _slot: slot, _lease: lease }))
+        });
+        admitted.await
+    }
+
+    /// Runs the job and saves its end.
+    async fn supervise(
+        &self,
+        task: &Task,
+        mut session: Session,
+        job: &watch::Sender<Job>,
+        deadline: &Deadline,
+    ) -> Job {
+        let done = CancellationToken::new();
+        let work = async {
+            let _done = done.drop_guard_ref();
+            work(task, job, deadline).await
+        };
+        let ((mut outcome, changed_files), ()) =
+            tokio::join!(work, self.keep_up(job.subscribe(), &session, &done));
+
+        if task.coder.reports_session_totals()
+            && let Some(usage) = &mut outcome.transcript.usage
+        {
+            *usage = *usage - session.total_usage.replace(*usage).unwrap_or_default();
+        }
+        let mut job = job.borrow().clone();
+        job.finish(outcome, changed_files);
+        if job.state == Phase::Cancelled && self.closing.is_cancelled() {
+            job.interrupt();
+        }
+        if self.save(job.clone(), session).await {
+            self.active().remove(&job.job_id);
+        }
+        job
+    }
+
+    /// Saves the session's id at once, so that it outlives a crash, and the activity now and then.
+    async fn keep_up(
+        &self,
+        mut job: watch::Receiver<Job>,
+        session: &Session,
+        done: &CancellationToken,
+    ) {
+        while let Some(Ok(())) = done.run_until_cancelled(job.changed()).await {
+            let current = job.borrow_and_update().clone();
+            if current.session_id.is_some() {
+                self.save(current, session.clone()).await;
+                done.run_until_cancelled(tokio::time::sleep(CHECKPOINT_INTERVAL)).await;
+            }
+        }
+    }
+
+    async fn save(&self, job: Job, session: Session) -> bool {
+        let saved = self.store.update(|locked| {
+            locked.state.record(job, session);
+            Ok(())
+        });
+        saved.await.inspect_err(|error| tracing::warn!("{error}")).is_ok()
+    }
+
+    fn active(&self) -> MutexGuard<'_, HashMap<String, Handle>> {
+        self.active.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Runs the CLI, and finds the files that changed meanwhile.
+async fn work(
+    task: &Task,
+    job: &watch::Sender<Job>,
+    deadline: &Deadline,
+) -> (Outcome, Vec<String>) {
+    let before = match task.policy {
+        Policy::Code => Survey::take(&task.folder, &task.env).await,
+        Policy::Review => None,
+    };
+    let observe = |Transcript { session, activity, .. }: &Transcript| {
+        job.send_modify(|job| {
+            job.session_id = session.clone().or(job.session_id.take());
+            job.activity.clone_from(activity);
+        });
+    };
+    let outcome = task.run(deadline, observe).await;
+    let seen = match before {
+        Some(before) => before.changes(&task.folder, &task.env).await,
+        None => Vec::new(),
+    };
+    let told = outcome.transcript.edited.iter().map(PathBuf::from);
+    let changed_files = changes::list(&task.folder, told.chain(seen));
+    (outcome, changed_files)
+}
+
+impl Handle {
+    pub fn current(&self) -> Job {
+        self.job.borrow().clone()
+    }
+
+    pub fn cancel(&self) {
+        self.cancel.cancel();
+    }
+
+    pub async fn finished(&self) -> Job {
+        let is_abandoned = self.job.clone().wait_for(|job| !job.is_running()).await.is_err();
+        let mut job = self.current();
+        if is_abandoned {
+            job.interrupt();
+        }
+        job
+    }
+}
