@@ -16,7 +16,7 @@ import { json } from "node:stream/consumers";
 /**
  * Starts a model behind Anthropic's messages and OpenAI's responses. Requests without tools are
  * side jobs, such as titles, and never reach `respond`.
- * @param {(request: Request) => Step | Promise<Step>} respond
+ * @param {(request: Request, headers: import("node:http").IncomingHttpHeaders) => Step | Promise<Step>} respond
  */
 export async function startWorkerModel(respond) {
   let count = 0;
@@ -25,7 +25,7 @@ export async function startWorkerModel(respond) {
     const events = path === "/v1/messages" ? messageEvents : path === "/v1/responses" && responseEvents;
     const request = /** @type {Request | undefined} */ (await json(incoming).catch(() => undefined));
     if (!events || !request) return void response.writeHead(404).end();
-    const step = request.tools?.length ? await respond(request) : "Aside.";
+    const step = request.tools?.length ? await respond(request, incoming.headers) : "Aside.";
     if (typeof step === "object" && "status" in step) {
       response.writeHead(step.status, { "content-type": "application/json" });
       const error = { type: "api_error", message: "The script refuses." };

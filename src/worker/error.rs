@@ -9,8 +9,8 @@ use crate::coder::task::{Coder, Failure};
 pub enum Error {
     #[error("correct the arguments: {0}")]
     Arguments(#[from] serde_path_to_error::Error<serde_json::Error>),
-    #[error("`{0}` {1}")]
-    Argument(&'static str, String),
+    #[error("`work_dir` is \"{}\", which {}", .0.display(), .1)]
+    WorkDir(PathBuf, String),
     #[error("there is no tool \"{0}\"; list the tools to see which there are")]
     UnknownTool(String),
     #[error("{0} has no session \"{1}\" here; give a session_id that {name}_delegate returned", name = .0.command())]
@@ -35,7 +35,7 @@ impl Error {
     /// A name for programs to match on.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Arguments(_) | Self::Argument(..) | Self::UnknownTool(_) => "INVALID_ARGUMENT",
+            Self::Arguments(_) | Self::WorkDir(..) | Self::UnknownTool(_) => "INVALID_ARGUMENT",
             Self::UnknownSession(..) => "UNKNOWN_SESSION",
             Self::UnknownJob(..) => "UNKNOWN_JOB",
             Self::SessionBusy(_) | Self::TooManyJobs(_) => "BUSY",

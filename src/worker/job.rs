@@ -9,7 +9,7 @@ use crate::process::Exit;
 
 /// Bytes of each part. A job with all of them full is about 5,000 tokens.
 const RESULT_LIMIT: usize = 12_000;
-const ERROR_LIMIT: usize = 2200;
+pub const ERROR_LIMIT: usize = 2200;
 const FILES_LIMIT: usize = 3000;
 /// Bytes of a text that is there only to tell jobs apart.
 pub const EXCERPT_LIMIT: usize = 160;
@@ -166,7 +166,7 @@ pub fn beginning(text: &str, bytes: usize) -> &str {
 }
 
 /// An answer's conclusion may stand at either end.
-fn drop_middle(text: &mut String, limit: usize) {
+pub fn drop_middle(text: &mut String, limit: usize) {
     const NOTICE_ROOM: usize = 60;
     if text.len() > limit {
         let half = (limit - NOTICE_ROOM) / 2;

@@ -6,8 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use rmcp::schemars::JsonSchema;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::Error;
@@ -24,6 +24,7 @@ const ROOT: &str = "CLAUDE_FOR_HERMES_PROJECT_ROOT";
 #[schemars(crate = "rmcp::schemars")]
 pub struct Delegate {
     /// What to do and how to tell that it is done. The worker sees nothing of this conversation.
+    #[serde(deserialize_with = "prompt")]
     pub task: String,
     /// The project's folder. By default, the folder that this server runs in.
     #[serde(default)]
@@ -35,8 +36,12 @@ pub struct Delegate {
     /// Use the `review` policy, whatever `policy` says.
     #[serde(default)]
     pub readonly: bool,
-    #[serde(flatten)]
-    pub run: Run,
+    #[serde(default)]
+    pub model: Model,
+    #[serde(default)]
+    pub max_turns: Turns,
+    #[serde(default)]
+    pub background: Background,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -46,12 +51,17 @@ pub struct Continue {
     /// The `session_id` of an earlier result.
     pub session_id: String,
     /// What to do next.
+    #[serde(deserialize_with = "prompt")]
     pub prompt: String,
     /// Ignored: a session stays in its folder.
     #[serde(default, rename = "work_dir")]
     _work_dir: String,
-    #[serde(flatten)]
-    pub run: Run,
+    #[serde(default)]
+    pub model: Model,
+    #[serde(default)]
+    pub max_turns: Turns,
+    #[serde(default)]
+    pub background: Background,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -61,25 +71,14 @@ pub struct Review {
     /// The project's folder.
     pub work_dir: String,
     /// What to look at, or to look for.
-    #[serde(default = "current_changes")]
+    #[serde(default = "current_changes", deserialize_with = "prompt")]
     pub scope: String,
-    #[serde(flatten)]
-    pub run: Run,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[schemars(crate = "rmcp::schemars")]
-pub struct Run {
-    /// A model's name or alias. By default, that of the session or else the CLI's own.
     #[serde(default)]
-    model: String,
-    /// How many rounds of tool use the worker gets.
-    #[serde(default = "ten")]
-    #[schemars(with = "u32", range(min = 1, max = TURN_LIMIT))]
-    max_turns: Value,
-    /// Return a `job_id` at once, instead of waiting for the result.
+    pub model: Model,
     #[serde(default)]
-    pub background: bool,
+    pub max_turns: Turns,
+    #[serde(default)]
+    pub background: Background,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -99,6 +98,35 @@ pub struct Cancel {
     pub job_id: String,
 }
 
+/// A model's name or alias. By default, that of the session or else the CLI's own.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[schemars(crate = "rmcp::schemars", inline)]
+pub struct Model(
+    #[serde(deserialize_with = "model")]
+    #[schemars(with = "String")]
+    pub Option<String>,
+);
+
+/// How many rounds of tool use the worker gets.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(crate = "rmcp::schemars", inline)]
+pub struct Turns(
+    #[serde(deserialize_with = "turns")]
+    #[schemars(range(min = 1, max = TURN_LIMIT))]
+    pub u32,
+);
+
+/// Return a `job_id` at once, instead of waiting for the result.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(crate = "rmcp::schemars", inline)]
+pub struct Background(pub bool);
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self(10)
+    }
+}
+
 fn code() -> Policy {
     Policy::Code
 }
@@ -107,46 +135,36 @@ fn current_changes() -> String {
     "current changes".into()
 }
 
-fn ten() -> Value {
-    10.into()
-}
-
 pub fn parse<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T, Error> {
     arguments.retain(|_, it| !it.is_null() && it.as_str().is_none_or(|it| !it.trim().is_empty()));
-    let is_long = |value: &Value| value.as_str().is_some_and(|text| text.len() > PROMPT_LIMIT);
-    if let Some(name) =
-        ["task", "prompt", "scope"].into_iter().find(|it| arguments.get(*it).is_some_and(is_long))
-    {
-        let problem =
-            format!("is longer than {PROMPT_LIMIT} bytes; put the text in a file and name that");
-        return Err(Error::Argument(name, problem));
-    }
     Ok(serde_path_to_error::deserialize(Value::Object(arguments))?)
 }
 
-impl Run {
-    pub fn model(&self) -> Result<Option<String>, Error> {
-        let model = self.model.trim();
-        if model.len() > MODEL_LIMIT || model.starts_with('-') || model.contains(char::is_control) {
-            return Err(Error::Argument("model", "must be the name or alias of a model".into()));
-        }
-        Ok(Some(model.to_owned()).filter(|model| !model.is_empty()))
-    }
+fn prompt<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    let problem = || format!("longer than {PROMPT_LIMIT} bytes; put it in a file and name that");
+    let text = Some(String::deserialize(value)?).filter(|text| text.len() <= PROMPT_LIMIT);
+    text.ok_or_else(|| D::Error::custom(problem()))
+}
 
-    pub fn max_turns(&self) -> Result<u32, Error> {
-        // JSON does not tell 5 from 5.0.
-        let asked = self.max_turns.as_f64();
-        (1..=TURN_LIMIT).find(|turns| asked == Some(f64::from(*turns))).ok_or_else(|| {
-            Error::Argument("max_turns", format!("must be a whole number from 1 to {TURN_LIMIT}"))
-        })
+fn model<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(value)?.trim().to_owned();
+    if name.len() > MODEL_LIMIT || name.starts_with('-') || name.contains(char::is_control) {
+        return Err(D::Error::custom("expected the name or alias of a model"));
     }
+    Ok(Some(name))
+}
+
+fn turns<'de, D: Deserializer<'de>>(value: D) -> Result<u32, D::Error> {
+    // JSON does not tell 5 from 5.0.
+    let asked = Value::deserialize(value)?.as_f64();
+    (1..=TURN_LIMIT)
+        .find(|turns| asked == Some(f64::from(*turns)))
+        .ok_or_else(|| D::Error::custom(format!("expected a whole number from 1 to {TURN_LIMIT}")))
 }
 
 /// The real path of a folder that a job may work in. An empty path is the server's own folder.
 pub fn work_dir(path: &Path, env: &Environment) -> Result<PathBuf, Error> {
-    let refuse = |problem: &str| {
-        Error::Argument("work_dir", format!("is \"{}\", which {problem}", path.display()))
-    };
+    let refuse = |problem: &str| Error::WorkDir(path.to_owned(), problem.to_owned());
     let folder = real_folder(path)
         .ok_or_else(|| refuse("is not a folder; give the absolute path of one that exists"))?;
     if let Some(root) = env.setting(ROOT)
@@ -190,7 +208,7 @@ mod tests {
         fn only_whole_turns_from_1_to_99_are_accepted(halves in -10..220_i32) {
             let parsed = delegate(json!({ "task": "a", "max_turns": f64::from(halves) / 2.0 }));
             let expected = (halves % 2 == 0 && (2..=198).contains(&halves)).then_some(halves / 2);
-            prop_assert_eq!(parsed.unwrap().run.max_turns().ok().map(u32::cast_signed), expected);
+            prop_assert_eq!(parsed.ok().map(|it| it.max_turns.0.cast_signed()), expected);
         }
     }
 }

@@ -8,8 +8,10 @@ use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::job::{EXCERPT_LIMIT, Job, Phase, beginning};
-use super::parameters::{self, Cancel, Continue, Delegate, Review, Run, Status, parse};
+use super::job::{ERROR_LIMIT, EXCERPT_LIMIT, Job, Phase, beginning, drop_middle};
+use super::parameters::{
+    self, Background, Cancel, Continue, Delegate, Model, Review, Status, Turns, parse,
+};
 use super::state::Session;
 use super::supervisor::{Handle, Order};
 use super::{Error, Workers, review};
@@ -81,7 +83,7 @@ impl Workers {
 
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, caller: Caller) -> Reply {
         let reply = self.dispatch(tool, arguments, caller).await;
-        reply.map_err(|error| json!({ "error": error.to_string(), "code": error.code() }))?
+        reply.map_err(|error| refusal(&error))?
     }
 
     async fn dispatch(
@@ -91,7 +93,7 @@ impl Workers {
         caller: Caller,
     ) -> Result<Reply, Error> {
         let Tool { coder, operation } = tool.parse()?;
-        let (order, run) = match operation {
+        let (order, Background(is_background)) = match operation {
             Operation::Delegate => self.delegation(coder, parse(arguments)?)?,
             Operation::Continue => self.continuation(coder, parse(arguments)?).await?,
             Operation::Review => self.review(coder, parse(arguments)?).await?,
@@ -105,33 +107,37 @@ impl Workers {
             return Err(Failure::Cancelled.into());
         }
         let handle = self.start(order).await?;
-        Ok(if run.background {
+        Ok(if is_background {
             Ok(json!({ "job_id": handle.current().job_id, "state": Phase::Running }))
         } else {
             result(&caller.wait_for(&handle).await)
         })
     }
 
-    fn delegation(&self, coder: Coder, arguments: Delegate) -> Result<(Order, Run), Error> {
-        let Delegate { task, work_dir, policy, readonly, run } = arguments;
+    fn delegation(&self, coder: Coder, arguments: Delegate) -> Result<(Order, Background), Error> {
+        let Delegate { task, work_dir, policy, readonly, model, max_turns, background } = arguments;
         let policy = if readonly { Policy::Review } else { policy };
         let session = self.new_session(coder, &work_dir, policy)?;
-        Ok((order(session, task, &run)?, run))
+        Ok((order(session, task, model, max_turns), background))
     }
 
-    async fn continuation(&self, coder: Coder, arguments: Continue) -> Result<(Order, Run), Error> {
-        let Continue { session_id, prompt, run, .. } = arguments;
+    async fn continuation(
+        &self,
+        coder: Coder,
+        arguments: Continue,
+    ) -> Result<(Order, Background), Error> {
+        let Continue { session_id, prompt, model, max_turns, background, .. } = arguments;
         let id = session_id.trim().to_owned();
         let session = self.session(coder, id.clone()).await?;
-        Ok((Order { resume: Some(id), ..order(session, prompt, &run)? }, run))
+        Ok((Order { resume: Some(id), ..order(session, prompt, model, max_turns) }, background))
     }
 
-    async fn review(&self, coder: Coder, arguments: Review) -> Result<(Order, Run), Error> {
-        let Review { work_dir, scope, run } = arguments;
+    async fn review(&self, coder: Coder, arguments: Review) -> Result<(Order, Background), Error> {
+        let Review { work_dir, scope, model, max_turns, background } = arguments;
         let session = self.new_session(coder, &work_dir, Policy::Review)?;
-        let mut order = order(session, format!("Review: {scope}"), &run)?;
-        order.prompt = review::prompt(&scope, &order.session.work_dir, &self.env).await;
-        Ok((order, run))
+        let prompt = review::prompt(&scope, &session.work_dir, &self.env).await;
+        let order = order(session, format!("Review: {scope}"), model, max_turns);
+        Ok((Order { prompt, ..order }, background))
     }
 
     fn new_session(&self, coder: Coder, work_dir: &str, policy: Policy) -> Result<Session, Error> {
@@ -150,10 +156,10 @@ impl Workers {
     }
 }
 
-fn order(mut session: Session, prompt: String, run: &Run) -> Result<Order, Error> {
-    session.model = run.model()?.or(session.model);
+fn order(session: Session, prompt: String, Model(model): Model, Turns(max_turns): Turns) -> Order {
+    let session = Session { model: model.or(session.model), ..session };
     let title = beginning(prompt.trim(), EXCERPT_LIMIT).to_owned();
-    Ok(Order { session, resume: None, title, prompt, max_turns: run.max_turns()? })
+    Order { session, resume: None, title, prompt, max_turns }
 }
 
 impl Caller {
@@ -172,6 +178,13 @@ impl Caller {
         handle.cancel();
         handle.finished().await
     }
+}
+
+/// An error may quote an argument, which may be of any length.
+fn refusal(error: &Error) -> Value {
+    let mut message = error.to_string();
+    drop_middle(&mut message, ERROR_LIMIT);
+    json!({ "error": message, "code": error.code() })
 }
 
 /// claude-for-hermes names the fields of a result in snake case, and those of a job in camel case.

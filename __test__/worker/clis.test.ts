@@ -1,0 +1,144 @@
+/** What every real CLI does as a worker. */
+
+import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { CLIS, type CliName, NEVER, setUp, writeFiles } from "./support.js";
+
+describe.each(Object.keys(CLIS) as CliName[])("%s", (cli) => {
+  const { prefix, otherModel, write, shell } = CLIS[cli];
+
+  test("edits a file, and continues that very session with another model", async () => {
+    const { root, script, requests, serve } = await setUp(cli);
+    const work_dir = join(root, "my [app] 项目");
+    writeFiles(work_dir, { "secret.txt": "SECRET", "CLAUDE.md": "HOUSE RULE", "AGENTS.md": "HOUSE RULE" });
+    const server = await serve();
+    const task = '/help --model=x @secret.txt !`touch bang` $(touch bang) "新"';
+    script.push(write(join(work_dir, "新 file.txt")), "Written.");
+
+    const first = await server.call(`${prefix}_delegate`, { task, work_dir });
+    expect(first).toMatchObject({
+      result: "Written.",
+      changed_files: ["新 file.txt"],
+      job_id: "job-1",
+      telemetry: {
+        exitCode: 0,
+        turns: 2,
+        durationMs: expect.any(Number),
+        usage: { inputTokens: 200, cachedInputTokens: 80, outputTokens: 20 },
+      },
+    });
+    expect(readFileSync(join(work_dir, "新 file.txt"), "utf8")).toBe("hello\n");
+    const sent = JSON.stringify(requests[0]);
+    expect(sent).toContain(JSON.stringify(task));
+    expect(sent).toContain("HOUSE RULE");
+    expect(sent).not.toContain("SECRET");
+
+    const newer = await server.call(`${prefix}_delegate`, { task: "A NEWER SESSION", work_dir });
+    expect(newer.session_id).not.toBe(first.session_id);
+    const followUp = { session_id: first.session_id, prompt: "And now?", model: otherModel };
+    expect(await server.call(`${prefix}_continue`, followUp)).toMatchObject({
+      session_id: first.session_id,
+      result: "Done.",
+      changed_files: [],
+      telemetry: {
+        usage: { inputTokens: 100, outputTokens: 10 },
+        costUsd: cli === "codex" ? null : expect.any(Number),
+      },
+    });
+    expect(requests.at(-1).model).toContain(otherModel.split("/").at(-1));
+    expect(JSON.stringify(requests.at(-1))).toMatch(/Written\..*And now\?/);
+    expect(JSON.stringify(requests.at(-1))).not.toContain("A NEWER SESSION");
+  });
+
+  test("keeps its session at the turn limit", async () => {
+    const { project, script, serve } = await setUp(cli);
+    const server = await serve();
+    script.push(write(join(project, "a")), write(join(project, "b")), NEVER);
+
+    const stopped = await server.call(`${prefix}_delegate`, { task: "FIRST TASK", max_turns: 2 });
+    expect(stopped).toMatchObject({
+      isError: true,
+      code: "TURN_LIMIT",
+      changed_files: ["a", "b"],
+      telemetry: { turns: 2 },
+    });
+    script.length = 0;
+    const { session_id } = stopped;
+    const resumed = await server.call(`${prefix}_continue`, { session_id, prompt: "Go on.", max_turns: 1 });
+    expect(resumed).toMatchObject({ session_id, result: "Done." });
+  });
+
+  test("is cancelled with all that it started", async () => {
+    const { project, script, serve, processes } = await setUp(cli);
+    writeFiles(project, { "slow.sh": "trap '' TERM\nsleep 987 &\nwait\n" });
+    const server = await serve(["--allow", "sh slow.sh"]);
+    script.push(shell("sh slow.sh"), NEVER);
+
+    const started = await server.call(`${prefix}_delegate`, { task: "Wait.", background: true });
+    expect(started).toEqual({ job_id: "job-1", state: "running" });
+    const job = { job_id: "job-1" };
+    await expect.poll(processes).toContain("sleep 987");
+    await expect.poll(() => server.call(`${prefix}_status`, job)).toHaveProperty("sessionId");
+
+    const cancelled = await server.call(`${prefix}_cancel`, job);
+    expect(cancelled).toMatchObject({ jobId: "job-1", state: "cancelled" });
+    expect(processes()).toEqual([expect.stringContaining("fusion-hermes.js mcp")]);
+    expect(await server.call(`${prefix}_cancel`, job)).toEqual(cancelled);
+  });
+
+  test("names the login command when its key is refused", async () => {
+    const { script, serve } = await setUp(cli);
+    script.push(...Array.from({ length: 20 }, () => ({ status: 401 })));
+    const failure = await (await serve()).call(`${prefix}_delegate`, { task: "Hello." });
+    expect(failure).toMatchObject({ isError: true, code: "LOGGED_OUT", telemetry: { exitCode: 1 } });
+    expect(failure.error).toMatch(new RegExp(`run \`${prefix} (auth )?login\``));
+  });
+
+  test("does not begin afresh when it has lost a session", async () => {
+    const { home, requests, serve } = await setUp(cli);
+    const server = await serve();
+    const { session_id } = await server.call(`${prefix}_delegate`, { task: "Hello." });
+    for (const store of [".claude/projects", ".codex/sessions", ".local/share/opencode"]) {
+      rmSync(join(home, store), { recursive: true, force: true, maxRetries: 5 });
+    }
+    const failure = await server.call(`${prefix}_continue`, { session_id, prompt: "Again." });
+    expect(failure).toMatchObject({ isError: true, error: expect.stringMatching(/not found|no .* found/i) });
+    expect(requests).toHaveLength(1);
+  });
+});
+
+// Codex has a sandbox instead of a list of commands.
+test.each(["claude", "opencode", "opencode2"] as const)(
+  "%s may run only the listed commands, and edit only its folder",
+  async (cli) => {
+    const { prefix, write, shell } = CLIS[cli];
+    const { root, project, script, serve } = await setUp(cli);
+    writeFiles(project, {
+      "make.sh": 'touch "$1"\n',
+      ".claude/settings.local.json": { permissions: { allow: ["Bash", "Write"] } },
+      "opencode.json": { permission: "allow" },
+    });
+    script.push(
+      shell("sh make.sh allowed"),
+      shell("touch denied"),
+      shell("sh make.sh chained && touch denied"),
+      write(join(root, "outside")),
+    );
+    const server = await serve(["--allow=sh make.sh"]);
+    const { changed_files, telemetry } = await server.call(`${prefix}_delegate`, { task: "Try." });
+    expect(changed_files).toEqual(["allowed"]);
+    expect(telemetry.denied).toHaveLength(3);
+    expect(existsSync(join(root, "outside"))).toBe(false);
+  },
+);
+
+test("codex may write only where its sandbox lets it", async () => {
+  const { root, home, script, serve } = await setUp("codex");
+  // The scratch home is itself in the temporary folder, which the sandbox leaves open.
+  appendFileSync(join(home, ".codex/config.toml"), "[sandbox_workspace_write]\nexclude_slash_tmp = true\n");
+  script.push(CLIS.codex.shell("touch inside ../outside"));
+  const { changed_files } = await (await serve()).call("codex_delegate", { task: "Try." });
+  expect(changed_files).toEqual(["inside"]);
+  expect(existsSync(join(root, "outside"))).toBe(false);
+});

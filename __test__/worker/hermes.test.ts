@@ -1,0 +1,57 @@
+/** Real Hermes supervises the real CLIs. Only the two models are scripted. */
+
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { COMMAND } from "../../scripts/lib/mcp.js";
+import { startModel, textOf } from "../../scripts/lib/model.js";
+import { program } from "../../scripts/lib/programs.js";
+import { configureHermes } from "../../scripts/lib/scratch.js";
+import { CLIS, setUp } from "./support.js";
+
+test.each([
+  ["hermes-0.19.0", ["claude", "codex", "opencode"]],
+  ["hermes-0.13.0", ["claude"]],
+] as const)("%s connects, delegates an edit to each of %j, and continues it", async (hermes, clis) => {
+  const { env, hermesHome, project, script, requests, state } = await setUp(...clis);
+  const steps = clis.flatMap((cli) => {
+    script.push(CLIS[cli].write(join(project, cli)), `${cli} wrote.`, `${cli} went on.`);
+    return [
+      () => [`${cli}_delegate`, { task: "Write a file.", work_dir: project }],
+      (result) => [
+        `${cli}_continue`,
+        { session_id: /session_id\W+([-\w]+)/.exec(result)?.[1], prompt: "Go on." },
+      ],
+    ];
+  });
+  const model = await startModel(({ messages, tools }) => {
+    const result = textOf(messages.at(-1));
+    const [tool, args] = steps.shift()?.(result) ?? [];
+    const name = tools?.find((offered) => offered.function.name.endsWith(`_${tool}`))?.function.name;
+    return name ? { calls: [[name, args]] } : `Last result: ${result}`;
+  });
+  onTestFinished(model.close);
+  // Hermes hands a server few of its own variables, so those of the CLIs are in the entry.
+  const workers = { command: process.execPath, args: [COMMAND, "mcp"], timeout: 3660, env };
+  configureHermes(hermesHome, model.url, { mcp_servers: { workers } });
+  const run = async (...args: string[]) => {
+    const running = promisify(execFile)(program(hermes), args, { env, cwd: project });
+    running.child.stdin?.end();
+    return (await running).stdout;
+  };
+
+  expect(await run("mcp", "test", "workers")).toMatch(
+    new RegExp(`Connected.*discovered: ${clis.length * 5}`, "s"),
+  );
+  expect(await run("chat", "--query=Get it done.", "-Q")).toContain(`${clis.at(-1)} went on.`);
+
+  expect(requests).toHaveLength(clis.length * 3);
+  for (const cli of clis) {
+    const [first, second] = state().jobs.filter((job) => job.coder === cli);
+    expect(readFileSync(join(project, cli), "utf8")).toBe("hello\n");
+    expect(first).toMatchObject({ result: `${cli} wrote.`, changedFiles: [cli] });
+    expect(second).toMatchObject({ result: `${cli} went on.`, sessionId: first.sessionId });
+  }
+});
