@@ -1,4 +1,7 @@
-/** The OpenCode plugin. Generation 1 calls `server`, and generation 2 calls `setup`. */
+/**
+ * The OpenCode plugin. Given this package, OpenCode looks for the entry `./server`, which is this
+ * file too. Generation 1 then calls `server`, and generation 2 calls `setup`.
+ */
 
 import { type ContextOptions, createContextReporter } from "./context.js";
 

@@ -113,7 +113,7 @@ export function createWorkers({ env, ...settings }: WorkersOptions = {}): Worker
   function operation(tool: string) {
     return async ({ signal, ...request }: WorkerRun | { job_id: string; signal?: undefined } = {}) => {
       const { isError, body } = await cancellable(signal, (cancellation) =>
-        workers.call(tool, JSON.stringify(request, wellFormed), cancellation),
+        workers.call(tool, JSON.stringify(request), cancellation),
       );
       if (!isError) return body;
       const { error, ...details } = body;
@@ -136,9 +136,4 @@ export function createWorkers({ env, ...settings }: WorkersOptions = {}): Worker
     installed: () => workers.installed() as WorkerCli[],
     close: () => workers.close(),
   };
-}
-
-/** Half an emoji, left by a cut, becomes U+FFFD rather than an error. */
-function wellFormed(_key: string, value: unknown): unknown {
-  return typeof value === "string" ? Buffer.from(value).toString() : value;
 }

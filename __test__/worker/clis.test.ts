@@ -70,7 +70,7 @@ describe.each(Object.keys(CLIS) as CliName[])("%s", (cli) => {
   });
 
   test("is cancelled with all that it started", async () => {
-    const { project, script, serve, processes } = await setUp(cli);
+    const { project, script, requests, serve, processes } = await setUp(cli);
     writeFiles(project, { "slow.sh": "trap '' TERM\nsleep 987 &\nwait\n" });
     const server = await serve(["--allow", "sh slow.sh"]);
     script.push(shell("sh slow.sh"), NEVER);
@@ -85,6 +85,10 @@ describe.each(Object.keys(CLIS) as CliName[])("%s", (cli) => {
     expect(cancelled).toMatchObject({ jobId: "job-1", state: "cancelled" });
     expect(processes()).toEqual([expect.stringContaining("fusion-hermes.js mcp")]);
     expect(await server.call(`${prefix}_cancel`, job)).toEqual(cancelled);
+
+    script.length = requests.length = 0;
+    await server.call(`${prefix}_delegate`, { task: "Something else." });
+    expect(requests).toHaveLength(1);
   });
 
   test("names the login command when its key is refused", async () => {

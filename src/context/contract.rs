@@ -112,10 +112,15 @@ impl<'a, F: Fn(&str) -> Option<&'a [u8]>> Reader<F> {
 fn parse_object<T: DeserializeOwned>(json: &str) -> Option<T> {
     // serde would also fill a struct from an array.
     json.starts_with('{').then_some(())?;
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok()
+    parse_json(json).ok()
 }
 
-/// A JavaScript reporter that cuts a status in the middle of an emoji sends half of it.
+/// Reads JSON as JavaScript writes it: text cut in the middle of an emoji keeps half of it, which
+/// becomes U+FFFD here.
+pub fn parse_json<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend_surrogates(json)))
+}
+
 fn mend_surrogates(json: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)(?<whole>\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")

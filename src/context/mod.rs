@@ -14,7 +14,7 @@ mod snapshot;
 use axum::http::{HeaderMap, HeaderName};
 use serde_json::Value;
 
-pub use contract::{Context, Warning};
+pub use contract::{Context, Warning, parse_json};
 pub use inject::Dialect;
 pub use options::{Options, OptionsError};
 pub use report::{Headers, Host, Reporter, Request};

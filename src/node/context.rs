@@ -86,7 +86,7 @@ pub fn inject_context(
         Failure::new("INVALID_ARGUMENT", format!("correct the {name}: {error}")).into_js(env)
     };
     let dialect = Dialect::deserialize(Value::from(dialect)).map_err(|e| invalid("dialect", e))?;
-    let mut body = serde_json::from_str(&body).map_err(|error| invalid("body", error))?;
+    let mut body = context::parse_json(&body).map_err(|error| invalid("body", error))?;
     let (context, warnings) = Context::decode(|wanted| {
         let (_, value) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
         Some(value.as_bytes())

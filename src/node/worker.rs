@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use super::promise::{Cancellation, Failure, Variables, promise};
 use crate::coder::task::Coder;
+use crate::context::parse_json;
 use crate::worker::{self, Caller, Settings};
 
 #[napi]
@@ -47,7 +48,7 @@ impl Workers {
         let workers = self.0.clone();
         let caller = Caller { cancel: cancellation.token(), progress: watch::Sender::default() };
         promise(env, async move {
-            let arguments = serde_json::from_str(&parameters).map_err(|error| {
+            let arguments = parse_json(&parameters).map_err(|error| {
                 Failure::new("INVALID_ARGUMENT", format!("correct the arguments: {error}"))
             })?;
             let reply = workers.call(&tool, arguments, caller).await;

@@ -1,0 +1,51 @@
+/** The plugin inside both generations of the real OpenCode. */
+
+import { execFile, execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { injectContext } from "../../dist/index.js";
+import { program } from "../../scripts/lib/programs.js";
+import { root } from "../../scripts/lib/project.js";
+import { makeScratch } from "../../scripts/lib/scratch.js";
+import { configureWorkers, startWorkerModel } from "../../scripts/lib/workers.js";
+import { processesWith } from "../support/processes.js";
+
+const options = { modelFilter: "FIRST", extraEnvironment: { team: "支付" } };
+
+test.each([
+  ["opencode", [], { plugin: [[pathToFileURL(root).href, options]] }],
+  ["opencode2", ["--standalone"], { plugins: [{ package: root, options }] }],
+] as const)("%s sends the same five headers with each request of a session", async (name, flags, config) => {
+  const { home, project, remove, ...scratch } = makeScratch();
+  const seen: { body: object; headers: Record<string, string> }[] = [];
+  const model = await startWorkerModel((body, headers) => {
+    seen.push({ body, headers: headers as Record<string, string> });
+    writeFileSync(join(project, "later.txt"), "");
+    return seen.length === 1 ? { call: "glob", input: { pattern: "*" } } : "Done.";
+  });
+  onTestFinished(async () => {
+    await expect.poll(() => processesWith(home)).toEqual([]);
+    model.close();
+    remove();
+  });
+  const env = { ...scratch.env, ...configureWorkers(home, model.origin) };
+  execFileSync("git", ["init", "--initial-branch=功能"], { cwd: project, env });
+  writeFileSync(join(project, "opencode.json"), JSON.stringify(config));
+
+  const running = promisify(execFile)(program(name), ["run", ...flags, "--title=t"], { cwd: project, env });
+  running.child.stdin?.end("Hello.");
+  expect((await running).stdout).toContain("Done.");
+
+  const sent = seen.map(({ headers }) =>
+    Object.entries(headers).filter(([it]) => it.startsWith("x-hermes-")),
+  );
+  expect(sent).toEqual([sent[0], sent[0]]);
+  expect(sent[0]).toHaveLength(5);
+  const { body, warnings } = injectContext(seen[0].headers, seen[0].body as any, "anthropic");
+  const lines = [`Working folder: "${project}"`, '"team": "支付"', 'Branch: "功能"', '- "?? opencode.json"'];
+  expect(body.system.at(-1).text.split("\n")).toEqual(expect.arrayContaining(lines));
+  expect(warnings).toEqual([]);
+});
