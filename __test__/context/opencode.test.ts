@@ -20,9 +20,9 @@ test.each([
   ["opencode2", ["--standalone"], { plugins: [{ package: root, options }] }],
 ] as const)("%s sends the same five headers with each request of a session", async (name, flags, config) => {
   const { home, project, remove, ...scratch } = makeScratch();
-  const seen: { body: object; headers: Record<string, string> }[] = [];
+  const seen: { body: { system: { text: string }[] }; headers: Record<string, string> }[] = [];
   const model = await startWorkerModel((body, headers) => {
-    seen.push({ body, headers: headers as Record<string, string> });
+    seen.push({ body, headers } as never);
     writeFileSync(join(project, "later.txt"), "");
     return seen.length === 1 ? { call: "glob", input: { pattern: "*" } } : "Done.";
   });
@@ -44,7 +44,7 @@ test.each([
   );
   expect(sent).toEqual([sent[0], sent[0]]);
   expect(sent[0]).toHaveLength(5);
-  const { body, warnings } = injectContext(seen[0].headers, seen[0].body as any, "anthropic");
+  const { body, warnings } = injectContext(seen[0].headers, seen[0].body, "anthropic");
   const lines = [`Working folder: "${project}"`, '"team": "支付"', 'Branch: "功能"', '- "?? opencode.json"'];
   expect(body.system.at(-1).text.split("\n")).toEqual(expect.arrayContaining(lines));
   expect(warnings).toEqual([]);

@@ -117,7 +117,8 @@ test.each(["claude", "opencode", "opencode2"] as const)(
   "%s may run only the listed commands, and edit only its folder",
   async (cli) => {
     const { prefix, write, shell } = CLIS[cli];
-    const { root, project, script, serve } = await setUp(cli);
+    const { root, project, script, serve, git } = await setUp(cli);
+    git("init");
     writeFiles(project, {
       "make.sh": 'touch "$1"\n',
       ".claude/settings.local.json": { permissions: { allow: ["Bash", "Write"] } },
@@ -125,6 +126,9 @@ test.each(["claude", "opencode", "opencode2"] as const)(
     });
     script.push(
       shell("sh make.sh allowed"),
+      shell("git status"),
+      shell("git diff --stat"),
+      shell("git diff --output=../outside"),
       shell("touch denied"),
       shell("sh make.sh chained && touch denied"),
       write(join(root, "outside")),
@@ -132,7 +136,12 @@ test.each(["claude", "opencode", "opencode2"] as const)(
     const server = await serve(["--allow=sh make.sh"]);
     const { changed_files, telemetry } = await server.call(`${prefix}_delegate`, { task: "Try." });
     expect(changed_files).toEqual(["allowed"]);
-    expect(telemetry.denied).toHaveLength(3);
+    expect(telemetry.denied.map((call) => call.replace(/^\w+: /, ""))).toEqual([
+      "git diff --output=../outside",
+      "touch denied",
+      "sh make.sh chained && touch denied",
+      join(root, "outside"),
+    ]);
     expect(existsSync(join(root, "outside"))).toBe(false);
   },
 );

@@ -147,7 +147,7 @@ test("each corrupt file is set aside, and a job that was running keeps its id", 
     expect(await server.call("claude_status")).toMatchObject([{ jobId: "job-1", state: "running" }]);
   }
   expect(setAside(statePath, "corrupt")).toEqual(corrupt);
-  await expect.poll(server.stderr).toContain(`${statePath}.corrupt-`);
+  await expect.poll(server.stderr).toContain(`at line 1 column 10); it is now ${statePath}.corrupt-`);
   expect((await start()).job_id).toBe("job-2");
 });
 

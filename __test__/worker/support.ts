@@ -55,7 +55,7 @@ export function writeFiles(folder: string, files: Record<string, string | object
 export async function setUp(...clis: CliName[]) {
   const scratch = makeScratch();
   const script: unknown[] = [];
-  const requests: any[] = [];
+  const requests = [];
   const model = await startWorkerModel((request) => {
     requests.push(request);
     return (script.shift() as string) ?? "Done.";

@@ -56,10 +56,10 @@ export async function startWorkerServer({ env, cwd, args = [] }) {
     stderr: () => stderr,
     /**
      * The JSON that a tool gives, with `isError` added to that of a failure.
-     * @type {(name: string, args?: object, meta?: object) => Promise<any>}
+     * @type {(name: string, input?: object, meta?: object) => Promise<any>}
      */
-    async call(name, args, meta) {
-      const { content, isError } = await request("tools/call", { name, arguments: args, _meta: meta });
+    async call(name, input, meta) {
+      const { content, isError } = await request("tools/call", { name, arguments: input, _meta: meta });
       const body = JSON.parse(content[0].text);
       return isError ? { ...body, isError } : body;
     },

@@ -24,7 +24,8 @@ const VALUE_LIMIT: usize = 32 << 10;
 pub struct Context {
     pub(super) environment: Option<Surroundings>,
     pub(super) scratchpad: Option<Scratchpad>,
-    pub(super) context_management: bool,
+    /// Whether the client summarises a long conversation.
+    pub(super) is_managed: bool,
     pub(super) git: Option<GitStatus>,
 }
 
@@ -83,7 +84,7 @@ impl Context {
         let context = Self {
             environment: reader.read(ENVIRONMENT, parse_object),
             scratchpad: reader.read(SCRATCHPAD, parse_object),
-            context_management: reader
+            is_managed: reader
                 .read(CONTEXT_MANAGEMENT, |flag| flag.to_ascii_lowercase().parse().ok())
                 .unwrap_or(false),
             git: reader.read(GIT_STATUS, parse_object),

@@ -31,7 +31,7 @@ impl Context {
             Dialect::Responses => match last_opening_instruction(body, "input") {
                 Some(content) => append(content, text, "input_text"),
                 None => {
-                    append(body.entry("instructions").or_insert(Value::Null), text, "input_text")
+                    append(body.entry("instructions").or_insert(Value::Null), text, "input_text");
                 }
             },
             Dialect::Anthropic => append(body.entry("system").or_insert(Value::Null), text, "text"),

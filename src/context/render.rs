@@ -19,7 +19,7 @@ impl Context {
         let blocks = [
             ("environment", self.environment.as_ref().map(|facts| environment(facts, model))),
             ("scratchpad", self.scratchpad.as_ref().map(scratchpad)),
-            ("context_management", self.context_management.then(|| CONTEXT_MANAGEMENT.into())),
+            ("context_management", self.is_managed.then(|| CONTEXT_MANAGEMENT.into())),
             ("git_status", self.git.as_ref().map(git_status)),
         ];
         let blocks: Vec<_> = blocks

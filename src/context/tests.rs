@@ -77,7 +77,7 @@ fn a_malformed_header_drops_only_its_own_block() {
     for bad in ["", "{", "null", r#"["/tmp"]"#, r#"{"path":1}"#, &too_long] {
         let sent = [(contract::SCRATCHPAD, bad), (contract::CONTEXT_MANAGEMENT, "True")];
         let (context, warnings) = decoded(&headers(&sent));
-        assert_eq!(context, Context { context_management: true, ..Context::default() });
+        assert_eq!(context, Context { is_managed: true, ..Context::default() });
         assert!(
             matches!(&warnings[..], [one] if one.to_string().starts_with(contract::SCRATCHPAD))
         );
@@ -87,7 +87,7 @@ fn a_malformed_header_drops_only_its_own_block() {
 #[test]
 fn an_unknown_version_is_read_as_the_first() {
     let sent = headers(&[(contract::VERSION, "7"), (contract::CONTEXT_MANAGEMENT, "true")]);
-    let context = Context { context_management: true, ..Context::default() };
+    let context = Context { is_managed: true, ..Context::default() };
     assert_eq!(decoded(&sent), (context, vec![Warning::UnknownVersion]));
 }
 

@@ -67,10 +67,10 @@ async fn ask_git(folder: &Path, env: &Environment) -> Option<Vec<PathBuf>> {
 
 fn walk(root: &Path) -> Option<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
-    let mut room = WALK_LIMIT;
+    let mut budget = WALK_LIMIT;
     while let Some(folder) = folders.pop() {
         for entry in root.join(&folder).read_dir().into_iter().flatten().flatten() {
-            room = room.checked_sub(1)?;
+            budget = budget.checked_sub(1)?;
             let name = entry.file_name();
             if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 files.push(folder.join(name));

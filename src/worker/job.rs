@@ -18,7 +18,8 @@ pub const EXCERPT_LIMIT: usize = 160;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Job {
-    pub job_id: String,
+    #[serde(rename = "jobId")]
+    pub id: String,
     #[serde(default)]
     pub coder: Coder,
     pub state: Phase,

@@ -47,7 +47,8 @@ pub async fn serve(
             tracing::warn!("{error}");
         }
     };
-    let mut session = std::pin::pin!(async { tokio::join!(session, recover).0 });
+    // The session lives on while the jobs end, so that their calls are answered.
+    let mut session = Box::pin(async { tokio::join!(session, recover).0 });
     let end = interrupt.run_until_cancelled(&mut session).await;
     workers.close().await;
     end.unwrap_or(Ok(()))

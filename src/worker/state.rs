@@ -50,7 +50,8 @@ pub enum Parsed {
     /// Written by claude-for-hermes, with details that have been dropped.
     Upgraded(State),
     Newer(u64),
-    Corrupt,
+    /// With what is wrong, and where.
+    Corrupt(String),
 }
 
 impl Default for State {
@@ -65,14 +66,15 @@ impl State {
         if bytes.is_empty() {
             return Parsed::Current(Self::default());
         }
-        let Ok(file @ Value::Object(_)) = serde_json::from_slice(bytes) else {
-            return Parsed::Corrupt;
+        let file = match serde_json::from_slice(bytes) {
+            Ok(object) => Value::Object(object),
+            Err(error) => return Parsed::Corrupt(error.to_string()),
         };
-        match (file["version"].as_u64(), Self::deserialize(&file)) {
+        match (file["version"].as_u64(), serde_path_to_error::deserialize::<_, Self>(&file)) {
             (Some(version), _) if version > VERSION => Parsed::Newer(version),
-            (Some(VERSION), Ok(state)) => Parsed::Current(state),
+            (Some(_), Ok(state)) => Parsed::Current(state),
             (None, Ok(state)) => Parsed::Upgraded(state.upgrade(&file)),
-            _ => Parsed::Corrupt,
+            (_, Err(error)) => Parsed::Corrupt(error.to_string()),
         }
     }
 
@@ -98,7 +100,7 @@ impl State {
         loop {
             let id = format!("job-{}", self.next_job_id);
             self.next_job_id = self.next_job_id.wrapping_add(1);
-            if self.jobs.iter().all(|job| job.job_id != id) {
+            if self.jobs.iter().all(|job| job.id != id) {
                 return id;
             }
         }
@@ -115,7 +117,7 @@ impl State {
             self.sessions.retain(|(other, _)| other != id);
             self.sessions.push((id.clone(), session));
         }
-        self.jobs.retain(|other| other.job_id != job.job_id);
+        self.jobs.retain(|other| other.id != job.id);
         self.jobs.push(job);
     }
 
@@ -155,7 +157,7 @@ mod tests {
     fn another_kind_of_file_is_not_taken_for_an_empty_state() {
         let no_policy = r#"{"sessions":[["a",{"workDir":"/a"}]]}"#;
         for text in ["[]", "null", r#"{"name":"a"}"#, r#"{"version":"1.0"}"#, no_policy] {
-            assert_eq!(State::parse(text.as_bytes()), Parsed::Corrupt, "{text}");
+            assert!(matches!(State::parse(text.as_bytes()), Parsed::Corrupt(_)), "{text}");
         }
         assert_eq!(State::parse(br#"{"version":2,"other":1}"#), Parsed::Newer(2));
     }
@@ -165,12 +167,12 @@ mod tests {
         let mut state = State::default();
         for number in 1..=1200 {
             let mut job = Job::new(Coder::Codex, "", Some(number.to_string()));
-            job.job_id = state.take_job_id();
+            job.id = state.take_job_id();
             job.state = if number == 1 { Phase::Running } else { Phase::Completed };
             state.record(job, session());
             state.trim();
         }
-        let ids: Vec<_> = state.jobs.iter().map(|job| job.job_id.as_str()).collect();
+        let ids: Vec<_> = state.jobs.iter().map(|job| job.id.as_str()).collect();
         assert_eq!((ids.len(), &ids[..2]), (101, &["job-1", "job-1101"][..]));
         assert_eq!(state.session(Coder::Codex, "200"), None);
         assert_eq!(state.session(Coder::Codex, "201"), Some(&session()));
@@ -182,7 +184,7 @@ mod tests {
 
         #[test]
         fn a_file_cut_anywhere_is_corrupt(end in 1..SAMPLE.trim_end().len()) {
-            prop_assert_eq!(State::parse(&SAMPLE.as_bytes()[..end]), Parsed::Corrupt);
+            prop_assert!(matches!(State::parse(&SAMPLE.as_bytes()[..end]), Parsed::Corrupt(_)));
         }
 
         #[test]

@@ -4,7 +4,7 @@
 //! holds a lock of its own, which the system frees when its server dies: that is how the others
 //! tell a job that is running from one that was.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -76,7 +76,7 @@ impl Locked {
             Self { state: State::default(), path, side_folder, stored: None, _lock: lock };
         locked.load()?;
         for job in locked.state.jobs.iter_mut().filter(|job| job.is_running()) {
-            if Lease::take(&locked.side_folder, &job.job_id)?.is_some() {
+            if Lease::take(&locked.side_folder, &job.id)?.is_some() {
                 job.interrupt();
             }
         }
@@ -92,7 +92,7 @@ impl Locked {
         match State::parse(&bytes) {
             Parsed::Current(state) => {
                 self.state = state;
-                self.stored = is_private(&self.path)?.then_some(bytes);
+                self.stored = is_private(&self.path.metadata()?).then_some(bytes);
             }
             Parsed::Upgraded(state) => {
                 self.state = state;
@@ -103,10 +103,13 @@ impl Locked {
                     format!("it has version {version}, which needs a newer fusion-hermes");
                 return Err(io::Error::other(problem));
             }
-            Parsed::Corrupt => {
+            Parsed::Corrupt(cause) => {
                 let aside = self.unused_name("corrupt");
                 fs::rename(&self.path, &aside)?;
-                tracing::warn!("the state file was unreadable, and is now {}", aside.display());
+                tracing::warn!(
+                    "the state file is corrupt ({cause}); it is now {}",
+                    aside.display()
+                );
             }
         }
         Ok(())
@@ -212,9 +215,12 @@ fn create_private_folder(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-fn is_private(path: &Path) -> io::Result<bool> {
-    #[cfg(unix)]
-    return Ok(std::os::unix::fs::MetadataExt::mode(&path.metadata()?) & 0o777 == 0o600);
-    #[cfg(windows)]
-    path.try_exists()
+#[cfg(unix)]
+fn is_private(file: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(file) & 0o777 == 0o600
+}
+
+#[cfg(windows)]
+fn is_private(_: &Metadata) -> bool {
+    true
 }

@@ -88,7 +88,7 @@ impl Workers {
         let ours: Vec<_> = self.active().values().cloned().collect();
         let mut jobs = self.store.update(|locked| Ok(locked.state.jobs.clone())).await?;
         for ours in ours.iter().map(Handle::current) {
-            match jobs.iter_mut().find(|job| job.job_id == ours.job_id) {
+            match jobs.iter_mut().find(|job| job.id == ours.id) {
                 Some(stored) => *stored = ours,
                 None => jobs.push(ours),
             }
@@ -97,7 +97,7 @@ impl Workers {
     }
 
     pub(super) async fn job(&self, coder: Coder, id: &str) -> Result<Job, Error> {
-        let found = self.jobs().await?.into_iter().find(|it| it.job_id == id && it.coder == coder);
+        let found = self.jobs().await?.into_iter().find(|it| it.id == id && it.coder == coder);
         found.ok_or_else(|| Error::UnknownJob(coder, id.to_owned()))
     }
 
@@ -117,7 +117,7 @@ impl Workers {
             return Ok(handle.finished().await);
         }
         let job = self.job(coder, id).await?;
-        if job.is_running() { Err(Error::NotOurs(job.job_id)) } else { Ok(job) }
+        if job.is_running() { Err(Error::NotOurs(job.id)) } else { Ok(job) }
     }
 
     pub(super) async fn start(&self, order: Order) -> Result<Handle, Error> {
@@ -140,7 +140,7 @@ impl Workers {
         };
         let (job, claim) =
             self.admit(Job::new(task.coder, &title, resume), session.clone()).await?;
-        let id = job.job_id.clone();
+        let id = job.id.clone();
         let (job, view) = watch::channel(job);
         let handle = Handle { job: view, cancel: self.closing.child_token() };
         self.active().insert(id, handle.clone());
@@ -166,10 +166,10 @@ impl Workers {
             if job.session_id.is_some()
                 && let Some(other) = running.find(|other| other.session_id == job.session_id)
             {
-                return Err(Error::SessionBusy(other.job_id.clone()));
+                return Err(Error::SessionBusy(other.id.clone()));
             }
             let lease;
-            (job.job_id, lease) = locked.admit()?;
+            (job.id, lease) = locked.admit()?;
             locked.state.record(job.clone(), session);
             Ok((job, Claim { _slot: slot, _lease: lease }))
         });
@@ -203,7 +203,7 @@ impl Workers {
             job.interrupt();
         }
         if self.save(job.clone(), session).await {
-            self.active().remove(&job.job_id);
+            self.active().remove(&job.id);
         }
         job
     }

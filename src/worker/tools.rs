@@ -108,7 +108,7 @@ impl Workers {
         }
         let handle = self.start(order).await?;
         Ok(if is_background {
-            Ok(json!({ "job_id": handle.current().job_id, "state": Phase::Running }))
+            Ok(json!({ "job_id": handle.current().id, "state": Phase::Running }))
         } else {
             result(&caller.wait_for(&handle).await)
         })
@@ -169,9 +169,9 @@ impl Caller {
                 job = handle.finished() => return job,
                 () = self.cancel.cancelled() => break,
                 () = tokio::time::sleep(PROGRESS_INTERVAL) => {
-                    let Job { job_id, activity, .. } = handle.current();
+                    let Job { id, activity, .. } = handle.current();
                     let activity = activity.as_deref().unwrap_or("thinking");
-                    self.progress.send_replace(format!("{job_id}: {activity}"));
+                    self.progress.send_replace(format!("{id}: {activity}"));
                 }
             }
         }
@@ -196,7 +196,7 @@ fn result(job: &Job) -> Reply {
         ("result", json!(job.result)),
         ("changed_files", json!(job.changed_files)),
         ("more_changed_files", json!(job.more_changed_files)),
-        ("job_id", json!(job.job_id)),
+        ("job_id", json!(job.id)),
         ("telemetry", json!(job.telemetry)),
     ];
     let body = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();

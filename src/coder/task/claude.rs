@@ -32,6 +32,7 @@ pub fn launch(task: &Task) -> Launch {
     let (tools, settings) = match task.policy {
         Policy::Review => ("Read,Grep,Glob", json!({ "disableAllHooks": true })),
         Policy::Code => {
+            // Commands that only read, such as `git diff`, need no rule.
             let commands = task.command_patterns().map(|pattern| format!("Bash({pattern})"));
             let allow: Vec<_> = commands.chain(["Edit(./**)".into()]).collect();
             ("Read,Grep,Glob,Edit,Write,Bash", json!({ "permissions": { "allow": allow } }))

@@ -102,7 +102,12 @@ fn permissions(task: &Task) -> Value {
     let mut rules = json!({ "*": "deny", "read": read, "grep": "allow", "glob": "allow" });
     if task.policy == Policy::Code {
         rules["edit"] = "allow".into();
-        rules["bash"]["*"] = "deny".into();
+        rules["bash"] = json!({
+            "*": "deny",
+            "git status *": "allow",
+            "git diff *": "allow",
+            "git diff *--output*": "deny",
+        });
         for pattern in task.command_patterns() {
             rules["bash"][pattern] = "allow".into();
         }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Task;
 
-const USUAL_COMMANDS: [&str; 4] = ["git diff", "git status", "npm test", "node --check"];
+/// `git diff` and `git status` are left to each CLI, because `git diff --output` writes anywhere.
+const USUAL_COMMANDS: [&str; 2] = ["npm test", "node --check"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
