@@ -8,6 +8,7 @@ pub mod coder;
 pub mod context;
 mod digest;
 pub mod hermes;
+pub mod git;
 pub mod node;
 pub mod process;
 pub mod session;
