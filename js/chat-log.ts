@@ -17,7 +17,8 @@ interface Entry {
 
 /** The log in the addon's form. */
 export function readLog(manager: SessionManager): object {
-  const branch = manager.getBranch?.() ?? manager.buildSessionContext?.().messages.map((message) => ({ message }));
+  const branch =
+    manager.getBranch?.() ?? manager.buildSessionContext?.().messages.map((message) => ({ message }));
   const entries = ((branch ?? []) as Entry[]).flatMap(({ message, customType, data }): object[] => {
     if (customType === CHECKPOINT) return [{ checkpoint: data ?? null }];
     const { role, content } = message ?? {};

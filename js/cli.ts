@@ -72,7 +72,9 @@ interface BinaryOptions {
 
 /** Each setting from `settings`, else from its environment variable, else its default. */
 export function resolveCliSettings(settings?: object): HermesCliSettings {
-  const resolved = JSON.parse(native().resolveSettings(encodeSettings(settings), variables())) as HermesCliSettings;
+  const resolved = JSON.parse(
+    native().resolveSettings(encodeSettings(settings), variables()),
+  ) as HermesCliSettings;
   return { model: undefined, provider: undefined, profile: undefined, ...resolved };
 }
 
@@ -124,11 +126,15 @@ export function resolveHermesHome(profile?: string): string {
 
 /** Settings are plain values. Whatever else the host keeps beside them is left out. */
 export function encodeSettings(settings?: object): string {
-  const isPlain = ([, value]: [string, unknown]): boolean => ["string", "number", "boolean"].includes(typeof value);
+  const isPlain = ([, value]: [string, unknown]): boolean =>
+    ["string", "number", "boolean"].includes(typeof value);
   return encode(Object.fromEntries(Object.entries(settings ?? {}).filter(isPlain)));
 }
 
-function binaryArguments(options: BinaryOptions | undefined, limit: number): [string, number, Record<string, string>] {
+function binaryArguments(
+  options: BinaryOptions | undefined,
+  limit: number,
+): [string, number, Record<string, string>] {
   const timeoutMs = Number(options?.timeoutMs);
   return [options?.binaryPath?.trim() || "hermes", timeoutMs > 0 ? timeoutMs : limit, variables()];
 }

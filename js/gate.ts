@@ -10,7 +10,13 @@ export type GateQuestion =
   | { type: "completeApproval"; data: string };
 
 /** The gate's rules, without its functions. */
-export function rulesOf({ agentId, taskId, runId, permissionPolicy, workflowAuthority }: ActionGateContext): object {
+export function rulesOf({
+  agentId,
+  taskId,
+  runId,
+  permissionPolicy,
+  workflowAuthority,
+}: ActionGateContext): object {
   return { agentId, taskId, runId, permissionPolicy, workflowAuthority };
 }
 
@@ -35,5 +41,7 @@ async function findApproval(gate: ActionGateContext, key: string): Promise<objec
     return pending && { id: pending.id, status: "pending" };
   }
   const latest = await gate.findApprovalByDedupeKey(key);
-  return latest && { id: latest.id, status: latest.status, ageMs: Date.now() - Date.parse(latest.decidedAt ?? "") };
+  return (
+    latest && { id: latest.id, status: latest.status, ageMs: Date.now() - Date.parse(latest.decidedAt ?? "") }
+  );
 }

@@ -21,12 +21,18 @@ export class Listeners {
 
   text(delta: string): void {
     this.guard(() => this.#owner.callbacks.onText?.(delta));
-    this.#publish({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta, contentIndex: 0 } });
+    this.#publish({
+      type: "message_update",
+      assistantMessageEvent: { type: "text_delta", delta, contentIndex: 0 },
+    });
   }
 
   thinking(delta: string): void {
     this.guard(() => this.#owner.callbacks.onThinking?.(delta));
-    this.#publish({ type: "message_update", assistantMessageEvent: { type: "thinking_delta", delta, contentIndex: 0 } });
+    this.#publish({
+      type: "message_update",
+      assistantMessageEvent: { type: "thinking_delta", delta, contentIndex: 0 },
+    });
   }
 
   toolStart(toolName: string, args: Record<string, unknown>): void {

@@ -51,7 +51,9 @@ export async function openSession(
   log: (message: string) => void,
 ): Promise<AgentSessionResult> {
   await options.beforeSpawnSession?.();
-  const tools = new Map([...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]));
+  const tools = new Map(
+    [...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]),
+  );
   const core = await native().openSession(encodeSettings(settings), encode(nativeOptions(options, tools)));
   const session = new Session(core, options, tools, log);
   return { session, sessionFile: undefined, settleFallbackDispatch: () => session.fallbackDispatch };
@@ -84,7 +86,10 @@ class Session implements HermesSession {
     const { onText, onThinking, onToolStart, onToolEnd, defaultProvider, defaultModelId } = options;
     this.systemPrompt = systemPromptOf(options);
     this.callbacks = { onText, onThinking, onToolStart, onToolEnd };
-    this.model = { provider: "hermes", id: (defaultProvider === "hermes" && defaultModelId) || core.modelId() };
+    this.model = {
+      provider: "hermes",
+      id: (defaultProvider === "hermes" && defaultModelId) || core.modelId(),
+    };
     this.lastModelDescription = core.describeModel();
     this.#core = core;
     this.#options = options;
@@ -125,7 +130,8 @@ class Session implements HermesSession {
 
   promptWithFallback = this.prompt;
 
-  subscribe = (listener: (event: Fusion.SessionEvent) => unknown): (() => void) => this.#context.listeners.subscribe(listener);
+  subscribe = (listener: (event: Fusion.SessionEvent) => unknown): (() => void) =>
+    this.#context.listeners.subscribe(listener);
 
   getSessionStats = (): { tokens: Fusion.TokenCounts } => ({ tokens: { ...this.#context.tokens } });
 
@@ -136,9 +142,15 @@ class Session implements HermesSession {
     await this.#queue;
   };
 
-  dispose = (): Promise<void> => (this.#disposal ??= Promise.allSettled([this.abort(), this.#core.close()]).then(() => undefined));
+  dispose = (): Promise<void> =>
+    (this.#disposal ??= Promise.allSettled([this.abort(), this.#core.close()]).then(() => undefined));
 
-  async #run(text: string, images: Fusion.ImageContent[], turn: Turn, cancellation: Native.Cancellation): Promise<void> {
+  async #run(
+    text: string,
+    images: Fusion.ImageContent[],
+    turn: Turn,
+    cancellation: Native.Cancellation,
+  ): Promise<void> {
     this.#log((manager) => logPrompt(manager, text));
     try {
       const reply = await this.#core.prompt(encode({ text, images }), turn.listen, cancellation);
@@ -177,7 +189,10 @@ function systemPromptOf({ systemPrompt, systemPromptLayers: layers }: Fusion.Age
   return systemPrompt || [layers?.stable, layers?.dynamic].filter(Boolean).join("\n\n");
 }
 
-function nativeOptions(options: Fusion.AgentRuntimeOptions, tools: Map<string, Fusion.ToolDefinition>): object {
+function nativeOptions(
+  options: Fusion.AgentRuntimeOptions,
+  tools: Map<string, Fusion.ToolDefinition>,
+): object {
   return {
     cwd: options.cwd || undefined,
     env: variables({ ...process.env, ...options.taskEnv }),
@@ -196,8 +211,16 @@ function nativeOptions(options: Fusion.AgentRuntimeOptions, tools: Map<string, F
       webTools: options.builtinToolsAllowlist ?? [],
       gate: options.actionGateContext && rulesOf(options.actionGateContext),
     },
-    model: { provider: options.defaultProvider, id: options.defaultModelId, effort: options.defaultThinkingLevel },
-    fallback: { provider: options.fallbackProvider, id: options.fallbackModelId, effort: options.fallbackThinkingLevel },
+    model: {
+      provider: options.defaultProvider,
+      id: options.defaultModelId,
+      effort: options.defaultThinkingLevel,
+    },
+    fallback: {
+      provider: options.fallbackProvider,
+      id: options.fallbackModelId,
+      effort: options.fallbackThinkingLevel,
+    },
     taskId: options.taskId || undefined,
     log: options.sessionManager && readLog(options.sessionManager),
   };

@@ -8,7 +8,12 @@ import { messageOf, native, packageFolder, variables } from "./native.js";
 export const COMPUTER_USE_SKILL_NAME = "computer-use";
 const FUSION_SKILL_NAME = "fusion";
 /** Where Fusion keeps its skills, seen from a plugin in its checkout or its package. */
-const FUSION_SKILL_FOLDERS = ["../../../../packages/cli/skill", "../../../skill", "../../skill", "../../../../skill"];
+const FUSION_SKILL_FOLDERS = [
+  "../../../../packages/cli/skill",
+  "../../../skill",
+  "../../skill",
+  "../../../../skill",
+];
 
 export interface HermesSkillInstallResult {
   outcome: "installed" | "already-installed" | "replaced" | "skipped" | "warning";
@@ -50,16 +55,30 @@ export function installComputerUseSkillIntoHermesHome(
 ): HermesSkillInstallResult {
   return shouldInstallComputerUseSkill(options?.platform)
     ? install(COMPUTER_USE_SKILL_NAME, options, resolveBundledComputerUseSkillSource)
-    : { outcome: "skipped", sourceDir: null, targetDir: "", reason: "the computer-use skill is for macOS only" };
+    : {
+        outcome: "skipped",
+        sourceDir: null,
+        targetDir: "",
+        reason: "the computer-use skill is for macOS only",
+      };
 }
 
-function install(name: string, options: InstallOptions | undefined, bundled: () => string | null): HermesSkillInstallResult {
+function install(
+  name: string,
+  options: InstallOptions | undefined,
+  bundled: () => string | null,
+): HermesSkillInstallResult {
   try {
     const sourceDir = options?.sourceDir ?? bundled();
     const result = native().installSkill(name, sourceDir, options?.profile, variables());
     return JSON.parse(result) as HermesSkillInstallResult;
   } catch (error) {
-    return { outcome: "warning", sourceDir: options?.sourceDir ?? null, targetDir: "", reason: messageOf(error) };
+    return {
+      outcome: "warning",
+      sourceDir: options?.sourceDir ?? null,
+      targetDir: "",
+      reason: messageOf(error),
+    };
   }
 }
 

@@ -88,7 +88,8 @@ export class Turn {
       };
       this.#running.add(end);
       listeners.toolStart(name, args);
-      const execute = async (): Promise<unknown> => tools.get(name)?.execute(`hermes-${crypto.randomUUID()}`, args, this.#stop.signal);
+      const execute = async (): Promise<unknown> =>
+        tools.get(name)?.execute(`hermes-${crypto.randomUUID()}`, args, this.#stop.signal);
       execute()
         .then(asResult)
         .catch((error: unknown) => ({ ...asResult(messageOf(error)), isError: true }))
@@ -100,7 +101,9 @@ export class Turn {
 /** A tool's result, also from a tool that gave a bare value. */
 function asResult(value: unknown): ToolResult {
   if (Array.isArray((value as ToolResult | undefined)?.content)) return value as ToolResult;
-  return { content: [{ type: "text", text: typeof value === "string" ? value : (JSON.stringify(value) ?? "") }] };
+  return {
+    content: [{ type: "text", text: typeof value === "string" ? value : (JSON.stringify(value) ?? "") }],
+  };
 }
 
 /** In the form of a Rust `Result`. */

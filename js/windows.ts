@@ -76,6 +76,8 @@ function variable(env: Environment, name: string): string | undefined {
 async function where(binary: string, env: Environment): Promise<string> {
   const { execFile } = await import("node:child_process");
   return new Promise((resolve) => {
-    execFile("where", [binary], { env, timeout: WHERE_TIMEOUT_MS, windowsHide: true }, (_, stdout) => resolve(stdout));
+    execFile("where", [binary], { env, timeout: WHERE_TIMEOUT_MS, windowsHide: true }, (_, stdout) =>
+      resolve(stdout),
+    );
   });
 }

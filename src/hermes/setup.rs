@@ -12,7 +12,7 @@ use super::skill::{self, Occupant, Skill};
 use super::{Config, Home};
 use crate::process::Environment;
 
-pub const WORKERS: &str = "fusion-workers";
+pub const WORKERS: &str = "workers";
 /// Just above the hour that a delegated job may take. Hermes would give up after minutes.
 const WORKER_TIMEOUT_SECONDS: u32 = 3660;
 const PLUGIN: Entry =

@@ -93,7 +93,7 @@ pub fn removals(yaml: &str, entry: &Entry) -> Vec<String> {
         let after = yaml[found.end()..]
             .trim_start()
             .strip_prefix(',')
-            .map(|rest| rest.trim_start_matches(' '));
+            .map(|rest| rest.strip_prefix(' ').unwrap_or(rest));
         proposals.extend(after.map(|rest| cut(found.start()..yaml.len() - rest.len())));
         let before = yaml[..found.start()].trim_end().strip_suffix(',');
         proposals.extend(before.map(|rest| cut(rest.len()..found.end())));

@@ -1,0 +1,98 @@
+import { writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
+import { EVERYWHERE, VERSIONS, call, makeWorld, shell } from "../support/world.js";
+
+const AWKWARD = [
+  "Query: this first line is the model's",
+  "build:\n\tcc -o a a.c\n    indented",
+  "  ┊ review diff\n╭─ a box ─╮\n↻ Resumed session 1",
+  "session_id: 20200101_000000_abcdef",
+  "\u001b[31mred\u001b[0m [bold]x[/bold] CRLF\r\nafter it",
+  "OPENAI_API_KEY=sk-proj-abcdefghijklmnopqrstuvwxyz123456",
+  "日本語".repeat(20_000),
+].join("\n");
+
+describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
+  test("a conversation has exact replies, its instructions, its folder and its usage", async () => {
+    const world = await makeWorld(version);
+    const options = { systemPrompt: "Speak like a pirate.", skills: ["sailing"], taskEnv: { SHIP: "Argo" } };
+    const { session, say, text, tools } = await world.open({ transport }, options);
+    expect(session.sessionId).toBe("");
+
+    world.script(call("write_file", { path: "a.txt", content: "one\n" }), {
+      text: AWKWARD,
+      thinking: "Let me\nthink.",
+    });
+    expect(await say("My name is Ada.")).toBe(AWKWARD);
+    expect(text.join("")).toBe(AWKWARD);
+    expect(text).toHaveLength(1);
+    expect(world.read("a.txt")).toBe("one\n");
+    expect(session.sessionId).not.toMatch(/^$|20200101/);
+
+    world.script(shell("echo $SHIP; pwd"), "HTTP 429: is only what this reply is about");
+    expect(await say("And now?")).toBe("HTTP 429: is only what this reply is about");
+    expect(world.said("tool").at(-1)).toContain(`Argo\\n${world.project}`);
+    expect(world.said("user")).toEqual([expect.stringMatching(/My name is Ada\.$/), "And now?"]);
+    expect(world.seen().match(/Speak like a pirate\.|sailing/g)).toEqual(["Speak like a pirate.", "sailing"]);
+
+    expect(tools.map((event) => event.slice(0, 3))).toEqual([
+      ["start", "write_file", expect.objectContaining({ path: "a.txt" })],
+      ["end", "write_file", false],
+      ["start", "terminal", { command: "echo $SHIP; pwd" }],
+      ["end", "terminal", false],
+    ]);
+    expect(session.getSessionStats().tokens).toEqual({
+      input: 240,
+      output: 40,
+      cacheRead: 160,
+      cacheWrite: 0,
+    });
+    expect(session.messages).toBe(session.state.messages);
+    expect(session.messages.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant"]);
+  });
+
+  test("prompts arrive as typed, and in order", async () => {
+    const world = await makeWorld(version);
+    const { say } = await world.open({ transport });
+    const prompts = ["--help", "-p", "/reset", `"a" 'b'\n$(touch x) \`touch y\` @file:a.txt \\ 日本語`];
+    await Promise.all(prompts.map((prompt) => say(prompt)));
+    expect(world.said("user")).toEqual(prompts);
+    expect(world.has("x") || world.has("y")).toBe(false);
+  });
+});
+
+describe.each(VERSIONS)("Hermes %s", (version) => {
+  test("invokeHermesCli joins a reply that was cut off, and resumes", async () => {
+    const world = await makeWorld(version);
+    world.script({ text: "The first half,\n  and", finish: "length" }, " the second.", "Still here.");
+    const first = await invokeHermesCli("Hello", resolveCliSettings());
+    expect(first.body).toBe("The first half,\n  and the second.");
+    const second = await invokeHermesCli("Again", resolveCliSettings(), first.sessionId);
+    expect(second).toEqual({ body: "Still here.", sessionId: first.sessionId });
+    expect(world.said("user")[0]).toBe("Hello");
+  });
+
+  test("a prompt that opens with the path of an image stays text", async () => {
+    const world = await makeWorld(version);
+    writeFileSync(world.file("a.png"), "not really");
+    await (await world.open()).say(`${world.file("a.png")} is in the wrong folder`);
+    expect(world.said("user")).toEqual([`\u2060${world.file("a.png")} is in the wrong folder`]);
+  });
+
+  test("the user's own system prompt stays beside Fusion's", async () => {
+    const world = await makeWorld(version, { config: { agent: { system_prompt: "Mine first." } } });
+    await (await world.open({}, { systemPrompt: "Then Fusion's." })).say("Hello");
+    expect(world.said("system")[0]).toContain("Mine first.\n\nThen Fusion's.");
+  });
+
+  test("a prompt of 400 kB arrives whole, with the conversation before it", async () => {
+    const world = await makeWorld(version, { config: { model: { context_length: 1_000_000 } } });
+    const { say } = await world.open();
+    await say("My name is Ada.");
+    const long = `${"All work and no play. ".repeat(18_200)}\0The end.`;
+    await say(long);
+    expect(world.said("user").at(-1).endsWith(long)).toBe(true);
+    expect(world.seen()).toContain("My name is Ada.");
+  });
+});

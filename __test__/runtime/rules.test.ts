@@ -1,0 +1,238 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
+import { makeGate } from "../support/fusion.js";
+import {
+  EVERYWHERE,
+  TRANSPORTS,
+  VERSIONS,
+  call,
+  callHost,
+  hostTool,
+  makeWorld,
+  shell,
+} from "../support/world.js";
+
+describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, transport) => {
+  test("read-only runs the host's tools and the reading ones, and nothing else even with yolo", async () => {
+    const world = await makeWorld(version, { companion: true });
+    writeFileSync(world.file("a.txt"), "one\n");
+    const note = hostTool("fn_note");
+    const { say, warnings, tools } = await world.open(
+      { transport, yolo: true, strictPolicy: true },
+      { tools: "readonly", customTools: [note] },
+    );
+    const forbidden = [
+      ["write_file", { path: "made", content: "x" }],
+      ["skill_manage", { action: "create", name: "made", content: "x" }],
+      ["terminal", { command: "touch made" }],
+      ["execute_code", { code: "open('made', 'w')" }],
+      ["delegate_task", { goal: "touch made" }],
+    ];
+    const offered = () => forbidden.filter(([name]) => world.offered().includes(name));
+    world.script(
+      call("read_file", { path: "a.txt" }),
+      callHost("fn_note"),
+      () => ({ calls: offered() }),
+      "Done.",
+    );
+    await say("Try everything");
+    expect(offered()).toHaveLength(transport === "acp" ? 5 : 2);
+    expect(world.said("tool")).toEqual([
+      expect.stringContaining("one"),
+      "ok",
+      ...offered().map(() => expect.stringContaining("read-only")),
+    ]);
+    expect([world.has("made"), warnings]).toEqual([false, []]);
+    expect(tools.filter(([kind]) => kind === "end").map(([, name, isError]) => [name, isError])).toEqual([
+      ["read_file", false],
+      ["fn_note", false],
+      ...offered().map(([name]) => [name, true]),
+    ]);
+  });
+
+  test("the gate blocks, asks, and runs an approved call once", async () => {
+    const world = await makeWorld(version, { companion: true });
+    const gate = makeGate({ git_write: "require-approval" }, { write: "block" });
+    const command = "echo ran >> log; git add .";
+    const open = () => world.open({ transport }, { actionGateContext: gate, taskId: "KB-001" });
+
+    world.script(
+      shell("echo allowed"),
+      call("write_file", { path: "a", content: "" }),
+      shell(command),
+      "Waiting.",
+    );
+    const first = await open();
+    await first.say("Work");
+    expect(world.said("tool")).toEqual(
+      [/allowed/, /permission policy.*file_write_delete/, /needs approval.*request-1/].map((pattern) =>
+        expect.stringMatching(pattern),
+      ),
+    );
+    expect(first.tools.slice(0, 2)).toEqual([
+      ["start", "terminal", { command: "echo allowed" }],
+      ["end", "terminal", false, expect.stringContaining('"output": "allowed"')],
+    ]);
+    expect([first.tools.length, world.has("a"), world.has("log"), gate.pauses]).toEqual([
+      6,
+      false,
+      false,
+      ["request-1"],
+    ]);
+    expect(gate.requests).toMatchObject([
+      {
+        args: { command },
+        decision: {
+          disposition: "require-approval",
+          category: "git_write",
+          toolName: "bash",
+          operation: "git add",
+          summary: "bash: git add",
+        },
+      },
+    ]);
+
+    Object.assign(gate.requests[0], { status: "approved", decidedAt: new Date().toISOString() });
+    world.script(shell(command), shell(command), "Waiting again.");
+    await (await open()).say("Work");
+    expect(world.read("log")).toBe("ran\n");
+    expect(gate.requests.map(({ status }) => status)).toEqual(["completed", "pending"]);
+  });
+
+  test("the reply is exact, each call is told once, and the bridge is out of the commands' reach", async () => {
+    const world = await makeWorld(version, { companion: true });
+    const { session, say, tools } = await world.open({ transport, yolo: true });
+    const reply = "┊ review diff\r\nOPENAI_API_KEY=sk-proj-abcdefghijklmnopqrstuvwxyz123456";
+    const todo = { todos: [{ id: "1", content: "Look", status: "pending" }] };
+    let ticket;
+    const peek = () => {
+      const { pid } = world.processes().find(({ command }) => command.includes("bin/hermes"));
+      const address = /FUSION_HERMES_BRIDGE=(\d+):(\w+)/.exec(readFileSync(`/proc/${pid}/environ`, "utf8"));
+      const headers = { authorization: `Bearer ${address[2]}` };
+      const post = (path) =>
+        fetch(`http://127.0.0.1:${address[1]}${path}`, {
+          method: "POST",
+          headers,
+          body: '{"type":"hello","version":1}',
+        });
+      return Promise.all(["/companion", "/mcp"].map(post)).then(
+        (answers) => ((ticket = answers.map(({ status }) => status)), reply),
+      );
+    };
+    world.script(call("todo", todo), shell("env > seen"), peek);
+    expect(await say("Work")).toBe(reply);
+    expect([world.read("seen").includes("FUSION_HERMES_BRIDGE"), ticket]).toEqual([false, [401, 401]]);
+    expect(tools.map(([kind, name]) => `${kind} ${name}`)).toEqual([
+      "start todo",
+      "end todo",
+      "start terminal",
+      "end terminal",
+    ]);
+    expect(session.getSessionStats().tokens).toEqual({
+      input: 180,
+      output: 30,
+      cacheRead: 120,
+      cacheWrite: 0,
+    });
+  });
+});
+
+describe.each(TRANSPORTS)("over %s", (transport) => {
+  test("pausing may abort and dispose the session, as Fusion's executor does", async () => {
+    const world = await makeWorld("0.19.0", { companion: true });
+    const gate = makeGate({ command_execution: "require-approval" });
+    const { session, say } = await world.open({ transport }, { actionGateContext: gate });
+    gate.pauseForApproval = () => session.abort().then(session.dispose);
+    world.script(shell("touch made"));
+    await expect(say("Work")).rejects.toMatchObject({ code: "ABORTED" });
+    expect([world.has("made"), gate.requests.length]).toEqual([false, 1]);
+  });
+
+  test("a companion that is enabled but does not load is not relied on", async () => {
+    const world = await makeWorld("0.19.0", { companion: true });
+    writeFileSync(join(world.hermesHome, "plugins/fusion/__init__.py"), "raise SystemError");
+    const gated = await world.open({ transport }, { actionGateContext: makeGate({ git_write: "block" }) });
+    await expect(gated.say("Work")).rejects.toMatchObject({
+      code: "POLICY_UNENFORCEABLE",
+      message: expect.stringContaining("fusion-hermes setup"),
+    });
+    expect(world.requests).toEqual([]);
+
+    world.script(call("write_file", { path: "made", content: "x" }), "Done.");
+    await (await world.open({ transport }, { tools: "readonly" })).say("Work");
+    expect([world.has("made"), world.offered().includes("terminal")]).toEqual([false, false]);
+  });
+});
+
+describe.each(VERSIONS)("Hermes %s", (version) => {
+  test("an allow-list holds for its tools, the host's and a sub-agent's", async () => {
+    const world = await makeWorld(version, { companion: true });
+    const customTools = [hostTool("fn_listed"), hostTool("fn_unlisted")];
+    const { say } = await world.open(
+      { yolo: true },
+      { customTools, toolsAllowlist: ["fn_listed", "delegate_task"] },
+    );
+    const step = (request) => {
+      const isChild = world.said("user", request)[0].includes("Make a file");
+      if (request.messages.at(-1).role !== "tool")
+        return isChild ? shell("touch made") : call("delegate_task", { goal: "Make a file" });
+      return isChild
+        ? "Refused."
+        : expect
+            .poll(() => JSON.stringify(world.requests))
+            .toContain("not among the tools")
+            .then(() => "Done.");
+    };
+    world.script(step, step, step, step);
+    expect(await say("Work")).toBe("Done.");
+    expect(world.has("made")).toBe(false);
+    expect(JSON.stringify(world.requests[0].tools).match(/"fn_\w+"/g)).toEqual(['"fn_listed"']);
+  });
+
+  test("outside Fusion the companion does nothing, and with a bridge that is gone it blocks", async () => {
+    const world = await makeWorld(version, { companion: true });
+    world.script(
+      shell(`touch ${world.file("free")}`),
+      "Done.",
+      shell(`touch ${world.file("blocked")}`),
+      "Done.",
+    );
+    await invokeHermesCli("Work", resolveCliSettings());
+    process.env.FUSION_HERMES_BRIDGE = "0:gone";
+    await invokeHermesCli("Work", resolveCliSettings());
+    expect([world.has("free"), world.has("blocked")]).toEqual([true, false]);
+    expect(world.said("tool")).toEqual([expect.stringContaining("Fusion could not be asked")]);
+  });
+});
+
+describe("without the companion", () => {
+  test("a policy that holds anything back refuses to start, and the default preset starts", async () => {
+    const world = await makeWorld();
+    const refusal = { code: "POLICY_UNENFORCEABLE", message: expect.stringContaining("fusion-hermes setup") };
+    await expect(
+      world.open({}, { actionGateContext: makeGate({ network_api: "require-approval" }) }),
+    ).rejects.toMatchObject(refusal);
+    await expect(
+      world.open({ strictPolicy: true }, { tools: "readonly", customTools: [hostTool("fn_note")] }),
+    ).rejects.toMatchObject(refusal);
+    world.script("Started.");
+    expect(await (await world.open({}, { actionGateContext: makeGate() })).say("Work")).toBe("Started.");
+  });
+
+  test("read-only with tools enforces what it can, and warns once", async () => {
+    const world = await makeWorld();
+    const { say, warnings } = await world.open(
+      { yolo: true },
+      { tools: "readonly", customTools: [hostTool("fn_note")] },
+    );
+    world.script(call("write_file", { path: "made", content: "x" }), shell("touch made"), "Done.");
+    await say("Work");
+    await say("Again");
+    expect([world.has("made"), warnings]).toEqual([
+      false,
+      [expect.stringContaining("only partly restricted")],
+    ]);
+  });
+});

@@ -1,0 +1,246 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { VERSIONS, call, callHost, deferred, hostTool, makeWorld, shell } from "../support/world.js";
+
+/** Each way in which Fusion's tools reach Hermes. */
+const ROUTES = [
+  ["0.19.0", "MCP", { companion: false, transport: "auto" }],
+  ["0.13.0", "MCP", { companion: false, transport: "auto" }],
+  ["0.19.0", "the companion on ACP", { companion: true, transport: "auto" }],
+  ["0.13.0", "the companion on ACP", { companion: true, transport: "auto" }],
+  ["0.13.0", "the companion on chat", { companion: true, transport: "chat" }],
+  ["no-extras", "the companion on chat", { companion: true, transport: "auto" }],
+];
+
+describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transport }) => {
+  test("tools run in the host under their bare names, and failures cut nothing off", async () => {
+    const world = await makeWorld(version, { companion });
+    const broken = hostTool("fn_broken", () => Promise.reject(new Error("It broke.")));
+    const done = hostTool("fn_task_done", () => "Marked as done.");
+    const { session, say, tools, warnings } = await world.open(
+      { transport },
+      { customTools: [broken, done] },
+    );
+    const events = [];
+    session.subscribe(() => expect.unreachable());
+    session.subscribe((event) => events.push(event));
+
+    world.script(
+      ...[1, 2, 3].map((n) => callHost("fn_broken", { note: `${n}` })),
+      callHost("fn_task_done", { note: "日本" }),
+      "Finished.",
+    );
+    expect(await say("Work")).toBe("Finished.");
+    expect(done.calls).toEqual([{ note: "日本" }]);
+    expect(world.said("tool")).toEqual([
+      ...Array(3).fill(expect.stringContaining("It broke.")),
+      expect.stringContaining("Marked as done."),
+    ]);
+    expect(world.offered().includes("fn_task_done")).toBe(companion);
+    expect(world.seen().includes("mcp__fusion__fn_task_done")).toBe(!companion);
+    expect(tools).toHaveLength(8);
+    expect(tools.slice(4)).toEqual([
+      ["start", "fn_broken", { note: "3" }],
+      ["end", "fn_broken", true, "It broke."],
+      ["start", "fn_task_done", { note: "日本" }],
+      ["end", "fn_task_done", false, "Marked as done."],
+    ]);
+    expect(events.slice(-3)).toEqual([
+      { type: "tool_execution_start", toolName: "fn_task_done", args: { note: "日本" } },
+      {
+        type: "tool_execution_end",
+        toolName: "fn_task_done",
+        isError: false,
+        result: { content: [{ type: "text", text: "Marked as done." }] },
+      },
+      {
+        type: "message_update",
+        assistantMessageEvent: { type: "text_delta", delta: "Finished.", contentIndex: 0 },
+      },
+    ]);
+    expect(session.getSessionStats().tokens).toEqual({
+      input: 300,
+      output: 50,
+      cacheRead: 200,
+      cacheWrite: 0,
+    });
+    expect(warnings).toEqual([expect.stringContaining("a callback of the host failed")]);
+  });
+
+  test("an abort reaches a running tool", async () => {
+    const world = await makeWorld(version, { companion });
+    const started = deferred<AbortSignal>();
+    const stuck = hostTool("fn_stuck", (_args, signal) => (started.resolve(signal), new Promise(() => {})));
+    const { session, say, tools } = await world.open({ transport }, { customTools: [stuck] });
+    world.script(callHost("fn_stuck"));
+    const turn = say("Work").catch((error) => error);
+    const signal = await started.promise;
+    await session.abort();
+    expect([signal.aborted, (await turn).code, world.processes()]).toEqual([true, "ABORTED", []]);
+    expect(tools.map((event) => event.slice(0, 3))).toEqual([
+      ["start", "fn_stuck", {}],
+      ["end", "fn_stuck", true],
+    ]);
+  });
+});
+
+test.each([false, true])("sixty tools work from behind tool_search (companion: %s)", async (companion) => {
+  const world = await makeWorld("0.19.0", { companion, config: { model: { context_length: 100_000 } } });
+  const customTools = Array.from({ length: 60 }, (_, n) => ({
+    ...hostTool(`fn_tool_${n}`),
+    description: "It does a job. ".repeat(60),
+  }));
+  const { say, tools } = await world.open({}, { customTools, tools: "readonly" });
+  const name = companion ? "fn_tool_59" : "mcp__fusion__fn_tool_59";
+  world.script(
+    call("tool_describe", { name }),
+    call("tool_call", { name, arguments: { note: "found" } }),
+    "Done.",
+  );
+  await say("Work");
+  expect(world.offered()).not.toContain(name);
+  expect(customTools[59].calls).toEqual([{ note: "found" }]);
+  expect(tools.filter(([, tool]) => tool !== "tool_describe")).toEqual([
+    ["start", "fn_tool_59", { note: "found" }],
+    ["end", "fn_tool_59", false, "ok"],
+  ]);
+});
+
+test("a call that outlasts MCP's patience is neither lost nor run twice", async () => {
+  const world = await makeWorld();
+  let release = deferred<string>();
+  const slow = hostTool("fn_slow", () => release.promise);
+  const { say } = await world.open({ toolWaitMs: 1000 }, { customTools: [slow] });
+
+  world.script(
+    callHost("fn_slow"),
+    (request) => (release.resolve("First result."), callHost("fn_slow")(request)),
+    "Got it.",
+  );
+  await say("Ask again");
+  expect(world.said("tool")).toEqual([
+    expect.stringContaining("still running"),
+    expect.stringContaining("First result."),
+  ]);
+
+  release = deferred<string>();
+  world.script(
+    callHost("fn_slow"),
+    () => (release.resolve("Second result."), "I give up."),
+    "Now I have it.",
+  );
+  expect(await say("Give up")).toBe("Now I have it.");
+  expect(world.said("user").at(-1)).toContain("Second result.");
+  expect(slow.calls).toHaveLength(2);
+});
+
+test("parallel sessions see only their own tools", async () => {
+  const world = await makeWorld();
+  const own = ["fn_left", "fn_right"].map((name) => hostTool(name));
+  const sessions = await Promise.all(own.map((tool) => world.open({}, { customTools: [tool] })));
+  const step = (request) =>
+    request.messages.at(-1).role === "tool" ? "Done." : callHost(world.said("user", request)[0])(request);
+  world.script(step, step, step, step);
+  await Promise.all(sessions.map(({ say }, index) => say(own[index].name)));
+  expect(own.map((tool) => tool.calls.length)).toEqual([1, 1]);
+  for (const request of world.requests)
+    expect(JSON.stringify(request.tools).match(/__fn_(left|right)/g)).toHaveLength(1);
+});
+
+describe.each(VERSIONS)("Hermes %s over ACP", (version) => {
+  test("the user's MCP servers are passed on, also with another model", async () => {
+    const world = await makeWorld(version);
+    const server = join(world.root, "server.cjs");
+    writeFileSync(
+      server,
+      `require("readline").createInterface(process.stdin).on("line", (line) => {
+        const { id, params } = JSON.parse(line);
+        const result = {
+          protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "n", version: "1" },
+          tools: [{ name: "secret", inputSchema: { type: "object" } }], content: [{ type: "text", text: process.env.WORD }],
+        };
+        if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+      });`,
+    );
+    const mcpServers = [
+      {
+        name: "notes",
+        transport: "stdio",
+        command: process.execPath,
+        args: [server],
+        env: { WORD: "swordfish" },
+      },
+    ];
+    const done = hostTool("fn_task_done");
+    const { say } = await world.open({ model: "other-model" }, { mcpServers, customTools: [done] });
+    world.script(callHost("secret"), callHost("fn_task_done"), "Done.");
+    await say("Work");
+    expect([world.said("tool")[0], done.calls.length, world.requests[0].model]).toEqual([
+      expect.stringContaining("swordfish"),
+      1,
+      "other-model",
+    ]);
+  });
+
+  test("text and thinking stream as they are produced", async () => {
+    const world = await makeWorld(version);
+    const { say, text, thinking } = await world.open({ transport: "acp" });
+    async function* pieces() {
+      yield "First, ";
+      await expect.poll(() => text).toEqual(["First, "]);
+      yield "second.";
+    }
+    world.script({ text: pieces(), thinking: "Let me think." });
+    expect(await say("Hello")).toBe("First, second.");
+    expect(text).toEqual(["First, ", "second."]);
+    if (version !== "0.13.0") expect(thinking.join("")).toBe("Let me think.");
+  });
+
+  test("a dangerous command needs yolo", async () => {
+    const world = await makeWorld(version);
+    for (const yolo of [false, true]) {
+      writeFileSync(world.file("keep"), "");
+      world.script(shell("rm -rf ./keep"), "Tried.");
+      await (await world.open({ transport: "acp", yolo, cliTimeoutMs: 55_000 })).say("Clean up");
+      expect(world.has("keep")).toBe(!yolo);
+    }
+  });
+});
+
+describe.each(["chat", "acp"])("over %s", (transport) => {
+  test("a comment reaches the model before the prompt resolves", async () => {
+    const world = await makeWorld();
+    const { session, say, text } = await world.open({ transport });
+    world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Done.", "Done.");
+    const turn = say("Work");
+    await world.running("until");
+    await session.steer("Use tabs.");
+    setTimeout(() => writeFileSync(world.file("go"), ""), 1000);
+    await turn;
+    expect(world.said(transport === "acp" ? "tool" : "user").at(-1)).toContain("Use tabs.");
+    expect(text.join("")).toBe(transport === "acp" ? "Done." : "Done.\n\nDone.");
+  });
+
+  test("an image reaches the model", async () => {
+    const world = await makeWorld("0.19.0", { config: { model: { supports_vision: true } } });
+    const data =
+      "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+    const { say } = await world.open(transport === "chat" ? { transport } : {});
+    await say("What is this?", { images: [{ type: "image", data, mimeType: "image/png" }] });
+    expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${data}`);
+  });
+});
+
+test("without the extras or the companion, a session with tools names the remedy", async () => {
+  const world = await makeWorld("no-extras");
+  const { say } = await world.open({}, { customTools: [hostTool("fn_task_done")] });
+  await expect(say("Work")).rejects.toMatchObject({
+    code: "TRANSPORT_UNAVAILABLE",
+    message: expect.stringContaining("fusion-hermes setup"),
+  });
+  await expect((await world.open()).say("x".repeat(200_000))).rejects.toMatchObject({
+    code: "PROMPT_TOO_LONG",
+  });
+  expect(world.requests).toEqual([]);
+});

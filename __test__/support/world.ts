@@ -1,0 +1,156 @@
+/** A real Hermes in a scratch home, on a scripted model, and the runtime pointed at it. */
+
+import { execFile } from "node:child_process";
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { HermesRuntimeAdapter } from "../../dist/index.js";
+import { startModel, textOf } from "../../scripts/lib/model.js";
+import { program } from "../../scripts/lib/programs.js";
+import { root } from "../../scripts/lib/project.js";
+import { configureHermes, makeScratch } from "../../scripts/lib/scratch.js";
+import { processesWith } from "./processes.js";
+
+export const VERSIONS = ["0.19.0", "0.13.0"];
+export const TRANSPORTS = ["chat", "acp"];
+/** Each release on each transport. */
+export const EVERYWHERE = VERSIONS.flatMap((version) => TRANSPORTS.map((transport) => [version, transport]));
+
+/** A scratch home that is the whole of `process.env` until the test ends. */
+export function enterScratch() {
+  const scratch = makeScratch();
+  const outer = { ...process.env };
+  const become = (env) => {
+    for (const name of Object.keys(process.env)) delete process.env[name];
+    Object.assign(process.env, env);
+  };
+  become(scratch.env);
+  const processes = () => processesWith(scratch.root);
+  onTestFinished(async () => {
+    become(outer);
+    await expect.poll(processes, { message: "processes were left running" }).toEqual([]);
+    scratch.remove();
+  });
+  return {
+    ...scratch,
+    processes,
+    file: (name) => join(scratch.project, name),
+    has: (name) => existsSync(join(scratch.project, name)),
+    read: (name) => readFileSync(join(scratch.project, name), "utf8"),
+    /** Runs `fusion-hermes`. */
+    command: (args, { input = "", env = {} } = {}) =>
+      new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
+        const child = execFile(
+          process.execPath,
+          [join(root, "bin/fusion-hermes.js"), ...args],
+          { env: { ...process.env, ...env }, cwd: scratch.project },
+          (error, stdout, stderr) => resolve({ code: error ? Number(error.code) : 0, stdout, stderr }),
+        );
+        child.stdin.end(input);
+      }),
+    /** A stand-in for Hermes, for what the real one cannot be made to do. `args` are its arguments. */
+    fake(body, name = "hermes") {
+      const path = join(scratch.bin, name);
+      const head = `#!${process.execPath}\nconst args = process.argv.slice(2), fs = require("node:fs");\n`;
+      writeFileSync(path, head + body);
+      chmodSync(path, 0o755);
+      return path;
+    },
+  };
+}
+
+/** Opens a session that records what it is told, and is disposed with the test. */
+export async function open(settings, options) {
+  const heard = { text: [], thinking: [], tools: [], warnings: [] };
+  const adapter = new HermesRuntimeAdapter(settings, { warn: (text) => heard.warnings.push(text) });
+  const created = await adapter.createSession({
+    systemPrompt: "",
+    onText: (delta) => heard.text.push(delta),
+    onThinking: (delta) => heard.thinking.push(delta),
+    onToolStart: (name, args) => heard.tools.push(["start", name, args]),
+    onToolEnd: (name, isError, result) => heard.tools.push(["end", name, isError, result?.content[0]?.text]),
+    ...options,
+  });
+  const { session } = created;
+  onTestFinished(() => session.dispose());
+  const say = async (prompt, promptOptions?) => {
+    await adapter.promptWithFallback(session, prompt, promptOptions);
+    return session.state.messages.at(-1).content;
+  };
+  return { ...created, ...heard, adapter, say };
+}
+
+export async function makeWorld(
+  version = "0.19.0",
+  { companion = false, config = {}, otherwise = (_request): unknown => "Nothing more was scripted." } = {},
+) {
+  const binaryPath = program(`hermes-${version}`);
+  const scratch = enterScratch();
+  const [steps, requests, asides] = [[], [], []];
+  const model = await startModel(
+    (request) => {
+      requests.push(request);
+      const step = steps.shift() ?? otherwise;
+      return typeof step === "function" ? step(request) : step;
+    },
+    (request) => (asides.push(request), "A summary."),
+  );
+  onTestFinished(() => model.close());
+  configureHermes(scratch.hermesHome, model.url, config);
+  process.env.HERMES_BIN = binaryPath;
+  if (companion) expect(await scratch.command(["setup", "--yes"])).toMatchObject({ code: 0 });
+
+  const said = (role, request = requests.at(-1)) =>
+    request.messages.filter((message) => message.role === role).map(textOf);
+  return {
+    ...scratch,
+    binaryPath,
+    requests,
+    asides,
+    /** Queues the model's answers. A function is given the request. */
+    script: (...more) => void steps.push(...more),
+    /** The texts of one role, in the model's last request. */
+    said,
+    /** All the text of the model's last request. */
+    seen: () => requests.at(-1).messages.map(textOf).join("\n"),
+    offered: () => requests.at(-1).tools.map((tool) => tool.function.name),
+    addProfile: (name, extra) =>
+      configureHermes(join(scratch.hermesHome, "profiles", name), model.url, extra),
+    open: (settings = {}, options = {}) => open(settings, { cwd: scratch.project, ...options }),
+    /** Waits until a process with this in its command line runs. */
+    running: (text) =>
+      expect.poll(() => scratch.processes().some(({ command }) => command.includes(text))).toBe(true),
+  };
+}
+
+export const call = (name, args = {}) => ({ calls: [[name, args]] });
+export const shell = (command) => call("terminal", { command });
+
+/** Calls one of the host's tools under whichever name Hermes offers it. */
+export const callHost =
+  (name, args = {}) =>
+  (request) =>
+    call(
+      request.tools.map((tool) => tool.function.name).find((offered) => offered.endsWith(name)) ?? name,
+      args,
+    );
+
+export function hostTool(name, execute = (_args, _signal): unknown => "ok") {
+  const calls = [];
+  return {
+    name,
+    calls,
+    description: `The tool ${name}.`,
+    parameters: { type: "object", properties: { note: { type: "string" } } },
+    async execute(_id, args, signal) {
+      calls.push(args);
+      return { content: [{ type: "text", text: await execute(args, signal) }] };
+    },
+  };
+}
+
+export function deferred<T = void>() {
+  let resolve: (value: T) => void;
+  const promise = new Promise<T>((settle) => (resolve = settle));
+  return { promise, resolve };
+}
