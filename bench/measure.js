@@ -31,8 +31,8 @@ export async function race(rounds, contenders) {
     work: /** @type {() => unknown} */ (work),
     times: /** @type {number[]} */ ([]),
   }));
-  for (let round = 0; round <= rounds; round++) {
-    for (const entry of round % 2 ? entries : entries.toReversed()) entry.times.push(await time(entry.work));
+  for (let lap = 0; lap <= rounds; lap++) {
+    for (const entry of lap % 2 ? entries : entries.toReversed()) entry.times.push(await time(entry.work));
   }
   const medians = entries.map(({ name, times }) => [name, median(times.slice(1))]);
   return Object.fromEntries(medians);

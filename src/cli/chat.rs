@@ -92,7 +92,7 @@ pub async fn run(args: Args, Invocation { env, interrupt, .. }: Invocation) -> O
             Ok(_) => writeln!(io::stdout())?,
             Err(Error::Aborted) => break Ok(INTERRUPTED),
             Err(error) if matches!(prompts, Prompts::Typed(_)) => {
-                writeln!(io::stderr(), "error: {error}")?
+                writeln!(io::stderr(), "error: {error}")?;
             }
             Err(error) => break Err(error.into()),
         }

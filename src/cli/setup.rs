@@ -10,7 +10,7 @@ use crate::process::Lines;
 /// Install Fusion's skill and companion plugin in a Hermes profile.
 ///
 /// With the companion, Fusion's read-only mode and permission policy hold inside Hermes. It is
-/// enabled by one line in config.yaml; a backup of that file is kept. HERMES_BIN and HERMES_HOME
+/// enabled by one line in config.yaml; a backup of that file is kept. `HERMES_BIN` and `HERMES_HOME`
 /// are honoured.
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]

@@ -68,13 +68,13 @@ impl<'a> Plan<'a> {
         let skill = Skill { name: skill::FUSION, source: &source, home };
         match (skill.occupant(), wish.undo) {
             (Occupant::Nothing | Occupant::Earlier, false) => {
-                self.changes.push(Change::InstallSkill { home, source })
+                self.changes.push(Change::InstallSkill { home, source });
             }
             (Occupant::Users, false) => {
-                self.notes.push(format!("{} is your own, and stays.", skill.target().display()))
+                self.notes.push(format!("{} is your own, and stays.", skill.target().display()));
             }
             (_, true) if skill.is_removable() => {
-                self.changes.push(Change::RemoveSkill { home, source })
+                self.changes.push(Change::RemoveSkill { home, source });
             }
             _ => {}
         }
@@ -91,10 +91,10 @@ impl<'a> Plan<'a> {
                 return false;
             }
             (Files::Absent | Files::Outdated, false) => {
-                self.changes.push(Change::InstallCompanion(home))
+                self.changes.push(Change::InstallCompanion(home));
             }
             (Files::Current | Files::Outdated, true) => {
-                self.changes.push(Change::RemoveCompanion(home))
+                self.changes.push(Change::RemoveCompanion(home));
             }
             (Files::Current, false) | (Files::Absent, true) => {}
         }

@@ -44,8 +44,8 @@ pub fn settings_of(json: &str) -> std::result::Result<Settings, hermes::Error> {
     Ok(Settings::resolve(&decode("the settings", json)?, &Environment::default()))
 }
 
-fn throw(env: &Env, error: hermes::Error) -> Error {
-    Failure::from(error).into_js(env)
+fn throw(env: Env, error: hermes::Error) -> Error {
+    Failure::from(error).into_js(&env)
 }
 
 fn millis(limit: f64) -> Duration {
@@ -71,7 +71,7 @@ pub fn resolve_settings(
     set: String,
     #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
 ) -> Result<String> {
-    let set = decode("the settings", &set).map_err(|error| throw(env, error))?;
+    let set = decode("the settings", &set).map_err(|error| throw(*env, error))?;
     Ok(json!(Settings::resolve(&set, &variables.into())).to_string())
 }
 
@@ -82,7 +82,7 @@ pub fn chat_arguments(
     settings: String,
     resume: Option<String>,
 ) -> Result<Vec<String>> {
-    let settings = settings_of(&settings).map_err(|error| throw(env, error))?;
+    let settings = settings_of(&settings).map_err(|error| throw(*env, error))?;
     Ok(chat::arguments(Some(&prompt), &settings, resume.as_deref()))
 }
 
@@ -162,7 +162,7 @@ pub fn home_folder(
     #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
 ) -> Result<String> {
     let home =
-        Home::named(profile.as_deref(), &variables.into()).map_err(|error| throw(env, error))?;
+        Home::named(profile.as_deref(), &variables.into()).map_err(|error| throw(*env, error))?;
     Ok(home.folder.to_string_lossy().into())
 }
 

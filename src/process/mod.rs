@@ -16,5 +16,6 @@ pub use environment::Environment;
 pub use launch::{Launch, Running, SpawnError};
 pub use output::{Lines, Output, Tail};
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;

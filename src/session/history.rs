@@ -133,7 +133,8 @@ impl History {
             let room = left
                 .checked_sub(2 * role.len() + "\n<>\n\n</>\n".len())
                 .filter(|room| *room > 0)?;
-            let cut = (text.len().saturating_sub(room)..).find(|at| text.is_char_boundary(*at))?;
+            let cut = (text.len().saturating_sub(room)..=text.len())
+                .find(|at| text.is_char_boundary(*at))?;
             left = if cut == 0 { room - text.len() } else { 0 };
             Some((role, &text[cut..]))
         });

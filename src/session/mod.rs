@@ -73,7 +73,7 @@ impl Session {
             match conversation.plan(&target, &Prompt::default(), &deadline).await {
                 // Hermes starts while the host is still putting its prompt together.
                 Ok(plan) if plan.transport == Transport::Acp => {
-                    conversation.lodging = Some(conversation.lodge(&target, plan))
+                    conversation.lodging = Some(conversation.lodge(&target, plan));
                 }
                 Err(error @ Error::Unenforceable { .. }) => return Err(error),
                 _ => {}
@@ -97,7 +97,8 @@ impl Session {
     ) -> Result<Reply, Error> {
         let conversation = &mut *self.conversation.lock().await;
         let deadline = Deadline::new(conversation.settings.timeout(), cancel);
-        let outcome = Exchange { conversation, host, deadline: &deadline }.run(prompt).await;
+        let outcome =
+            Box::pin(Exchange { conversation, host, deadline: &deadline }.run(prompt)).await;
 
         let mut checkpoint = None;
         if self.is_logged
@@ -125,7 +126,7 @@ impl Session {
         match conversation.lodging.take() {
             // Fusion never comes back to a task's session.
             Some(lodging) if self.is_logged && conversation.options.task_id.is_none() => {
-                pool::park(lodging)
+                pool::park(lodging);
             }
             Some(lodging) => lodging.stop().await,
             None => {}

@@ -102,10 +102,10 @@ impl Choice {
             // The profile brings its own model.
             (HERMES, profile) => {
                 (settings.profile, settings.provider, settings.model) =
-                    (Some(profile.into()), None, None)
+                    (Some(profile.into()), None, None);
             }
             (provider, model) => {
-                (settings.provider, settings.model) = (Some(provider.into()), Some(model.into()))
+                (settings.provider, settings.model) = (Some(provider.into()), Some(model.into()));
             }
         }
         (settings != *primary).then_some(settings)

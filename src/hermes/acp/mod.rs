@@ -153,7 +153,7 @@ impl Agent {
             match self.receive().await? {
                 Message::Response { id, result } if id == request => return Ok((result, passed)),
                 Message::Request { id, .. } => {
-                    self.connection.respond(&id, Err(rpc::Error::method_not_found()))
+                    self.connection.respond(&id, Err(rpc::Error::method_not_found()));
                 }
                 Message::Response { .. } | Message::Notification { .. } => passed += 1,
             }

@@ -99,7 +99,7 @@ impl Agent {
                     self.connection.respond(&id, Ok(turn.permissions.answer(&params)));
                 }
                 Message::Request { id, .. } => {
-                    self.connection.respond(&id, Err(rpc::Error::method_not_found()))
+                    self.connection.respond(&id, Err(rpc::Error::method_not_found()));
                 }
                 Message::Notification { params, .. } if params["sessionId"] == *self.session => {
                     let calls = stream.calls;

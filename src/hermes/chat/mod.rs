@@ -87,8 +87,8 @@ impl<'a> Turn<'a> {
         }
 
         // Only a run that ended well has its id on stdout. Elsewhere such a line is transcript.
-        let on_stdout = if end == Ok(Exit::Code(0)) { stdout.as_str() } else { "" };
-        let found = output::split_off_id(on_stdout, &stderr);
+        let searched = if end == Ok(Exit::Code(0)) { stdout.as_str() } else { "" };
+        let found = output::split_off_id(searched, &stderr);
         let mut record = None;
         if let Some((id, _)) = &found {
             emit(Event::Session(id.clone()));
@@ -111,7 +111,7 @@ impl<'a> Turn<'a> {
         let has_id = found.is_some();
         let stdout = match found {
             // Such a release stores nothing that we know, and draws around the reply.
-            Some((_, rest)) if rest.len() < on_stdout.len() => {
+            Some((_, rest)) if rest.len() < searched.len() => {
                 parse(&stdout, "").map(|parsed| parsed.body).unwrap_or_default()
             }
             _ => stdout,

@@ -93,7 +93,7 @@ impl Entry {
             (holder @ Value::Null, Member::Item(item)) => *holder = [*item].into(),
             (Value::Array(items), Member::Item(item)) => items.insert(0, (*item).into()),
             (holder @ (Value::Null | Value::Object(_)), Member::Pair(key, value)) => {
-                holder[key] = value.clone()
+                holder[key] = value.clone();
             }
             _ => return None,
         }

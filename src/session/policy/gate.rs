@@ -33,6 +33,7 @@ struct Rules {
 
 #[derive(Hash, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_field_names, reason = "they are Fusion's")]
 struct Authority {
     principal_agent_id: String,
     task_id: Option<String>,
