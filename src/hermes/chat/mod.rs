@@ -104,7 +104,7 @@ impl<'a> Turn<'a> {
             emit(Event::Usage(record.usage));
         }
 
-        let exit = end?;
+        let status = end?;
         if stdout_is_cut {
             return Err(Error::OutputTooLarge);
         }
@@ -116,7 +116,7 @@ impl<'a> Turn<'a> {
             }
             _ => stdout,
         };
-        Ok(Run { exit, stdout, stderr, record, has_id })
+        Ok(Run { exit: status, stdout, stderr, record, has_id })
     }
 
     async fn prepare(
