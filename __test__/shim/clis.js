@@ -1,0 +1,51 @@
+/** Points each real coding CLI, in a scratch home, at a scripted model. */
+
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+/**
+ * Writes the configuration that the CLI's user would have, and returns the CLI's environment.
+ * @param {"claude" | "codex" | "opencode"} cli
+ * @param {ReturnType<typeof import("../../scripts/lib/scratch.js").makeScratch>} scratch
+ * @param {string} url
+ * @returns {Record<string, string>}
+ */
+export function configure(cli, { home, env }, url) {
+  /** @type {(folder: string, name: string, text: string) => void} */
+  const write = (folder, name, text) => {
+    mkdirSync(join(home, folder), { recursive: true });
+    writeFileSync(join(home, folder, name), text);
+  };
+  switch (cli) {
+    case "claude":
+      return { ...env, ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: "made-up-provider-key" };
+    case "codex":
+      write(
+        ".codex",
+        "config.toml",
+        `model_provider = "scripted"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        [model_providers.scripted]
+        name = "scripted"
+        base_url = "${url}/v1"
+        wire_api = "responses"
+        env_key = "SCRIPTED_KEY"
+        `,
+      );
+      return { ...env, SCRIPTED_KEY: "made-up-provider-key" };
+    case "opencode": {
+      const scripted = {
+        npm: "@ai-sdk/openai-compatible",
+        options: { baseURL: `${url}/v1`, apiKey: "made-up-provider-key" },
+        models: {
+          one: { limit: { context: 123_000, output: 8000 }, modalities: { input: ["text", "image"], output: ["text"] } },
+          two: {},
+        },
+      };
+      const config = { provider: { scripted }, model: "scripted/one", enabled_providers: ["scripted"] };
+      write(".config/opencode", "opencode.json", JSON.stringify(config));
+      return { ...env, OPENCODE_DISABLE_MODELS_FETCH: "1", npm_config_offline: "true" };
+    }
+  }
+}

@@ -1,0 +1,159 @@
+/** A scripted model that speaks the dialect of each coding CLI, on loopback. */
+
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text as readText } from "node:stream/consumers";
+
+/**
+ * @typedef {object} Seen
+ * @property {string} url
+ * @property {import("node:http").IncomingHttpHeaders} headers
+ * @property {string} raw
+ * @property {any} body
+ * @property {Promise<unknown>} closed
+ *
+ * @typedef {object} Answer
+ * @property {string | Iterable<string> | AsyncIterable<string>} [text] Whole, or as the pieces to stream.
+ * @property {string} [thinking]
+ * @property {[name: string, args: object][]} [calls]
+ * @property {string} [stop] Anthropic's stop reason, where it is not the usual one.
+ * @property {true | object} [breakOff] Ends Anthropic's stream early, with this error if there is one.
+ * @property {[status: number, error: object, headers?: Record<string, string>]} [error]
+ *
+ * @typedef {(request: Seen) => Answer | string | Promise<Answer | string>} Responder
+ * @typedef {Answer & { model: string, pieces: Iterable<string> | AsyncIterable<string> }} Script
+ */
+
+/** Every answer claims 100 tokens of input, 40 of them from the cache, and 10 of output. */
+const [INPUT, CACHED, OUTPUT] = [100, 40, 10];
+
+let count = 0;
+
+/** @param {Responder} [respond] */
+export async function startProvider(respond = () => "Hello.") {
+  const server = createServer(async (incoming, response) => {
+    const { url = "", headers } = incoming;
+    const dialect = Object.entries(DIALECTS).find(([path]) => url.split("?")[0]?.endsWith(path))?.[1];
+    const raw = await readText(incoming).catch(() => "");
+    if (!dialect || !raw) return void response.writeHead(404).end();
+    const seen = { url, headers, raw, body: JSON.parse(raw), closed: once(response, "close") };
+    provider.requests.push(seen);
+    const step = await provider.respond(seen);
+    const answer = typeof step === "string" ? { text: step } : step;
+    if (answer.error) {
+      const [status, error, extra] = answer.error;
+      response.writeHead(status, { "content-type": "application/json", ...extra });
+      return void response.end(JSON.stringify({ type: "error", error }));
+    }
+    const { text = [] } = answer;
+    const pieces = typeof text === "string" ? [text] : text;
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for await (const event of dialect({ ...answer, model: seen.body.model, pieces })) {
+      if (typeof event === "string") response.write(`data: ${event}\n\n`);
+      else response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+    }
+    response.end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  const provider = {
+    url: `http://127.0.0.1:${port}`,
+    respond,
+    /** @type {Seen[]} */
+    requests: [],
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+  return provider;
+}
+
+/** @param {Script} script */
+async function* anthropic({ model, pieces, thinking, calls = [], stop, breakOff }) {
+  const usage = { input_tokens: 50, cache_read_input_tokens: CACHED, cache_creation_input_tokens: 10 };
+  const message = { id: `msg_${++count}`, type: "message", role: "assistant", model, content: [], usage };
+  yield { type: "message_start", message };
+  let index = -1;
+  /** @param {object} content_block */
+  const start = (content_block) => ({ type: "content_block_start", index: ++index, content_block });
+  /** @param {object} delta */
+  const add = (delta) => ({ type: "content_block_delta", index, delta });
+  const end = () => ({ type: "content_block_stop", index });
+  if (thinking) {
+    yield start({ type: "thinking", thinking: "", signature: "" });
+    yield add({ type: "thinking_delta", thinking });
+    yield add({ type: "signature_delta", signature: `signed:${thinking}` });
+    yield end();
+  }
+  let open = false;
+  for await (const text of pieces) {
+    if (!open) yield start({ type: "text", text: "" });
+    open = true;
+    yield add({ type: "text_delta", text });
+  }
+  if (breakOff) return void (breakOff === true || (yield { type: "error", error: breakOff }));
+  if (open) yield end();
+  for (const [name, args] of calls) {
+    yield start({ type: "tool_use", id: `toolu_${++count}`, name, input: {} });
+    const json = JSON.stringify(args);
+    yield add({ type: "input_json_delta", partial_json: json.slice(0, 5) });
+    yield add({ type: "input_json_delta", partial_json: json.slice(5) });
+    yield end();
+  }
+  const stop_reason = stop ?? (calls.length > 0 ? "tool_use" : "end_turn");
+  yield { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: OUTPUT } };
+  yield { type: "message_stop" };
+}
+
+/** @param {Script} script */
+async function* responses({ pieces, thinking, calls = [], stop }) {
+  const id = `resp_${++count}`;
+  yield { type: "response.created", response: { id } };
+  if (thinking) {
+    const item = { type: "reasoning", id: `rs_${++count}`, summary: [] };
+    yield { type: "response.output_item.added", item };
+    yield { type: "response.reasoning_summary_text.delta", summary_index: 0, delta: thinking };
+    const summary = [{ type: "summary_text", text: thinking }];
+    const encrypted_content = `signed:${thinking}`;
+    yield { type: "response.output_item.done", item: { ...item, summary, encrypted_content } };
+  }
+  const item = { type: "message", id: `msg_${++count}`, role: "assistant", content: [] };
+  let text = "";
+  for await (const delta of pieces) {
+    if (!text) yield { type: "response.output_item.added", item };
+    text += delta;
+    yield { type: "response.output_text.delta", delta };
+  }
+  const content = [{ type: "output_text", text }];
+  if (text) yield { type: "response.output_item.done", item: { ...item, content } };
+  for (const [name, args] of calls) {
+    const call = { type: "function_call", call_id: `call_${++count}`, name, arguments: JSON.stringify(args) };
+    yield { type: "response.output_item.done", item: call };
+  }
+  const usage = {
+    input_tokens: INPUT,
+    input_tokens_details: { cached_tokens: CACHED },
+    output_tokens: OUTPUT,
+    total_tokens: INPUT + OUTPUT,
+  };
+  const incomplete_details = { reason: "max_output_tokens" };
+  if (stop) yield { type: "response.incomplete", response: { id, usage, incomplete_details } };
+  else yield { type: "response.completed", response: { id, usage } };
+}
+
+/** @param {Script} script */
+async function* chat({ model, pieces, thinking, stop }) {
+  /** @type {(delta: object, finish_reason?: string, usage?: object) => string} */
+  const chunk = (delta, finish_reason, usage) =>
+    JSON.stringify({ id: "chatcmpl-1", model, choices: [{ index: 0, delta, finish_reason }], usage });
+  yield chunk({ role: "assistant", reasoning_content: thinking });
+  for await (const content of pieces) yield chunk({ content });
+  const prompt_tokens_details = { cached_tokens: CACHED };
+  const usage = { prompt_tokens: INPUT, prompt_tokens_details, completion_tokens: OUTPUT };
+  yield chunk({}, stop ? "length" : "stop", usage);
+  yield "[DONE]";
+}
+
+/** @type {Record<string, (script: Script) => AsyncIterable<string | { type: string }>>} */
+const DIALECTS = { "/messages": anthropic, "/responses": responses, "/chat/completions": chat };
