@@ -1,0 +1,193 @@
+//! The loopback door between one `claude` process and its provider.
+//!
+//! Left alone, `claude` continues a cut-off answer, retries a refusal and changes the model. The
+//! relay lets exactly one request through, and sees the status and the headers that the CLI keeps
+//! to itself. The login passes through in memory.
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, RawQuery, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+use futures_util::StreamExt;
+use serde_json::{Map, Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::request::Amendments;
+use crate::coder::model::error::seconds;
+use crate::coder::model::http::{Upstream, strip_hop_headers};
+use crate::coder::model::{Error, Kind, SetupError, sse};
+use crate::process::Environment;
+
+const DEFAULT_BASE_URL: &str = "https://api.anthropic.com";
+const PATH: &str = "/v1/messages";
+/// Well above the largest prompt that the shim takes.
+const REQUEST_LIMIT: usize = 128 << 20;
+/// An error is a few lines of JSON, or a proxy's web page.
+const ERROR_LIMIT: usize = 64 << 10;
+
+/// The server at the user's own base URL.
+pub struct Provider {
+    upstream: Upstream,
+    quota: Mutex<Option<Value>>,
+}
+
+impl Provider {
+    pub fn new(env: &Environment) -> Result<Self, SetupError> {
+        let base = env.setting("ANTHROPIC_BASE_URL").unwrap_or(DEFAULT_BASE_URL);
+        let upstream = Upstream::new(base, env.clone()).ok_or(SetupError::BaseUrl)?;
+        Ok(Self { upstream, quota: Mutex::default() })
+    }
+
+    pub fn quota(&self) -> Option<Value> {
+        self.quota.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    async fn send(
+        &self,
+        query: Option<&str>,
+        mut headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<reqwest::Response, Error> {
+        strip_hop_headers(&mut headers);
+        // The relay reads the answer on its way.
+        headers.remove(header::ACCEPT_ENCODING);
+        let request = self.upstream.client().await?.post(self.upstream.url(PATH, query));
+        let response = request.headers(headers).body(body).send().await;
+        let response = response.map_err(|error| self.upstream.unreachable(error))?;
+        self.note_quota(response.headers());
+        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+    }
+
+    fn note_quota(&self, headers: &HeaderMap) {
+        let limits = headers.iter().filter_map(|(name, value)| {
+            let name = name.as_str().strip_prefix("anthropic-ratelimit-")?;
+            Some((name.to_owned(), value.to_str().ok()?.into()))
+        });
+        let limits: Map<_, _> = limits.collect();
+        if !limits.is_empty() {
+            *self.quota.lock().unwrap_or_else(PoisonError::into_inner) = Some(limits.into());
+        }
+    }
+}
+
+async fn refusal(mut response: reqwest::Response) -> Error {
+    let wait = response.headers().get(header::RETRY_AFTER);
+    let wait = wait.and_then(|wait| seconds(wait.to_str().ok()?));
+    let mut body = Vec::new();
+    while body.len() < ERROR_LIMIT
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend(chunk);
+    }
+    let status = response.status().as_u16().into();
+    Error::from_provider(Some(status), &String::from_utf8_lossy(&body)).retry_after(wait)
+}
+
+/// Dropping it closes the port.
+pub struct Relay {
+    url: String,
+    door: Arc<Door>,
+    failures: mpsc::UnboundedReceiver<Error>,
+    _server: AbortOnDropHandle<io::Result<()>>,
+}
+
+struct Door {
+    provider: Arc<Provider>,
+    /// Taken by the one request that may pass.
+    ticket: Mutex<Option<Amendments>>,
+    failures: mpsc::UnboundedSender<Error>,
+}
+
+impl Relay {
+    pub fn open(provider: Arc<Provider>) -> Result<Self, Error> {
+        let no_port = |error| Error::new(Kind::Failed, format!("no loopback port for the relay: {error}"));
+        let listener = listen().map_err(no_port)?;
+        let route = uuid::Uuid::new_v4().simple();
+        let url = format!("http://{}/{route}", listener.local_addr().map_err(no_port)?);
+        let (sender, failures) = mpsc::unbounded_channel();
+        let door = Arc::new(Door { provider, ticket: Mutex::default(), failures: sender });
+        let router = Router::new()
+            .route(&format!("/{route}{PATH}"), post(pass))
+            .layer(DefaultBodyLimit::max(REQUEST_LIMIT))
+            .with_state(Arc::clone(&door));
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
+        Ok(Self { url, door, failures, _server: server })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Opens the door for one request.
+    pub fn admit(&self, amendments: Amendments) {
+        *self.door.ticket.lock().unwrap_or_else(PoisonError::into_inner) = Some(amendments);
+    }
+
+    /// Whether no request is awaited.
+    pub fn was_used(&self) -> bool {
+        self.door.ticket.lock().unwrap_or_else(PoisonError::into_inner).is_none()
+    }
+
+    /// Waits for the admitted request to fail. Safe to cancel.
+    pub async fn failure(&mut self) -> Error {
+        self.failures.recv().await.expect("the door holds a sender")
+    }
+
+    pub fn known_failure(&mut self) -> Option<Error> {
+        self.failures.try_recv().ok()
+    }
+}
+
+fn listen() -> io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
+async fn pass(
+    State(door): State<Arc<Door>>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let ticket = door.ticket.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let Some(amendments) = ticket else { return turn_away() };
+    let sent = async { door.provider.send(query.as_deref(), headers, amendments.apply(&body)?).await };
+    match sent.await {
+        Ok(response) => stream(response, door),
+        Err(failure) => {
+            let _ = door.failures.send(failure);
+            turn_away()
+        }
+    }
+}
+
+/// Passes the answer on, and reports an error in its midst.
+fn stream(response: reqwest::Response, door: Arc<Door>) -> Response {
+    let mut headers = response.headers().clone();
+    strip_hop_headers(&mut headers);
+    let mut decoder = sse::Decoder::default();
+    let body = response.bytes_stream().inspect(move |chunk| {
+        let events = chunk.as_ref().map(|chunk| decoder.feed(chunk)).unwrap_or_default();
+        for event in events.iter().filter(|event| event["type"] == "error") {
+            let _ = door.failures.send(Error::from_provider(None, &event.to_string()));
+        }
+    });
+    (headers, Body::from_stream(body)).into_response()
+}
+
+/// With this status the CLI gives up at once.
+fn turn_away() -> Response {
+    let error = json!({ "type": "rate_limit_error", "message": "the relay admits one request" });
+    (StatusCode::TOO_MANY_REQUESTS, Json(json!({ "type": "error", "error": error }))).into_response()
+}

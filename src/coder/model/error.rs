@@ -1,0 +1,182 @@
+//! Why a model gave no answer.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::process::{Exit, Interruption, SpawnError};
+
+/// As much of a provider's or a CLI's complaint as is worth passing on.
+const QUOTE_LIMIT: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+/// What a caller can do about an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Unauthenticated,
+    Forbidden,
+    RateLimited,
+    /// The prompt has more tokens than the model takes.
+    Overflow,
+    /// The prompt has more bytes than the provider takes.
+    TooLarge,
+    UnknownModel,
+    Invalid,
+    Unavailable,
+    TimedOut,
+    Failed,
+}
+
+/// How providers and CLIs put each kind into words, in lower case.
+const PHRASES: [(Kind, &[&str]); 4] = [
+    (
+        Kind::RateLimited,
+        &["rate limit", "rate_limit", "too many requests", "usage limit", "quota exceeded"],
+    ),
+    (
+        Kind::Overflow,
+        &["prompt is too long", "context length", "context_length", "context window", "context limit"],
+    ),
+    (
+        Kind::Unauthenticated,
+        &["not logged in", "unauthorized", "invalid api key", "authentication", "please log in"],
+    ),
+    (Kind::Unavailable, &["overloaded", "service unavailable"]),
+];
+
+impl Kind {
+    /// The kind that a complaint with no status seems to be of.
+    pub(super) fn from_words(complaint: &str) -> Option<Self> {
+        let complaint = complaint.to_lowercase();
+        let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
+        PHRASES.iter().find(|(_, phrases)| mentions(phrases)).map(|(kind, _)| *kind)
+    }
+
+    pub(super) fn classify(status: Option<u64>, complaint: &str) -> Self {
+        match (status, Self::from_words(complaint)) {
+            (Some(401), _) => Self::Unauthenticated,
+            (Some(402 | 403), _) => Self::Forbidden,
+            (Some(404), _) => Self::UnknownModel,
+            (Some(429), _) => Self::RateLimited,
+            (Some(400..500), Some(Self::Overflow)) => Self::Overflow,
+            (Some(413), _) => Self::TooLarge,
+            (Some(408 | 500..), _) => Self::Unavailable,
+            (Some(400..500), _) => Self::Invalid,
+            (_, kind) => kind.unwrap_or(Self::Failed),
+        }
+    }
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), retry_after: None }
+    }
+
+    /// A provider's complaint, with the remedy where there is one.
+    pub(super) fn quoting(kind: Kind, complaint: &str) -> Self {
+        let complaint: String = complaint.trim().chars().take(QUOTE_LIMIT).collect();
+        let message = match kind {
+            Kind::Unauthenticated => {
+                format!("the CLI's login was refused ({complaint}); run the CLI and log in")
+            }
+            // Hermes compresses its history when it reads these words.
+            Kind::Overflow => format!("context length exceeded, prompt is too long: {complaint}"),
+            _ => complaint,
+        };
+        Self::new(kind, message)
+    }
+
+    /// A provider's refusal. `body` is JSON with an `error.message`, or any text.
+    pub(super) fn from_provider(status: Option<u64>, body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let kind = Kind::classify(status, body);
+        match (json["error"]["message"].as_str().unwrap_or(body).trim(), status) {
+            ("", Some(status)) => Self::quoting(kind, &format!("the provider answered {status}")),
+            (complaint, _) => Self::quoting(kind, complaint),
+        }
+    }
+
+    /// A CLI that ended without an answer. The cause stands at the end of what it printed.
+    pub(super) fn from_exit(name: &str, exit: Exit, printed: &str) -> Self {
+        let printed = printed.trim();
+        let start = printed.char_indices().rev().take(QUOTE_LIMIT / 2).last();
+        let cause = start.map_or("it printed nothing", |(start, _)| &printed[start..]);
+        Self::quoting(Kind::classify(None, cause), &format!("`{name}` {exit}: {cause}"))
+    }
+
+    /// A CLI that does not speak as the tested releases do.
+    pub(super) fn protocol(name: &str, problem: impl Display) -> Self {
+        let remedy = "check its release, or run it with `--profile generic`";
+        Self::new(Kind::Failed, format!("`{name}` did not answer as expected ({problem}); {remedy}"))
+    }
+
+    pub fn retry_after(self, retry_after: Option<Duration>) -> Self {
+        Self { retry_after, ..self }
+    }
+}
+
+/// Reads a `Retry-After` given in seconds.
+pub(super) fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
+}
+
+impl From<SpawnError> for Error {
+    fn from(error: SpawnError) -> Self {
+        Self::new(Kind::Failed, error)
+    }
+}
+
+impl From<Interruption> for Error {
+    fn from(interruption: Interruption) -> Self {
+        match interruption {
+            Interruption::Cancelled => Self::new(Kind::Unavailable, "the shim is shutting down"),
+            Interruption::TimedOut(limit) => Self::new(
+                Kind::TimedOut,
+                format!("the CLI was silent for {limit:?}; raise `--timeout` if it needs longer"),
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_status_outranks_the_words_beside_it() {
+        let cases = [
+            (Some(429), "the context window is busy", Kind::RateLimited),
+            (Some(400), "prompt is too long: 9 tokens > 5 maximum", Kind::Overflow),
+            (Some(400), "authentication is no field", Kind::Invalid),
+            (Some(413), "too big", Kind::TooLarge),
+            (Some(529), "", Kind::Unavailable),
+            (None, "Not logged in", Kind::Unauthenticated),
+            (None, "segmentation fault", Kind::Failed),
+        ];
+        for (status, words, kind) in cases {
+            assert_eq!(Error::from_provider(status, words).kind, kind, "{words}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_quote_is_short_whatever_was_printed(piece in ".{0,40}", times in 0..200_usize) {
+            let printed = piece.repeat(times);
+            for error in [Error::from_exit("x", Exit::Code(1), &printed), Error::from_provider(None, &printed)] {
+                prop_assert!(error.message.chars().count() < QUOTE_LIMIT + 100);
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Starts `opencode serve` on loopback, behind a password, and sends it requests.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+
+use bytes::Bytes;
+use reqwest::{Client, Method, Response};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::coder::model::http::{exempt_loopback, loopback_client, root_cause};
+use crate::coder::model::program::STDERR_LIMIT;
+use crate::coder::model::{Error, Kind, Program, Tasks};
+use crate::process::{Environment, Lines, Running, Tail};
+
+/// The agent that has no tools and no stock prompt.
+pub const AGENT: &str = "hermes-shim";
+const USER: &str = "opencode";
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const SWITCHES: [&str; 6] = [
+    "OPENCODE_PURE",
+    "OPENCODE_DISABLE_AUTOCOMPACT",
+    "OPENCODE_DISABLE_AUTOUPDATE",
+    "OPENCODE_DISABLE_CLAUDE_CODE",
+    "OPENCODE_DISABLE_EXTERNAL_SKILLS",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD",
+];
+
+pub struct Server {
+    client: Client,
+    url: String,
+    password: String,
+}
+
+impl Server {
+    /// At `end` the server is stopped, though not before `sessions` have been deleted.
+    pub async fn start(
+        program: &Program,
+        tasks: &Tasks,
+        sessions: TaskTracker,
+        end: CancellationToken,
+    ) -> Result<Self, Error> {
+        // Left to choose, it would take the port that the user's own `opencode` expects.
+        let port = free_port().map_err(|error| Error::new(Kind::Failed, format!("no free port: {error}")))?;
+        let password = uuid::Uuid::new_v4().simple().to_string();
+        let launch = program.launch_with(environment(program.env.clone(), &password)?);
+        let launch = launch.args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
+        let Running { mut child, stdout, stderr, .. } = launch.args(program.kept_arguments()).spawn()?;
+        let (mut stdout, mut stderr) = (Lines::new(stdout, 1 << 20), Tail::new(stderr, STDERR_LIMIT));
+
+        let url = format!("http://127.0.0.1:{port}");
+        loop {
+            match stdout.next().await {
+                Ok(Some(line)) if line.contains(&url) => break,
+                Ok(Some(_)) => {}
+                Ok(None) | Err(_) => {
+                    return Err(Error::from_exit("opencode", child.stop().await, &stderr.finish().await));
+                }
+            }
+        }
+        tasks.spawn(async move {
+            // A full pipe would stall the server.
+            let drain = async {
+                while let Ok(Some(_)) = stdout.next().await {}
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = drain => {}
+                _ = child.wait() => end.cancel(),
+                () = end.cancelled() => {
+                    sessions.close();
+                    sessions.wait().await;
+                }
+            }
+            child.stop().await;
+            drop(stderr);
+        });
+        Ok(Self { client: loopback_client()?, url, password })
+    }
+
+    /// The answer as JSON, or null if it is something else.
+    pub async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value, Error> {
+        let body = self.send(method, path, body).await?.bytes().await.map_err(lost)?;
+        Ok(serde_json::from_slice(&body).unwrap_or_default())
+    }
+
+    pub async fn subscribe(&self, path: &str) -> Result<Feed, Error> {
+        self.send(Method::GET, path, None).await.map(Feed)
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Response, Error> {
+        let mut request = self.client.request(method, format!("{}{path}", self.url));
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
+        let response = request.basic_auth(USER, Some(&self.password)).send().await.map_err(lost)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let complaint = response.text().await.unwrap_or_default();
+        Err(Error::quoting(Kind::Failed, &format!("`opencode` answered {status}: {complaint}")))
+    }
+}
+
+/// The events of all the server's sessions.
+pub struct Feed(Response);
+
+impl Feed {
+    pub async fn chunk(&mut self) -> Result<Bytes, Error> {
+        let ended = || Error::new(Kind::Failed, "`opencode` ended without an answer; try again");
+        self.0.chunk().await.map_err(lost)?.ok_or_else(ended)
+    }
+}
+
+fn lost(error: reqwest::Error) -> Error {
+    Error::new(Kind::Failed, format!("`opencode` is gone ({}); try again", root_cause(error)))
+}
+
+fn free_port() -> io::Result<u16> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+}
+
+fn environment(mut env: Environment, password: &str) -> Result<Environment, Error> {
+    let users = serde_json::from_str(env.setting(CONFIG).unwrap_or("{}")).ok();
+    let usable = |config: &Value| config.is_object() && config.get("agent").is_none_or(Value::is_object);
+    let mut config = users.filter(usable).ok_or_else(|| {
+        Error::new(Kind::Failed, format!("{CONFIG} is no plain JSON object; correct or unset it"))
+    })?;
+    config["agent"][AGENT] = json!({
+        "mode": "primary",
+        "prompt": "Follow the instructions below.",
+        "permission": { "*": "deny" },
+    });
+    config["compaction"] = json!({ "auto": false });
+    config["share"] = "disabled".into();
+    config["snapshot"] = false.into();
+    env.set(CONFIG, config.to_string());
+    env.set("OPENCODE_SERVER_USERNAME", USER);
+    env.set("OPENCODE_SERVER_PASSWORD", password);
+    for name in SWITCHES {
+        env.set(name, "1");
+    }
+    exempt_loopback(&mut env);
+    Ok(env)
+}
