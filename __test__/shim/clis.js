@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 /**
  * Writes the configuration that the CLI's user would have, and returns the CLI's environment.
- * @param {"claude" | "codex" | "opencode"} cli
+ * @param {"claude" | "codex" | "opencode" | "opencode2"} cli
  * @param {ReturnType<typeof import("../../scripts/lib/scratch.js").makeScratch>} scratch
  * @param {string} url
  * @returns {Record<string, string>}
@@ -34,7 +34,8 @@ export function configure(cli, { home, env }, url) {
         `,
       );
       return { ...env, SCRIPTED_KEY: "made-up-provider-key" };
-    case "opencode": {
+    case "opencode":
+    case "opencode2": {
       const scripted = {
         npm: "@ai-sdk/openai-compatible",
         options: { baseURL: `${url}/v1`, apiKey: "made-up-provider-key" },

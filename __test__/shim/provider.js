@@ -143,15 +143,19 @@ async function* responses({ pieces, thinking, calls = [], stop }) {
 }
 
 /** @param {Script} script */
-async function* chat({ model, pieces, thinking, stop }) {
+async function* chat({ model, pieces, thinking, calls = [], stop }) {
   /** @type {(delta: object, finish_reason?: string, usage?: object) => string} */
   const chunk = (delta, finish_reason, usage) =>
     JSON.stringify({ id: "chatcmpl-1", model, choices: [{ index: 0, delta, finish_reason }], usage });
   yield chunk({ role: "assistant", reasoning_content: thinking });
   for await (const content of pieces) yield chunk({ content });
+  for (const [index, [name, args]] of calls.entries()) {
+    const call = { index, id: `call_${++count}`, function: { name, arguments: JSON.stringify(args) } };
+    yield chunk({ tool_calls: [call] });
+  }
   const prompt_tokens_details = { cached_tokens: CACHED };
   const usage = { prompt_tokens: INPUT, prompt_tokens_details, completion_tokens: OUTPUT };
-  yield chunk({}, stop ? "length" : "stop", usage);
+  yield chunk({}, stop ? "length" : calls.length > 0 ? "tool_calls" : "stop", usage);
   yield "[DONE]";
 }
 

@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn a_one_shot_command_line_keeps_only_what_a_server_takes() {
-        let sorted = Arguments::sort(Profile::Codex, &words("exec -s all -m big -c a=b --color=never"));
+        let sorted =
+            Arguments::sort(Profile::Codex, &words("exec -s all -m big -c a=b --color=never"));
         let (kept, ignored) = (words("-c a=b"), words("exec -s all --color=never"));
         assert_eq!(sorted, Arguments { kept, ignored, model: Some("big".into()) });
     }

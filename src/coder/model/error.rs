@@ -43,7 +43,13 @@ const PHRASES: [(Kind, &[&str]); 4] = [
     ),
     (
         Kind::Overflow,
-        &["prompt is too long", "context length", "context_length", "context window", "context limit"],
+        &[
+            "prompt is too long",
+            "context length",
+            "context_length",
+            "context window",
+            "context limit",
+        ],
     ),
     (
         Kind::Unauthenticated,
@@ -115,7 +121,10 @@ impl Error {
     /// A CLI that does not speak as the tested releases do.
     pub(super) fn protocol(name: &str, problem: impl Display) -> Self {
         let remedy = "check its release, or run it with `--profile generic`";
-        Self::new(Kind::Failed, format!("`{name}` did not answer as expected ({problem}); {remedy}"))
+        Self::new(
+            Kind::Failed,
+            format!("`{name}` did not answer as expected ({problem}); {remedy}"),
+        )
     }
 
     pub fn retry_after(self, retry_after: Option<Duration>) -> Self {

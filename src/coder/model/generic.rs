@@ -31,7 +31,11 @@ pub async fn answer(
     let transcript = Transcript::new(prompt);
     let input = format!("{}\n\n{}", transcript.instructions, transcript.conversation);
     let launch = program.launch().args(program.kept_arguments());
-    let launch = if fits_an_argument(program, &input) { launch.args([&input]) } else { launch.piped_stdin() };
+    let launch = if fits_an_argument(program, &input) {
+        launch.args([&input])
+    } else {
+        launch.piped_stdin()
+    };
     let Running { mut child, stdin, stdout, stderr } = launch.spawn()?;
 
     let write = async {
@@ -57,7 +61,8 @@ pub async fn answer(
     let exit = exit?;
     if !exit.success() || output.total == 0 {
         let name = program.path.file_name().unwrap_or_default().to_string_lossy();
-        let printed = format!("{}\n{}", String::from_utf8_lossy(&output.held), stderr.finish().await);
+        let printed =
+            format!("{}\n{}", String::from_utf8_lossy(&output.held), stderr.finish().await);
         return Err(Error::from_exit(&name, exit, &printed));
     }
     let usage = Usage::estimate(input.len(), output.total);
@@ -81,11 +86,7 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    async fn read(
-        &mut self,
-        mut stdout: ChildStdout,
-        child: &mut Child,
-    ) -> Result<Exit, Error> {
+    async fn read(&mut self, mut stdout: ChildStdout, child: &mut Child) -> Result<Exit, Error> {
         let (mut exit, mut trusted_from) = (None, None);
         loop {
             self.held.reserve(8 << 10);

@@ -47,12 +47,18 @@ impl Upstream {
     pub fn unreachable(&self, error: reqwest::Error) -> Error {
         let (host, cause) = (self.base.host_str().unwrap_or_default(), root_cause(error));
         let remedy = "check the network, the base URL and the proxy";
-        Error::new(Kind::Unavailable, format!("the connection to {host} failed ({cause}); {remedy}"))
+        Error::new(
+            Kind::Unavailable,
+            format!("the connection to {host} failed ({cause}); {remedy}"),
+        )
     }
 
     fn build(&self) -> Result<Client, Error> {
         let unusable = |what: &str, cause: String| {
-            Error::new(Kind::Failed, format!("{what} cannot be used ({cause}); correct or unset it"))
+            Error::new(
+                Kind::Failed,
+                format!("{what} cannot be used ({cause}); correct or unset it"),
+            )
         };
         let secure = self.base.scheme() == "https";
         let names: &[_] = if secure {
@@ -64,13 +70,15 @@ impl Upstream {
         let mut builder = builder();
         if let Some(proxy) = proxy {
             let exceptions = variable(&self.env, "no_proxy").and_then(NoProxy::from_string);
-            let proxy = Proxy::all(proxy).map_err(|error| unusable("the proxy", root_cause(error)))?;
+            let proxy =
+                Proxy::all(proxy).map_err(|error| unusable("the proxy", root_cause(error)))?;
             builder = builder.proxy(proxy.no_proxy(exceptions));
         }
         if !secure && !proxy.is_some_and(|proxy| proxy.starts_with("https:")) {
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = self.env.setting("NODE_EXTRA_CA_CERTS") {
-            let extra = certificates(path).map_err(|cause| unusable("NODE_EXTRA_CA_CERTS", cause))?;
+            let extra =
+                certificates(path).map_err(|cause| unusable("NODE_EXTRA_CA_CERTS", cause))?;
             builder = builder.tls_certs_merge(extra);
         }
         builder.build().map_err(no_client)
@@ -107,12 +115,14 @@ pub fn strip_hop_headers(headers: &mut HeaderMap) {
 /// The innermost cause, which says what happened and holds no URL.
 pub(super) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 fn builder() -> ClientBuilder {
     // Fails when it is installed already.
+    #[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would carry the user's key to a host that the user never named.
     Client::builder().no_proxy().redirect(redirect::Policy::none()).connect_timeout(CONNECT_LIMIT)

@@ -163,7 +163,7 @@ impl Model {
     }
 
     /// Asks once. Dropping the [`Answer`] stops the work.
-    pub fn ask(self: &Arc<Self>, model: &str, prompt: Arc<Prompt>) -> Answer {
+    pub fn ask(self: &Arc<Self>, model: &str, prompt: Prompt) -> Answer {
         let idle = self.program.tuning.idle_timeout;
         let (sink, answer) = Sink::new(idle, self.tasks.closing.child_token());
         let (this, model) = (Arc::clone(self), self.program.choose(model).map(str::to_owned));
@@ -173,7 +173,9 @@ impl Model {
                 Backend::Claude(claude) => claude.answer(model, &prompt, &sink).await,
                 Backend::Codex(codex) => codex.answer(model, &prompt, &sink).await,
                 Backend::OpenCode(opencode) => opencode.answer(model, &prompt, &sink).await,
-                Backend::Generic => generic::answer(&this.program, &this.tasks, &prompt, &sink).await,
+                Backend::Generic => {
+                    generic::answer(&this.program, &this.tasks, &prompt, &sink).await
+                }
             };
             sink.end(outcome);
         });

@@ -118,7 +118,8 @@ impl Program {
         let cwd = cwd.map(|cwd| folder(env.expand_home(cwd))).transpose()?;
         let scratch = private_folder(&env).map_err(SetupError::NoScratch)?;
         // An unknown command may well have been given relative paths.
-        let cwd = cwd.or_else(|| std::env::current_dir().ok().filter(|_| profile == Profile::Generic));
+        let cwd =
+            cwd.or_else(|| std::env::current_dir().ok().filter(|_| profile == Profile::Generic));
         let arguments = Arguments::sort(profile, arguments);
         Ok(Self { path, profile, arguments, env, tuning, cwd, scratch })
     }

@@ -38,7 +38,10 @@ pub enum Part {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Image {
-    Inline { media_type: String, base64: String },
+    Inline {
+        media_type: String,
+        base64: String,
+    },
     /// An address that the provider fetches.
     Remote(String),
 }

@@ -18,7 +18,10 @@ pub struct Translator {
 enum Block {
     #[default]
     Other,
-    Thinking { thinking: String, signature: String },
+    Thinking {
+        thinking: String,
+        signature: String,
+    },
     Redacted(Value),
     Call(Call),
 }
@@ -107,9 +110,13 @@ impl Block {
     fn new(start: &Value) -> Self {
         let field = |name: &str| string(&start[name]).to_owned();
         match string(&start["type"]) {
-            "thinking" => Self::Thinking { thinking: field("thinking"), signature: field("signature") },
+            "thinking" => {
+                Self::Thinking { thinking: field("thinking"), signature: field("signature") }
+            }
             "redacted_thinking" => Self::Redacted(start.clone()),
-            "tool_use" => Self::Call(Call { id: field("id"), name: field("name"), arguments: String::new() }),
+            "tool_use" => {
+                Self::Call(Call { id: field("id"), name: field("name"), arguments: String::new() })
+            }
             _ => Self::Other,
         }
     }

@@ -53,7 +53,11 @@ fn assistant_content(assistant: &Assistant, model: &str) -> Vec<Value> {
         let input: Map<_, _> = serde_json::from_str(&call.arguments).unwrap_or_default();
         json!({ "type": "tool_use", "id": id(&call.id), "name": call.name, "input": input })
     });
-    thinking.map(|signed| signed.block.clone()).chain(words.map(|words| text(words))).chain(calls).collect()
+    thinking
+        .map(|signed| signed.block.clone())
+        .chain(words.map(|words| text(words)))
+        .chain(calls)
+        .collect()
 }
 
 fn content(parts: &[Part]) -> Vec<Value> {
@@ -89,7 +93,8 @@ mod tests {
     #[test]
     fn nothing_empty_is_replayed_and_a_user_speaks_last() {
         let messages = [Message::user(" "), assistant(""), Message::user("b"), assistant("c")];
-        let earlier = vec![Turn::User(vec![text(EMPTY), text("b")]), Turn::Assistant(vec![text("c")])];
+        let earlier =
+            vec![Turn::User(vec![text(EMPTY), text("b")]), Turn::Assistant(vec![text("c")])];
         assert_eq!(turns(&messages, "m"), (earlier, vec![text(CONTINUE)]));
     }
 }

@@ -121,7 +121,8 @@ impl Claude {
         let ask = || async {
             let mut process = self.launcher.start(model)?;
             process.initialize("", &[]).await?;
-            let usage = process.control(json!({ "subtype": "get_context_usage", "detail": "summary" }));
+            let usage =
+                process.control(json!({ "subtype": "get_context_usage", "detail": "summary" }));
             let usage = usage.await?;
             let id = string(&usage["model"]).trim_end_matches("[1m]").to_owned();
             Ok(Resolved { id, window: usage["maxTokens"].as_u64().unwrap_or(SMALLEST.window) })

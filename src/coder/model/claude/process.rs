@@ -77,9 +77,7 @@ impl Process {
     }
 
     pub async fn initialize(&mut self, system: &str, tools: &[Tool]) -> Result<(), Error> {
-        let describe = |Tool { name, description, parameters }: &Tool| {
-            json!({ "name": name, "description": description, "inputSchema": parameters })
-        };
+        let describe = |Tool { name, description, parameters }: &Tool| json!({ "name": name, "description": description, "inputSchema": parameters });
         self.tools = tools.iter().map(describe).collect();
         let servers: &[&str] = if tools.is_empty() { &[] } else { &[SERVER] };
         let request =
@@ -89,7 +87,8 @@ impl Process {
 
     pub async fn control(&mut self, request: Value) -> Result<Value, Error> {
         let id = request["subtype"].clone();
-        self.send(json!({ "type": "control_request", "request_id": id, "request": request })).await?;
+        self.send(json!({ "type": "control_request", "request_id": id, "request": request }))
+            .await?;
         let mut frame = self.receive_until(|frame| frame["response"]["request_id"] == id).await?;
         match frame["response"]["error"].as_str() {
             Some(problem) => Err(Error::protocol("claude", problem)),
@@ -105,7 +104,11 @@ impl Process {
     }
 
     /// Signed thinking is dropped unless `model` is the one that will answer.
-    pub async fn replay_assistant(&mut self, content: Vec<Value>, model: &str) -> Result<(), Error> {
+    pub async fn replay_assistant(
+        &mut self,
+        content: Vec<Value>,
+        model: &str,
+    ) -> Result<(), Error> {
         let message = json!({ "role": "assistant", "model": model, "content": content });
         self.send(json!({ "type": "assistant", "message": message })).await
     }

@@ -109,7 +109,8 @@ struct Door {
 
 impl Relay {
     pub fn open(provider: Arc<Provider>) -> Result<Self, Error> {
-        let no_port = |error| Error::new(Kind::Failed, format!("no loopback port for the relay: {error}"));
+        let no_port =
+            |error| Error::new(Kind::Failed, format!("no loopback port for the relay: {error}"));
         let listener = listen().map_err(no_port)?;
         let route = uuid::Uuid::new_v4().simple();
         let url = format!("http://{}/{route}", listener.local_addr().map_err(no_port)?);
@@ -120,7 +121,8 @@ impl Relay {
             .layer(DefaultBodyLimit::max(REQUEST_LIMIT))
             .with_state(Arc::clone(&door));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
+        let server =
+            AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
         Ok(Self { url, door, failures, _server: server })
     }
 
@@ -162,7 +164,8 @@ async fn pass(
 ) -> Response {
     let ticket = door.ticket.lock().unwrap_or_else(PoisonError::into_inner).take();
     let Some(amendments) = ticket else { return turn_away() };
-    let sent = async { door.provider.send(query.as_deref(), headers, amendments.apply(&body)?).await };
+    let sent =
+        async { door.provider.send(query.as_deref(), headers, amendments.apply(&body)?).await };
     match sent.await {
         Ok(response) => stream(response, door),
         Err(failure) => {
@@ -189,5 +192,6 @@ fn stream(response: reqwest::Response, door: Arc<Door>) -> Response {
 /// With this status the CLI gives up at once.
 fn turn_away() -> Response {
     let error = json!({ "type": "rate_limit_error", "message": "the relay admits one request" });
-    (StatusCode::TOO_MANY_REQUESTS, Json(json!({ "type": "error", "error": error }))).into_response()
+    (StatusCode::TOO_MANY_REQUESTS, Json(json!({ "type": "error", "error": error })))
+        .into_response()
 }

@@ -34,14 +34,16 @@ impl Amendments {
 
     pub fn apply(self, body: &[u8]) -> Result<Vec<u8>, Error> {
         let unexpected = || Error::protocol("claude", "its request holds no conversation");
-        let mut request: Map<String, Value> = serde_json::from_slice(body).map_err(|_| unexpected())?;
+        let mut request: Map<String, Value> =
+            serde_json::from_slice(body).map_err(|_| unexpected())?;
         let messages = request.get_mut("messages").and_then(Value::as_array_mut);
         messages.and_then(|messages| restore(messages, self.question)).ok_or_else(unexpected)?;
 
         // The CLI's own figure is one that the model is known to take.
         let offered = request.get("max_tokens").and_then(Value::as_u64);
         let max_tokens = self.max_tokens.into_iter().chain(offered).min();
-        let budget = request.get("thinking").and_then(|thinking| thinking["budget_tokens"].as_u64());
+        let budget =
+            request.get("thinking").and_then(|thinking| thinking["budget_tokens"].as_u64());
         if self.must_call || budget.is_some() && budget >= max_tokens {
             // The provider refuses to think under either condition.
             request.shift_remove("thinking");
@@ -60,8 +62,10 @@ impl Amendments {
 
 /// Removes the CLI's additions, and puts its last cache breakpoint at the end of `question`.
 fn restore(messages: &mut Vec<Value>, mut question: Vec<Value>) -> Option<()> {
-    let blocks = messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut());
-    let breakpoints = blocks.flatten().filter_map(|block| block.as_object_mut()?.shift_remove("cache_control"));
+    let blocks =
+        messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut());
+    let breakpoints =
+        blocks.flatten().filter_map(|block| block.as_object_mut()?.shift_remove("cache_control"));
     if let Some(breakpoint) = breakpoints.last() {
         question.last_mut()?.as_object_mut()?.insert("cache_control".into(), breakpoint);
     }

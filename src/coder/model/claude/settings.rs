@@ -46,7 +46,8 @@ pub fn users_environment(mut env: Environment) -> Result<Environment, SetupError
             env.set(name, value);
         }
     }
-    let is_on = |name: &&str| env.setting(name).is_some_and(|value| !matches!(value, "0" | "false"));
+    let is_on =
+        |name: &&str| env.setting(name).is_some_and(|value| !matches!(value, "0" | "false"));
     match CLOUDS.into_iter().find(is_on) {
         Some(name) => Err(SetupError::Unrelayed(name)),
         None => Ok(env),

@@ -65,7 +65,9 @@ impl Spares {
                 () = launcher.tasks.closing.cancelled() => {}
                 () = tokio::time::sleep(launcher.program.tuning.spare_lifetime) => {}
                 _ = process.ended() => {}
-                claim = claimed => drop(claim.map(|deliver| deliver.send(process))),
+                claim = claimed => if let Ok(deliver) = claim {
+                    let _ = deliver.send(process);
+                },
             }
         });
         spare

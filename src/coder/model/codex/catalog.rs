@@ -80,7 +80,9 @@ impl Entry {
             name: string(&model["slug"]).into(),
             listed: model["visibility"] == "list",
             window: model["context_window"].as_u64(),
-            efforts: levels.filter_map(|level| serde_json::from_value(level["effort"].clone()).ok()).collect(),
+            efforts: levels
+                .filter_map(|level| serde_json::from_value(level["effort"].clone()).ok())
+                .collect(),
         }
     }
 }

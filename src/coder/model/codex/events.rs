@@ -41,7 +41,8 @@ fn item(item: &Value, model: &str) -> Option<Event> {
         })),
         "reasoning" => {
             let (summary, secret) = (&item["summary"], item["encrypted_content"].as_str()?);
-            let block = json!({ "type": "reasoning", "summary": summary, "encrypted_content": secret });
+            let block =
+                json!({ "type": "reasoning", "summary": summary, "encrypted_content": secret });
             Some(Event::Signed(Signed { model: model.into(), block }))
         }
         _ => None,

@@ -45,12 +45,22 @@ pub struct Link {
 }
 
 impl Link {
-    pub async fn open(running: Running, tasks: &Tasks, end: CancellationToken) -> Result<Self, Error> {
+    pub async fn open(
+        running: Running,
+        tasks: &Tasks,
+        end: CancellationToken,
+    ) -> Result<Self, Error> {
         let Running { mut child, stdin, stdout, stderr } = running;
         let connection = Connection::new(stdin.expect("the input was asked for as a pipe"), stdout);
-        let ((commands, inbox), (news, reader)) = (mpsc::unbounded_channel(), watch::channel(News::default()));
-        let mut switchboard =
-            Switchboard { connection, inbox, news, pending: HashMap::new(), threads: HashMap::new() };
+        let ((commands, inbox), (news, reader)) =
+            (mpsc::unbounded_channel(), watch::channel(News::default()));
+        let mut switchboard = Switchboard {
+            connection,
+            inbox,
+            news,
+            pending: HashMap::new(),
+            threads: HashMap::new(),
+        };
         tasks.spawn(async move {
             let mut stderr = Tail::new(stderr, STDERR_LIMIT);
             let died = end.run_until_cancelled(switchboard.run()).await.is_some();
@@ -184,7 +194,8 @@ impl Switchboard {
 
     fn route(&mut self, method: String, mut params: Value) {
         if method == "account/rateLimits/updated" {
-            let limits = params.get_mut("rateLimits").filter(|limits| limits["primary"].is_object());
+            let limits =
+                params.get_mut("rateLimits").filter(|limits| limits["primary"].is_object());
             if let Some(limits) = limits {
                 self.news.send_modify(|news| news.quota = Some(limits.take()));
             }

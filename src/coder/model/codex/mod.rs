@@ -60,7 +60,9 @@ impl Codex {
             let (mut thread, started) = server.link.start_thread(settings).await?;
             let model = string(&started["model"]);
             sink.pulse();
-            thread.call("thread/inject_items", json!({ "items": thread::items(prompt, model) })).await?;
+            thread
+                .call("thread/inject_items", json!({ "items": thread::items(prompt, model) }))
+                .await?;
             let effort = prompt.effort.map(|effort| server.catalog.nearest_effort(model, effort));
             let turn = json!({ "input": [], "effort": effort, "summary": "auto" });
             let turn = thread.call("turn/start", turn).await?;
@@ -88,7 +90,11 @@ impl Codex {
         let launch = self.program.launch().args(["app-server"]).args(self.program.kept_arguments());
         let launch = launch
             .args(["-c", &format!("model_catalog_json={path}"), "-c", "thread_unload_delay_secs=0"])
-            .args(thread::FEATURES.iter().flat_map(|name| ["-c".into(), format!("features.{name}=false")]));
+            .args(
+                thread::FEATURES
+                    .iter()
+                    .flat_map(|name| ["-c".into(), format!("features.{name}=false")]),
+            );
         let link = Link::open(launch.piped_stdin().spawn()?, &self.tasks, end).await?;
         let cwd = self.program.cwd().to_string_lossy();
         let config = link.call("config/read", json!({ "cwd": cwd })).await?["config"].take();

@@ -72,22 +72,31 @@ fn config(users: &Value) -> Map<String, Value> {
 
 /// The conversation as items of the Responses API.
 pub fn items(prompt: &Prompt, model: &str) -> Vec<Value> {
-    let said = |role, content: Vec<Value>| json!({ "type": "message", "role": role, "content": content });
+    let said =
+        |role, content: Vec<Value>| json!({ "type": "message", "role": role, "content": content });
     let mut items = Vec::new();
     for message in &prompt.messages {
         match message {
             Message::User(parts) => items.push(said("user", parts.iter().map(part).collect())),
             Message::ToolResult { call_id, content } => {
                 let is_text = content.iter().all(|part| matches!(part, Part::Text(_)));
-                let output: Value =
-                    if is_text { text_of(content).into() } else { content.iter().map(part).collect() };
-                items.push(json!({ "type": "function_call_output", "call_id": call_id, "output": output }));
+                let output: Value = if is_text {
+                    text_of(content).into()
+                } else {
+                    content.iter().map(part).collect()
+                };
+                items.push(
+                    json!({ "type": "function_call_output", "call_id": call_id, "output": output }),
+                );
             }
             Message::Assistant(assistant) => {
                 let reasoning = assistant.signed.iter().filter(|signed| signed.model == model);
                 items.extend(reasoning.map(|signed| signed.block.clone()));
                 if !assistant.text.is_empty() {
-                    items.push(said("assistant", vec![json!({ "type": "output_text", "text": assistant.text })]));
+                    items.push(said(
+                        "assistant",
+                        vec![json!({ "type": "output_text", "text": assistant.text })],
+                    ));
                 }
                 items.extend(assistant.calls.iter().map(|call| {
                     let (id, name, arguments) = (&call.id, &call.name, &call.arguments);

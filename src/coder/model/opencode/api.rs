@@ -44,8 +44,10 @@ impl Api {
     pub async fn discover(server: Server) -> Result<Self, Error> {
         let get = |path| server.call(Method::GET, path, None);
         let first = get("/config/providers").await;
-        if let Some((catalog, providers)) =
-            first.as_ref().ok().and_then(|catalog| Some((catalog, catalog["providers"].as_array()?)))
+        if let Some((catalog, providers)) = first
+            .as_ref()
+            .ok()
+            .and_then(|catalog| Some((catalog, catalog["providers"].as_array()?)))
         {
             let models = providers.iter().filter_map(|provider| provider["models"].as_object());
             let models = models.flat_map(|models| models.values().map(Entry::new)).collect();
@@ -71,7 +73,8 @@ impl Api {
         let name = model.unwrap_or(&self.default);
         let by_name = self.models.iter().find(|entry| entry.name() == name);
         by_name.or_else(|| self.models.iter().find(|entry| entry.id == name)).ok_or_else(|| {
-            let remedy = "choose one from /v1/models, or log in to its provider and restart the shim";
+            let remedy =
+                "choose one from /v1/models, or log in to its provider and restart the shim";
             Error::new(Kind::UnknownModel, format!("`opencode` has no model `{name}`; {remedy}"))
         })
     }
@@ -119,7 +122,10 @@ impl Api {
             // It has no stable way to set a system prompt for one session.
             Generation::Second => {
                 let files: Vec<_> = images.map(|image| json!({ "uri": image.url() })).collect();
-                ("prompt", json!({ "text": format!("{instructions}\n\n{conversation}"), "files": files }))
+                (
+                    "prompt",
+                    json!({ "text": format!("{instructions}\n\n{conversation}"), "files": files }),
+                )
             }
         };
         self.post(&format!("/session/{session}/{route}"), body).await.map(drop)
@@ -132,7 +138,10 @@ impl Api {
             Generation::Second => "interrupt",
         };
         self.post(&format!("/session/{session}/{stop}"), json!({})).await?;
-        self.server.call(Method::DELETE, &self.path(&format!("/session/{session}")), None).await.map(drop)
+        self.server
+            .call(Method::DELETE, &self.path(&format!("/session/{session}")), None)
+            .await
+            .map(drop)
     }
 
     async fn post(&self, route: &str, body: Value) -> Result<Value, Error> {
@@ -151,7 +160,9 @@ impl Entry {
     fn new(model: &Value) -> Self {
         let variants = match &model["variants"] {
             Value::Object(variants) => variants.keys().cloned().collect(),
-            Value::Array(variants) => variants.iter().map(|variant| string(&variant["id"]).into()).collect(),
+            Value::Array(variants) => {
+                variants.iter().map(|variant| string(&variant["id"]).into()).collect()
+            }
             _ => Vec::new(),
         };
         let limit = &model["limit"];

@@ -43,17 +43,23 @@ impl Translator {
         }
         let delta = string(&data["delta"]).to_owned();
         Ok(Some(match string(&event["type"]) {
-            "message.part.updated" if part["type"] == "step-finish" => end(&part["reason"], &part["tokens"]),
+            "message.part.updated" if part["type"] == "step-finish" => {
+                end(&part["reason"], &part["tokens"])
+            }
             "message.part.updated" => {
                 self.parts.insert(string(&part["id"]).into(), string(&part["type"]).into());
                 Step::Other
             }
-            "message.part.delta" => match self.parts.get(string(&data["partID"])).map(String::as_str) {
-                Some("text") => Step::Text(delta),
-                Some("reasoning") => Step::Thinking(delta),
-                _ => Step::Other,
-            },
-            "session.status" if data["status"]["type"] == "retry" => return Err(retry(&data["status"])),
+            "message.part.delta" => {
+                match self.parts.get(string(&data["partID"])).map(String::as_str) {
+                    Some("text") => Step::Text(delta),
+                    Some("reasoning") => Step::Thinking(delta),
+                    _ => Step::Other,
+                }
+            }
+            "session.status" if data["status"]["type"] == "retry" => {
+                return Err(retry(&data["status"]));
+            }
             "session.error" => return Err(first_generation_error(&data["error"])),
 
             "session.text.delta" => Step::Text(delta),
@@ -62,7 +68,8 @@ impl Translator {
             "session.step.failed" | "session.execution.failed" | "session.retry.scheduled" => {
                 let error = &data["error"];
                 let wait = error["retryAfterMs"].as_u64().map(Duration::from_millis);
-                let error = Error::from_provider(error["status"].as_u64(), string(&error["message"]));
+                let error =
+                    Error::from_provider(error["status"].as_u64(), string(&error["message"]));
                 return Err(error.retry_after(wait));
             }
             _ => Step::Other,
@@ -76,7 +83,8 @@ fn end(reason: &Value, tokens: &Value) -> Step {
         "content-filter" => Stop::Refused,
         _ => Stop::Finished,
     };
-    let (cached, cache_written) = (count(&tokens["cache"]["read"]), count(&tokens["cache"]["write"]));
+    let (cached, cache_written) =
+        (count(&tokens["cache"]["read"]), count(&tokens["cache"]["write"]));
     let reasoning = count(&tokens["reasoning"]);
     let input = count(&tokens["input"]) + cached + cache_written;
     let output = count(&tokens["output"]) + reasoning;

@@ -68,7 +68,8 @@ impl OpenCode {
         question: &Question<'_>,
         sink: &Sink,
     ) -> Result<Ending, Error> {
-        let mut scanner = question.transcript.scanner(question.prompt, self.program.tuning.repair_json);
+        let mut scanner =
+            question.transcript.scanner(question.prompt, self.program.tuning.repair_json);
         let (mut decoder, mut translator) = (sse::Decoder::default(), Translator::default());
         let mut feed = api.subscribe().await?;
         // The first event says that none can be missed from now on.
@@ -94,7 +95,8 @@ impl OpenCode {
     async fn api(&self) -> Result<Arc<Api>, Error> {
         let start = |end| async {
             let sessions = self.sessions.tracker.clone();
-            Api::discover(server::Server::start(&self.program, &self.tasks, sessions, end).await?).await
+            Api::discover(server::Server::start(&self.program, &self.tasks, sessions, end).await?)
+                .await
         };
         self.server.get(&self.tasks.closing, start).await
     }

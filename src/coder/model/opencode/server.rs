@@ -42,12 +42,15 @@ impl Server {
         end: CancellationToken,
     ) -> Result<Self, Error> {
         // Left to choose, it would take the port that the user's own `opencode` expects.
-        let port = free_port().map_err(|error| Error::new(Kind::Failed, format!("no free port: {error}")))?;
+        let port = free_port()
+            .map_err(|error| Error::new(Kind::Failed, format!("no free port: {error}")))?;
         let password = uuid::Uuid::new_v4().simple().to_string();
         let launch = program.launch_with(environment(program.env.clone(), &password)?);
         let launch = launch.args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
-        let Running { mut child, stdout, stderr, .. } = launch.args(program.kept_arguments()).spawn()?;
-        let (mut stdout, mut stderr) = (Lines::new(stdout, 1 << 20), Tail::new(stderr, STDERR_LIMIT));
+        let Running { mut child, stdout, stderr, .. } =
+            launch.args(program.kept_arguments()).spawn()?;
+        let (mut stdout, mut stderr) =
+            (Lines::new(stdout, 1 << 20), Tail::new(stderr, STDERR_LIMIT));
 
         let url = format!("http://127.0.0.1:{port}");
         loop {
@@ -55,7 +58,11 @@ impl Server {
                 Ok(Some(line)) if line.contains(&url) => break,
                 Ok(Some(_)) => {}
                 Ok(None) | Err(_) => {
-                    return Err(Error::from_exit("opencode", child.stop().await, &stderr.finish().await));
+                    return Err(Error::from_exit(
+                        "opencode",
+                        child.stop().await,
+                        &stderr.finish().await,
+                    ));
                 }
             }
         }
@@ -63,7 +70,7 @@ impl Server {
             // A full pipe would stall the server.
             let drain = async {
                 while let Ok(Some(_)) = stdout.next().await {}
-                std::future::pending().await
+                std::future::pending::<()>().await;
             };
             tokio::select! {
                 () = drain => {}
@@ -80,7 +87,12 @@ impl Server {
     }
 
     /// The answer as JSON, or null if it is something else.
-    pub async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value, Error> {
+    pub async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Value, Error> {
         let body = self.send(method, path, body).await?.bytes().await.map_err(lost)?;
         Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
@@ -89,7 +101,12 @@ impl Server {
         self.send(Method::GET, path, None).await.map(Feed)
     }
 
-    async fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Response, Error> {
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Response, Error> {
         let mut request = self.client.request(method, format!("{}{path}", self.url));
         if let Some(body) = body {
             request = request.json(&body);
@@ -124,7 +141,8 @@ fn free_port() -> io::Result<u16> {
 
 fn environment(mut env: Environment, password: &str) -> Result<Environment, Error> {
     let users = serde_json::from_str(env.setting(CONFIG).unwrap_or("{}")).ok();
-    let usable = |config: &Value| config.is_object() && config.get("agent").is_none_or(Value::is_object);
+    let usable =
+        |config: &Value| config.is_object() && config.get("agent").is_none_or(Value::is_object);
     let mut config = users.filter(usable).ok_or_else(|| {
         Error::new(Kind::Failed, format!("{CONFIG} is no plain JSON object; correct or unset it"))
     })?;

@@ -29,10 +29,15 @@ impl Transcript {
         instructions.extend((!prompt.system.is_empty()).then(|| prompt.system.clone()));
         let mut conversation: Vec<_> = prompt.messages.iter().map(message).collect();
         if !tools.is_empty() {
-            instructions.push(format!("The client runs these tools for you:\n{}", tools.join("\n")));
+            instructions
+                .push(format!("The client runs these tools for you:\n{}", tools.join("\n")));
             conversation.push(how_to_call(prompt, &nonce));
         }
-        Self { instructions: instructions.join("\n\n"), conversation: conversation.join("\n\n"), nonce }
+        Self {
+            instructions: instructions.join("\n\n"),
+            conversation: conversation.join("\n\n"),
+            nonce,
+        }
     }
 
     /// Reads the answer to this transcript.
@@ -42,8 +47,10 @@ impl Transcript {
 }
 
 fn how_to_call(prompt: &Prompt, nonce: &str) -> String {
-    let need = if prompt.must_call() { "You must call a tool now." } else { "You may call a tool." };
-    let count = if prompt.single_call { "Make one call at most." } else { "Write a block for each call." };
+    let need =
+        if prompt.must_call() { "You must call a tool now." } else { "You may call a tool." };
+    let count =
+        if prompt.single_call { "Make one call at most." } else { "Write a block for each call." };
     format!(
         "{need} A call is exactly this block, with valid JSON in it:\n\
          <tool_call nonce=\"{nonce}\">{{\"name\": \"TOOL NAME\", \"arguments\": {{}}}}</tool_call>\n\

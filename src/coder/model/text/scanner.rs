@@ -26,7 +26,8 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(nonce: &str, tools: impl IntoIterator<Item = String>, repair: bool) -> Self {
-        let (opener, tools) = (format!("<tool_call nonce=\"{nonce}\">"), tools.into_iter().collect());
+        let (opener, tools) =
+            (format!("<tool_call nonce=\"{nonce}\">"), tools.into_iter().collect());
         Self { opener, tools, repair, pending: String::new(), block: None, space: None }
     }
 
@@ -44,7 +45,8 @@ impl Scanner {
                 events.extend(self.text(text));
                 (self.block, rest) = (Some(Default::default()), body);
             } else {
-                let begun = (1..self.opener.len()).rev().find(|n| rest.ends_with(&self.opener[..*n]));
+                let begun =
+                    (1..self.opener.len()).rev().find(|n| rest.ends_with(&self.opener[..*n]));
                 let (text, begun) = rest.split_at(rest.len() - begun.unwrap_or(0));
                 events.extend(self.text(text));
                 rest = begun;
@@ -85,7 +87,11 @@ impl Scanner {
             arguments => arguments.clone(),
         };
         let id = format!("call_{}", uuid::Uuid::new_v4().simple());
-        arguments.is_object().then(|| Call { id, name: name.into(), arguments: arguments.to_string() })
+        arguments.is_object().then(|| Call {
+            id,
+            name: name.into(),
+            arguments: arguments.to_string(),
+        })
     }
 
     fn text(&mut self, text: &str) -> Option<Event> {

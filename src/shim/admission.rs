@@ -1,0 +1,80 @@
+//! Decides which requests run, which wait, and which are turned away.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+use super::error::ApiError;
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+type Keys = Arc<Mutex<HashSet<String>>>;
+
+pub struct Admission {
+    /// A permit for each request that runs or waits.
+    places: Arc<Semaphore>,
+    /// A permit for each request that runs.
+    turns: Semaphore,
+    concurrent: usize,
+    capacity: usize,
+    keys: Keys,
+}
+
+/// A request's place, which it gives up when dropped.
+pub struct Ticket {
+    _place: OwnedSemaphorePermit,
+    key: Option<(Keys, String)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub running: usize,
+    pub waiting: usize,
+}
+
+impl Admission {
+    pub fn new(concurrent: usize, queue: usize) -> Self {
+        let capacity = concurrent + queue;
+        let (places, turns) = (Arc::new(Semaphore::new(capacity)), Semaphore::new(concurrent));
+        Self { places, turns, concurrent, capacity, keys: Keys::default() }
+    }
+
+    /// No two requests in flight have the same `key`.
+    pub fn enter(&self, key: Option<&str>) -> Result<Ticket, ApiError> {
+        let place = Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
+            let problem = format!(
+                "the shim already holds {} requests; try again, or raise `--max-concurrent` or `--max-queue`",
+                self.capacity
+            );
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", problem).retry_after(RETRY_AFTER)
+        })?;
+        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        if key.is_some_and(|key| !keys.insert(key.into())) {
+            let problem = "a request with this idempotency key is in flight; wait for its answer";
+            return Err(ApiError::new(StatusCode::CONFLICT, "duplicate_request", problem));
+        }
+        Ok(Ticket { _place: place, key: key.map(|key| (Arc::clone(&self.keys), key.into())) })
+    }
+
+    /// Requests run in the order of their arrival.
+    pub async fn turn(&self) -> SemaphorePermit<'_> {
+        self.turns.acquire().await.expect("the semaphore is never closed")
+    }
+
+    pub fn load(&self) -> Load {
+        let running = self.concurrent - self.turns.available_permits();
+        let held = self.capacity - self.places.available_permits();
+        Load { running, waiting: held.saturating_sub(running) }
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if let Some((keys, key)) = &self.key {
+            keys.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
+        }
+    }
+}

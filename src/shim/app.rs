@@ -1,0 +1,56 @@
+//! What the requests to one CLI share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admission::Admission;
+use super::cache::Cache;
+use super::stats::Stats;
+use super::{Options, StartError, silence};
+use crate::coder::model::Model;
+use crate::process::Environment;
+
+pub struct App {
+    pub options: Options,
+    pub model: Arc<Model>,
+    pub admission: Admission,
+    pub cache: Cache,
+    pub stats: Stats,
+    /// The answer that stands for no answer.
+    pub sentinel: String,
+}
+
+impl App {
+    pub fn new(options: Options, env: &Environment) -> Result<Self, StartError> {
+        let sentinel =
+            env.setting("HERMES_SHIM_SILENT_SENTINEL").unwrap_or(silence::SENTINEL).into();
+        let cache_path = options.cache_path.as_deref().map(|path| env.expand_home(path));
+        let model = Model::new(options.program(env)?)?;
+        if let ignored @ [_, ..] = model.program().ignored_arguments() {
+            tracing::warn!(?ignored, "some arguments have no place in the way that the CLI is run");
+        }
+        let lifetime = Duration::from_secs_f64(options.cache_ttl_seconds);
+        let cache = Cache::open(cache_path.as_deref(), lifetime, options.cache_max_entries)?;
+        let admission = Admission::new(options.max_concurrent, options.max_queue);
+        Ok(Self { options, model, admission, cache, stats: Stats::default(), sentinel })
+    }
+
+    /// The model of a request that names none.
+    pub fn default_model(&self) -> &str {
+        self.options
+            .models
+            .first()
+            .map_or(self.model.program().profile.default_model(), String::as_str)
+    }
+
+    /// Gets the default model ready in the background, and names it.
+    pub fn warm_up(&self) -> String {
+        self.model.warm_up(self.default_model().into());
+        self.default_model().into()
+    }
+
+    /// The body of `/v1/debug/stats`.
+    pub async fn report(&self) -> serde_json::Value {
+        self.stats.report(self.cache.len().await, self.admission.load())
+    }
+}

@@ -1,0 +1,56 @@
+//! `--doctor`: tries all that a start would, and asks no model.
+
+use std::time::Duration;
+
+use super::app::App;
+use super::{Options, StartError, listen};
+use crate::coder::model::{Profile, Program};
+use crate::process::{Deadline, Environment};
+
+const VERSION_WAIT: Duration = Duration::from_secs(30);
+
+/// What was checked, and what was found or is wrong.
+pub type Finding = (&'static str, Result<String, String>);
+
+pub async fn examine(options: Options, env: Environment) -> Vec<Finding> {
+    let options = match options.settle(&env) {
+        Ok(options) => options,
+        Err(problem) => return vec![("options", Err(problem))],
+    };
+    let address = listen(&options).await.map(|(_, address)| format!("{address} is free"));
+    let mut findings = vec![("address", address.map_err(|error| error.to_string()))];
+    match App::new(options, &env) {
+        Ok(app) => findings.extend(examine_cli(&app).await),
+        Err(error @ StartError::Cache(_)) => findings.push(("cache", Err(error.to_string()))),
+        Err(error) => findings.push(("command", Err(error.to_string()))),
+    }
+    findings
+}
+
+async fn examine_cli(app: &App) -> Vec<Finding> {
+    let (program, model) = (app.model.program(), app.default_model());
+    let (kept, ignored) = (program.kept_arguments(), program.ignored_arguments());
+    let mut findings = vec![
+        ("command", Ok(format!("{}, run as {}", program.path.display(), program.profile.name()))),
+        ("folder", Ok(program.cwd().display().to_string())),
+        ("arguments", Ok(format!("passed on {kept:?}, ignored {ignored:?}"))),
+    ];
+    // An unknown command might take `--version` for a prompt.
+    if program.profile != Profile::Generic {
+        findings.push(("version", version(program).await));
+        let limits = app.model.limits(model).await.map_err(|error| error.message);
+        findings.push(("model", limits.map(|limits| format!("{model}, {} tokens", limits.window))));
+    }
+    app.model.close().await;
+    findings
+}
+
+async fn version(program: &Program) -> Result<String, String> {
+    let running =
+        program.launch().args(["--version"]).spawn().map_err(|error| error.to_string())?;
+    let output = running.output("", 1000, &Deadline::after(VERSION_WAIT)).await;
+    match output.end {
+        Ok(exit) if exit.success() => Ok(output.stdout.trim().into()),
+        _ => Err(format!("`--version` failed ({}); reinstall the CLI", output.stderr.trim())),
+    }
+}
