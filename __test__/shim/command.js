@@ -12,5 +12,6 @@ if (!response.ok || !response.body) {
   process.exit(1);
 }
 for await (const line of createInterface(Readable.fromWeb(response.body))) {
-  if (line.startsWith("data: {")) process.stdout.write(JSON.parse(line.slice(6)).choices[0].delta.content ?? "");
+  if (line.startsWith("data: {"))
+    process.stdout.write(JSON.parse(line.slice(6)).choices[0].delta.content ?? "");
 }

@@ -60,9 +60,19 @@ export async function openForTest(cli: Cli, extra?: Extra) {
 export type Setup = Awaited<ReturnType<typeof open>>;
 
 export function clientsOf(url: string) {
-  const client = new OpenAI({ baseURL: `${url}/v1`, apiKey: "made-up", organization: null, project: null, maxRetries: 0 });
+  const client = new OpenAI({
+    baseURL: `${url}/v1`,
+    apiKey: "made-up",
+    organization: null,
+    project: null,
+    maxRetries: 0,
+  });
   const post = (path: string, body: object | string, init: RequestInit = {}) =>
-    fetch(url + path, { method: "POST", body: typeof body === "string" ? body : JSON.stringify(body), ...init });
+    fetch(url + path, {
+      method: "POST",
+      body: typeof body === "string" ? body : JSON.stringify(body),
+      ...init,
+    });
   return {
     client,
     post,

@@ -126,7 +126,7 @@ impl Run<'_> {
         let (time, usage) = (start.elapsed(), outcome.ending.usage);
         let Head { ref model, compacted } = self.head;
         app.stats.add(&Sample { time, usage, hit, compacted });
-        let (ms, calls) = (time.as_millis(), self.answer.calls.len());
+        let (ms, calls) = (u64::try_from(time.as_millis()).ok(), self.answer.calls.len());
         tracing::info!(
             model,
             ms,

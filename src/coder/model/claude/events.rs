@@ -8,7 +8,7 @@ use crate::coder::model::{Call, Ending, Error, Event, Signed, Sink, Stop, Usage}
 pub struct Translator {
     model: String,
     block: Block,
-    stop: Stop,
+    stop: Option<Stop>,
     /// The latest of each count. Later events repeat only some.
     usage: Value,
 }
@@ -28,7 +28,7 @@ enum Block {
 
 impl Translator {
     pub fn new(model: String) -> Self {
-        Self { model, block: Block::Other, stop: Stop::Finished, usage: json!({}) }
+        Self { model, block: Block::Other, stop: None, usage: json!({}) }
     }
 
     /// Gives the ending once the message is complete.
@@ -40,13 +40,16 @@ impl Translator {
             "content_block_stop" => self.close_block(sink),
             "message_delta" => {
                 self.note_usage(&event["usage"]);
-                self.stop = match string(&event["delta"]["stop_reason"]) {
+                self.stop = event["delta"]["stop_reason"].as_str().map(|reason| match reason {
                     "max_tokens" | "model_context_window_exceeded" => Stop::Length,
                     "refusal" => Stop::Refused,
                     _ => Stop::Finished,
-                };
+                });
             }
-            "message_stop" => return Ok(Some(Ending { stop: self.stop, usage: self.usage() })),
+            // The CLI also makes one up for a stream that broke off, which has no stop reason.
+            "message_stop" => {
+                return Ok(self.stop.map(|stop| Ending { stop, usage: self.usage() }));
+            }
             _ => {}
         }
         Ok(None)
