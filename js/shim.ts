@@ -10,6 +10,8 @@ export interface ShimOptions {
   port?: number;
   /** The key that clients must send. */
   apiKey?: string;
+  /** An OpenAI or Anthropic endpoint to forward to, in place of a CLI. */
+  upstream?: string;
   /** The CLI that answers. Default `claude`. */
   command?: string;
   /** More arguments for it. */

@@ -40,3 +40,8 @@ async fn collect(body: Body) -> Result<Vec<u8>, ApiError> {
         format!("the body is over {} MiB; send fewer messages or images", SIZE_LIMIT >> 20);
     Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", problem))
 }
+
+/// The text of a JSON body, without the byte order mark that Windows tools write.
+pub fn text(body: &[u8]) -> Option<&str> {
+    str::from_utf8(body).ok().map(|text| text.trim_start_matches('\u{feff}'))
+}

@@ -19,6 +19,7 @@ use super::body;
 use super::error::ApiError;
 use super::exchange::{Exchange, Head, Update};
 use super::wire::{Frames, Reply, Request};
+use crate::context;
 
 const IDEMPOTENCY_HEADERS: [&str; 3] = ["idempotency-key", "x-idempotency-key", "x-request-id"];
 
@@ -27,8 +28,9 @@ pub async fn respond<R: Reply>(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let (Request { model, stream, prompt }, mut reply) = R::parse(&body::read(body).await?)?;
+    let (Request { model, stream, mut prompt }, mut reply) = R::parse(&body::read(body).await?)?;
     let model = model.unwrap_or_else(|| app.default_model().into());
+    prompt.instruct(&context::render(&headers, &model).unwrap_or_default());
     let key = IDEMPOTENCY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok());
     let ticket = app.admission.enter(key.filter(|key| !key.is_empty()))?;
     let mut exchange = Exchange::start(Arc::clone(&app), ticket, model.clone(), prompt);

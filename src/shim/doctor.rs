@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 use super::app::App;
+use super::gateway::Gateway;
 use super::{Options, StartError, listen};
 use crate::coder::model::{Profile, Program};
 use crate::process::{Deadline, Environment};
@@ -19,6 +22,12 @@ pub async fn examine(options: Options, env: Environment) -> Vec<Finding> {
     };
     let address = listen(&options).await.map(|(_, address)| format!("{address} is free"));
     let mut findings = vec![("address", address.map_err(|error| error.to_string()))];
+    if let Some(upstream) = &options.upstream {
+        let gateway = Gateway::new(upstream, &options, &env, CancellationToken::new());
+        let finding = gateway.map(|_| "well-formed, and not contacted".into());
+        findings.push(("upstream", finding.map_err(|error| error.to_string())));
+        return findings;
+    }
     match App::new(options, &env) {
         Ok(app) => findings.extend(examine_cli(&app).await),
         Err(error @ StartError::Cache(_)) => findings.push(("cache", Err(error.to_string()))),

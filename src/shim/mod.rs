@@ -13,6 +13,7 @@ mod completion;
 pub mod doctor;
 mod error;
 mod exchange;
+mod gateway;
 mod guard;
 mod log;
 mod options;
@@ -30,7 +31,7 @@ use axum::middleware;
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tracing::Dispatch;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::instrument::WithSubscriber;
 
 pub use options::{API_KEY_VARIABLE, LogLevel, Options};
@@ -38,6 +39,7 @@ pub use options::{API_KEY_VARIABLE, LogLevel, Options};
 use crate::coder::model::SetupError;
 use crate::process::Environment;
 use app::App;
+use gateway::Gateway;
 use guard::Guard;
 use log::Log;
 
@@ -84,33 +86,34 @@ impl Shim {
         let options = options.settle(&env).map_err(StartError::Option)?;
         let log = Log::new(options.log_level.unwrap_or(LogLevel::Warn), options.log_format);
         let dispatch = log.dispatch();
-        Self::open(options, env, log, dispatch.clone()).with_subscriber(dispatch).await
+        Self::open(options, env, log).with_subscriber(dispatch).await
     }
 
-    async fn open(
-        options: Options,
-        env: Environment,
-        log: Log,
-        dispatch: Dispatch,
-    ) -> Result<Self, StartError> {
+    async fn open(options: Options, env: Environment, log: Log) -> Result<Self, StartError> {
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
-        let app = Arc::new(App::new(options.clone(), &env)?);
+        let (router, app) = if let Some(upstream) = &options.upstream {
+            (Gateway::new(upstream, &options, &env, closing.clone())?.router(), None)
+        } else {
+            let app = Arc::new(App::new(options.clone(), &env)?);
+            (routes::router(Arc::clone(&app)), Some(app))
+        };
         let (listener, address) = listen(&options).await?;
-        let model = Some(app.warm_up());
-        let guard = Guard::new(&options, address, dispatch.clone(), closing.clone());
-        let router = routes::router(Arc::clone(&app))
-            .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit));
+        let model = app.as_deref().map(App::warm_up);
+        let guard = Guard::new(&options, address, log.dispatch(), closing.clone());
+        let router = router.layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit));
 
         let url = format!("http://{}", reachable(address));
         tracing::info!(url, "listening");
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server =
             axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
-        let server = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(server.into_future()));
+        let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
         let (asked, done) = (closing.clone(), closed.clone().drop_guard());
         tokio::spawn(async move {
             asked.cancelled().await;
-            app.model.close().await;
+            if let Some(app) = app {
+                app.model.close().await;
+            }
             let _ = tokio::time::timeout(FAREWELL_LIMIT, server).await;
             log.flush().await;
             drop(done);

@@ -32,6 +32,9 @@ pub struct Options {
     #[arg(long, value_name = "KEY")]
     pub api_key: Option<String>,
 
+    /// Forward to this OpenAI or Anthropic endpoint, and run no CLI
+    #[arg(long, value_name = "URL")]
+    pub upstream: Option<String>,
     /// The CLI that answers [default: claude]
     #[arg(long)]
     pub command: Option<String>,
@@ -161,6 +164,11 @@ impl Options {
             ),
             ("max-queue", self.max_queue <= MOST_REQUESTS, "from 0 to 10000"),
             ("api-key", self.api_key.iter().all(is_key), "printable ASCII without spaces"),
+            (
+                "upstream",
+                self.upstream.is_none() || self.command.is_none(),
+                "given without `--command`",
+            ),
             ("model", self.models.iter().all(|name| is_model_name(name)), model),
             ("fallback-model", self.fallback_model.as_deref().is_none_or(is_model_name), model),
         ];

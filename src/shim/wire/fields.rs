@@ -8,6 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::Request;
 use crate::coder::model::{Effort, Message, Part, Prompt, Tool, ToolChoice, text_of};
+use crate::context;
+use crate::shim::body;
 use crate::shim::error::ApiError;
 
 /// Each is replayed to the CLI, which takes time.
@@ -27,20 +29,16 @@ pub fn is_model_name(name: &str) -> bool {
 
 /// Reads a JSON body. An error names the field.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    if !body.trim_ascii_start().starts_with(b"{") {
-        return Err(ApiError::invalid("body", "must be a JSON object"));
-    }
-    let mut json = serde_json::Deserializer::from_slice(body);
-    let invalid = |field: &str, error: &serde_json::Error| {
-        let problem: String = error.to_string().chars().take(PROBLEM_LIMIT).collect();
-        ApiError::invalid(field, format!("is not valid: {problem}"))
-    };
-    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| {
-        let path: String = error.path().to_string().chars().take(PROBLEM_LIMIT).collect();
-        invalid(if matches!(path.as_str(), "." | "?") { "body" } else { &path }, error.inner())
-    })?;
-    json.end().map(|()| value).map_err(|error| invalid("body", &error))
+    let json = body::text(body).filter(|json| json.trim_start().starts_with('{'));
+    let json = json.ok_or_else(|| ApiError::invalid("body", "must be a JSON object, in UTF-8"))?;
+    context::parse_json(json).map_err(|error| {
+        // Keeping track of the path costs time, so only a failure is read that way.
+        let again = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+        let path = again.map_or_else(|error| error.path().to_string(), |_: T| String::new());
+        let field = if matches!(path.as_str(), "" | "." | "?") { "body" } else { &path };
+        let short = |text: &str| text.chars().take(PROBLEM_LIMIT).collect::<String>();
+        ApiError::invalid(short(field), format!("is not valid: {}", short(&error.to_string())))
+    })
 }
 
 #[derive(Clone, Copy, Deserialize)]

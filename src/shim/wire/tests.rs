@@ -80,6 +80,13 @@ fn a_refusal_names_the_field() {
 }
 
 #[test]
+fn a_byte_order_mark_and_half_an_emoji_are_tolerated() {
+    let (request, _) =
+        ResponsesReply::parse("\u{feff}{\"input\":\"a\\ud83d\"}".as_bytes()).unwrap();
+    assert_eq!(request.prompt.messages, [crate::coder::model::Message::user("a\u{fffd}")]);
+}
+
+#[test]
 fn deep_nesting_is_refused_without_overflowing_the_stack() {
     let body = format!(r#"{{"response_format":{}"#, "[".repeat(100_000));
     assert!(

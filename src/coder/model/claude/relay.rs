@@ -19,7 +19,7 @@ use futures_util::StreamExt;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::request::Amendments;
 use crate::coder::model::error::seconds;
@@ -92,12 +92,12 @@ async fn refusal(mut response: reqwest::Response) -> Error {
     Error::from_provider(Some(status), &String::from_utf8_lossy(&body)).retry_after(wait)
 }
 
-/// Dropping it closes the port.
+/// Dropping it closes the port and ends the request, without waiting for the CLI to do so.
 pub struct Relay {
     url: String,
     door: Arc<Door>,
     failures: mpsc::UnboundedReceiver<Error>,
-    _server: AbortOnDropHandle<io::Result<()>>,
+    _close: DropGuard,
 }
 
 struct Door {
@@ -105,6 +105,7 @@ struct Door {
     /// Taken by the one request that may pass.
     ticket: Mutex<Option<Amendments>>,
     failures: mpsc::UnboundedSender<Error>,
+    closed: CancellationToken,
 }
 
 impl Relay {
@@ -115,15 +116,22 @@ impl Relay {
         let route = uuid::Uuid::new_v4().simple();
         let url = format!("http://{}/{route}", listener.local_addr().map_err(no_port)?);
         let (sender, failures) = mpsc::unbounded_channel();
-        let door = Arc::new(Door { provider, ticket: Mutex::default(), failures: sender });
+        let closed = CancellationToken::new();
+        let door = Arc::new(Door {
+            provider,
+            ticket: Mutex::default(),
+            failures: sender,
+            closed: closed.clone(),
+        });
         let router = Router::new()
             .route(&format!("/{route}{PATH}"), post(pass))
             .layer(DefaultBodyLimit::max(REQUEST_LIMIT))
             .with_state(Arc::clone(&door));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server =
-            AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
-        Ok(Self { url, door, failures, _server: server })
+        tokio::spawn(
+            closed.clone().run_until_cancelled_owned(axum::serve(listener, router).into_future()),
+        );
+        Ok(Self { url, door, failures, _close: closed.drop_guard() })
     }
 
     pub fn url(&self) -> &str {
@@ -166,12 +174,13 @@ async fn pass(
     let Some(amendments) = ticket else { return turn_away() };
     let sent =
         async { door.provider.send(query.as_deref(), headers, amendments.apply(&body)?).await };
-    match sent.await {
-        Ok(response) => stream(response, door),
-        Err(failure) => {
+    match door.closed.run_until_cancelled(sent).await {
+        Some(Ok(response)) => stream(response, door),
+        Some(Err(failure)) => {
             let _ = door.failures.send(failure);
             turn_away()
         }
+        None => turn_away(),
     }
 }
 
@@ -180,7 +189,8 @@ fn stream(response: reqwest::Response, door: Arc<Door>) -> Response {
     let mut headers = response.headers().clone();
     strip_hop_headers(&mut headers);
     let mut decoder = sse::Decoder::default();
-    let body = response.bytes_stream().inspect(move |chunk| {
+    let body = response.bytes_stream().take_until(door.closed.clone().cancelled_owned());
+    let body = body.inspect(move |chunk| {
         let events = chunk.as_ref().map(|chunk| decoder.feed(chunk)).unwrap_or_default();
         for event in events.iter().filter(|event| event["type"] == "error") {
             let _ = door.failures.send(Error::from_provider(None, &event.to_string()));

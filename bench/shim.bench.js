@@ -1,0 +1,187 @@
+/** What the shim saves over a bare `claude -p`, and what it and the gateway cost. */
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { request } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { configure } from "../__test__/shim/clis.js";
+import { startProvider } from "../__test__/shim/provider.js";
+import { program } from "../scripts/lib/programs.js";
+import { root } from "../scripts/lib/project.js";
+import { makeScratch } from "../scripts/lib/scratch.js";
+import { median, race, report, round, time } from "./measure.js";
+
+/** A live model and Hermes's tools leave at least this between requests, in which `claude` starts. */
+const PAUSE = 1000;
+
+const scratch = makeScratch();
+const provider = await startProvider();
+const env = {
+  ...configure("claude", scratch, provider.url),
+  // The bare `claude` gets no handicap from the user's hooks or from side requests.
+  CLAUDE_CONFIG_DIR: join(scratch.root, "claude"),
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+};
+
+/** @param {string[]} flags */
+async function serve(...flags) {
+  const args = [join(root, "bin/hermes-shim-http.js"), "--port=0", ...flags];
+  const child = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "ignore"] });
+  const [greeting] = await once(child.stdout, "data");
+  return {
+    url: String(greeting).match(/http:\/\/[\d.:]+/)?.[0] ?? "",
+    megabytes: () => Number(execFileSync("ps", ["-o", "rss=", "-p", `${child.pid}`], { env })) / 1024,
+    stop: () => (child.kill(), once(child, "close")),
+  };
+}
+
+/** @type {(command: string, ...args: string[]) => Promise<void>} */
+async function run(command, ...args) {
+  const child = spawn(command, args, { env, cwd: scratch.project, stdio: ["ignore", "pipe", "inherit"] });
+  const [, [code]] = await Promise.all([text(child.stdout), once(child, "close")]);
+  if (code !== 0) throw new Error(`${command} failed`);
+}
+
+/** @type {(server: { url: string }, body: string, headers?: Record<string, string>) => Promise<string>} */
+async function chat({ url }, body, headers) {
+  const sent = request(`${url}/v1/chat/completions`, { method: "POST", headers }).end(body);
+  const [response] = await once(sent, "response");
+  const answer = await text(response);
+  if (response.statusCode !== 200) throw new Error(answer);
+  provider.requests.length = 0;
+  return answer;
+}
+
+/** A request whose `length` messages, made odd, end with the user's. */
+function conversation(length = 1, fields = {}, content = "word ".repeat(40)) {
+  const roles = Array.from({ length: length | 1 }, (_, index) => (index % 2 ? "assistant" : "user"));
+  return JSON.stringify({ messages: roles.map((role) => ({ role, content })), ...fields });
+}
+
+/**
+ * As `race`, with a pause before each run.
+ * @template {string} Name
+ * @param {number} rounds
+ * @param {Record<Name, () => unknown>} contenders
+ * @returns {Promise<Record<Name, number>>}
+ */
+async function paced(rounds, contenders) {
+  const entries = Object.entries(contenders).map(([name, work]) => ({ name, work, times: [0] }));
+  for (let count = 0; count <= rounds; count++) {
+    for (const { work, times } of entries) times[count] = await sleep(PAUSE).then(() => time(work));
+  }
+  return Object.fromEntries(entries.map(({ name, times }) => [name, median(times.slice(1))]));
+}
+
+/** @type {(name: string, ours: number, theirs: number, atMost?: number) => void} */
+const ratio = (name, ours, theirs, atMost) =>
+  report(name, { value: ours / theirs, unit: "×", atMost, from: `${round(ours)} ms, ${round(theirs)} ms` });
+
+/** @type {(name: string, ours: number, theirs: number, atMost: number) => void} */
+const added = (name, ours, theirs, atMost) =>
+  report(name, {
+    value: ours - theirs,
+    unit: " ms",
+    atMost,
+    from: `${round(ours / theirs)}×: ${round(ours)} ms, ${round(theirs)} ms`,
+  });
+
+/** @type {(name: string, times: { long: number, short: number }) => void} */
+const linear = (name, { long, short }) => ratio(`1,000 ÷ 100 messages, ${name}`, long, short, 10);
+
+const [one, hundred, thousand] = [conversation(), conversation(100), conversation(1000)];
+
+async function overClaude() {
+  const shim = await serve("--command", program("claude"));
+  const parameters = { type: "object", properties: { path: { type: "string" } } };
+  const tools = Array.from({ length: 30 }, (_, index) => ({
+    type: "function",
+    function: { name: `tool_${index}`, description: "word ".repeat(200), parameters },
+  }));
+  provider.respond = ({ raw }) =>
+    raw.includes("tool_0") ? { calls: [["tool_0", { path: "a" }]] } : "Hello.";
+  const times = await paced(9, {
+    bare: () => run(program("claude"), "-p", "Hi"),
+    plain: () => chat(shim, one),
+    tools: () => chat(shim, conversation(1, { tools })),
+  });
+  ratio("request ÷ claude -p", times.plain, times.bare, 0.5);
+  ratio("request with 30 tools ÷ claude -p", times.tools, times.bare, 0.5);
+  const { rushed } = await race(20, { rushed: () => chat(shim, one) });
+  ratio("request with no pause before it ÷ claude -p", rushed, times.bare, 0.5);
+  linear("claude", await paced(3, { short: () => chat(shim, hundred), long: () => chat(shim, thousand) }));
+
+  provider.respond = ({ raw }) => ({ text: Array(50).fill(raw.match(/mark-\d+;/)?.[0]) });
+  const marks = Array.from({ length: 16 }, (_, index) => `mark-${index};`);
+  const streams = await Promise.all(marks.map((mark) => chat(shim, conversation(1, { stream: true }, mark))));
+  const mixed = marks.filter(
+    (mark, index) => streams[index]?.match(/mark-\d+;/g)?.join("") !== mark.repeat(50),
+  );
+  report("mixed streams, of 16 at once", { value: mixed.length, unit: "", atMost: 0 });
+  await shim.stop();
+}
+
+async function overNothing() {
+  const reply = ["-c", "echo Hello."];
+  const shim = await serve("--command", "sh", "--", ...reply);
+  const times = await race(300, { shim: () => chat(shim, one), bare: () => run("sh", ...reply) });
+  added("time added to a trivial command", times.shim, times.bare, 2);
+  linear(
+    "the shim alone",
+    await race(50, { short: () => chat(shim, hundred), long: () => chat(shim, thousand) }),
+  );
+
+  const before = shim.megabytes();
+  for (let count = 0; count < 1000; count++) await chat(shim, hundred);
+  const after = shim.megabytes();
+  const from = `${round(after)} MB, ${round(before)} MB`;
+  report("memory after ÷ before 1,000 requests", { value: after / before, unit: "×", atMost: 1.1, from });
+  await shim.stop();
+}
+
+async function starting() {
+  const [shim, node] = /** @type {[number[], number[]]} */ ([[], []]);
+  for (let count = 0; count < 9; count++) {
+    const start = performance.now();
+    const { stop } = await serve("--command", program("claude"));
+    shim.push(performance.now() - start);
+    await stop();
+    node.push(await time(() => run(process.execPath, "-e", "")));
+  }
+  const from = `${round(median(shim) / median(node))}× an empty Node script`;
+  report("from the command to listening", { value: median(shim), unit: " ms", atMost: 150, from });
+}
+
+async function asGateway() {
+  provider.respond = () => "Hello.";
+  const gateway = await serve("--upstream", provider.url);
+  const git = {
+    branch: "main",
+    mainBranch: "main",
+    status: " M a.js\n".repeat(50),
+    recentCommits: "1 First",
+  };
+  const headers = {
+    "x-hermes-environment": JSON.stringify({ cwd: scratch.project, platform: process.platform }),
+    "x-hermes-git-status": JSON.stringify(git),
+  };
+  for (const body of [one, conversation(100, {}, "word ".repeat(200))]) {
+    const times = await race(500, {
+      gateway: () => chat(gateway, body, headers),
+      direct: () => chat(provider, body, headers),
+    });
+    added(
+      `time added by the gateway, ${round(body.length / 1000)} kB request`,
+      times.gateway,
+      times.direct,
+      1,
+    );
+  }
+  await gateway.stop();
+}
+
+for (const part of [overClaude, overNothing, starting, asGateway]) await part();
+provider.close();
+scratch.remove();
