@@ -40,7 +40,7 @@ impl Child {
     }
 
     /// Lets what the program left behind run on, for a server that belongs to the user.
-    pub fn release(mut self) {
+    pub fn release(self) {
         self.tree.release();
     }
 }

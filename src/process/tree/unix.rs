@@ -88,7 +88,7 @@ impl Tree {
         }
     }
 
-    pub fn release(&mut self) {
+    pub fn release(mut self) {
         self.mark = None;
     }
 

@@ -4,9 +4,16 @@
 
 use std::io;
 use std::process::ExitStatus;
+use std::sync::{Mutex, PoisonError};
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+/// Keeps a program off the host's console and its Ctrl-C, and opens no window for it either.
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+
+/// The jobs that were released while something still ran in them.
+static RELEASED: Mutex<Vec<Box<dyn ChildWrapper>>> = Mutex::new(Vec::new());
 
 pub struct Tree {
     job: Box<dyn ChildWrapper>,
@@ -15,7 +22,11 @@ pub struct Tree {
 
 impl Tree {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        let job = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        let job = CommandWrap::from(command)
+            .wrap(CreationFlags(CREATE_NO_WINDOW))
+            .wrap(KillOnDrop)
+            .wrap(JobObject)
+            .spawn()?;
         let id = job.id().expect("nothing has waited for the child yet");
         Ok(Self { job, id })
     }
@@ -39,7 +50,11 @@ impl Tree {
         let _ = Box::into_pin(self.job.kill()).await;
     }
 
-    /// A process cannot be taken out of a job; only its own parent can start it outside one.
-    #[expect(clippy::unused_self)]
-    pub fn release(&mut self) {}
+    /// A process cannot be taken out of a job, so the job stays open until it is empty. What is
+    /// left in it runs for as long as the host does.
+    pub fn release(self) {
+        let mut released = RELEASED.lock().unwrap_or_else(PoisonError::into_inner);
+        released.push(self.job);
+        released.retain_mut(|job| matches!(job.try_wait(), Ok(None)));
+    }
 }
