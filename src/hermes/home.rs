@@ -76,7 +76,8 @@ pub(super) fn is_profile_name(name: &str) -> bool {
 fn root(env: &Environment) -> (PathBuf, Option<String>) {
     let Some(home) = env.setting("HERMES_HOME").map(|home| env.expand_home(home)) else {
         let windows = env.setting("LOCALAPPDATA").filter(|_| cfg!(windows));
-        let usual = || env.home().unwrap_or_default().join(".hermes");
+        let below_home = if cfg!(windows) { r"AppData\Local\hermes" } else { ".hermes" };
+        let usual = || env.home().unwrap_or_default().join(below_home);
         return (windows.map_or_else(usual, |data| Path::new(data).join("hermes")), None);
     };
     // Hermes starts in another folder than the host's.
