@@ -31,6 +31,8 @@ pub use turn::{
     EFFORT_WARNING, Event, Image, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
     with_instructions,
 };
+#[cfg(fuzzing)]
+pub use {config_edit::Entry, config_edit::Member, store::Record};
 
 /// Runs file work away from the threads that drive the pipes.
 pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -23,6 +23,8 @@ use tokio_util::sync::CancellationToken;
 pub use host::{Host, Question};
 pub use options::Options;
 pub use policy::Policy;
+#[cfg(fuzzing)]
+pub use policy::git_commands;
 
 use crate::hermes::{Error, Prompt, Reply, Settings, Transport};
 use crate::process::Deadline;

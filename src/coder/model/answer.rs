@@ -83,7 +83,7 @@ impl Answer {
 }
 
 /// The writing end, which also knows when to give up.
-pub(super) struct Sink {
+pub struct Sink {
     events: mpsc::UnboundedSender<Result<Event, Error>>,
     written: AtomicUsize,
     activity: Notify,

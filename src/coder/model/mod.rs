@@ -31,6 +31,11 @@ pub use program::{Profile, Program, SetupError, Tuning};
 pub use prompt::{
     Assistant, Call, Effort, Image, Message, Part, Prompt, Signed, Tool, ToolChoice, text_of,
 };
+#[cfg(fuzzing)]
+pub use {
+    answer::Sink as AnswerSink, claude::ClaudeTranslator, opencode::OpenCodeTranslator,
+    sse::Decoder, text::Scanner,
+};
 
 use crate::process::{Child, Deadline};
 use answer::Sink;

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 use tokio::process::ChildStdout;
 
 pub use permission::Permissions;
+#[cfg(fuzzing)]
+pub use stream::Stream;
 pub use turn::{End, Turn};
 
 use super::chat::fits_a_variable;

@@ -16,6 +16,8 @@ use tempfile::{NamedTempFile, TempDir};
 pub use args::{argument_limit, arguments, fits_an_argument};
 pub use output::{Parsed, parse, strip_ansi};
 pub(super) use verdict::failure;
+#[cfg(fuzzing)]
+pub use verdict::{Evidence, judge};
 
 use super::overlay::Overlay;
 use super::store::Mark;

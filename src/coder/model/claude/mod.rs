@@ -9,6 +9,9 @@ mod request;
 mod settings;
 mod spares;
 
+#[cfg(fuzzing)]
+pub use events::Translator as ClaudeTranslator;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -6,6 +6,9 @@ mod api;
 mod events;
 mod server;
 
+#[cfg(fuzzing)]
+pub use events::Translator as OpenCodeTranslator;
+
 use std::sync::Arc;
 use std::time::Duration;
 
