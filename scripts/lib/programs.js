@@ -26,31 +26,41 @@ export const PROGRAMS = {
  */
 export function program(name) {
   const pin = PROGRAMS[name];
+  const installed = installOnce(name, pin, (folder) => {
+    announce(`Installing ${"pip" in pin ? pin.pip.join(" ") : pin.npm} into .cache/${name}`);
+    if ("pip" in pin) {
+      run(python(), ["-m", "venv", folder]);
+      run(join(folder, windows ? "Scripts/python" : "bin/python"), ["-m", "pip", "install", ...pin.pip]);
+    } else {
+      mkdirSync(folder);
+      const allowScripts = { [pin.npm]: true };
+      writeFileSync(join(folder, "package.json"), JSON.stringify({ private: true, allowScripts }));
+      run("npm", ["install", "--prefix", folder, "--ignore-scripts=false", pin.npm], { cwd: folder });
+    }
+  });
+  return "pip" in pin
+    ? join(installed, windows ? `Scripts/${pin.command}.exe` : `bin/${pin.command}`)
+    : join(installed, "node_modules/.bin", windows ? `${pin.command}.cmd` : pin.command);
+}
+
+/**
+ * A folder of the cache, which `install` makes unless it has done so for the same `pin`.
+ * @param {string} name
+ * @param {unknown} pin
+ * @param {(folder: string) => void} install
+ */
+export function installOnce(name, pin, install) {
   mkdirSync(cache, { recursive: true });
   const folder = join(realpathSync(cache), name);
-  const path =
-    "pip" in pin
-      ? join(folder, windows ? `Scripts/${pin.command}.exe` : `bin/${pin.command}`)
-      : join(folder, "node_modules/.bin", windows ? `${pin.command}.cmd` : pin.command);
-
   // Written last, so that an interrupted install is redone. A virtual environment cannot be moved.
   const receipt = join(folder, "installed.json");
   const wanted = JSON.stringify({ pin, folder });
-  if (existsSync(receipt) && readFileSync(receipt, "utf8") === wanted) return path;
+  if (existsSync(receipt) && readFileSync(receipt, "utf8") === wanted) return folder;
 
-  announce(`Installing ${"pip" in pin ? pin.pip.join(" ") : pin.npm} into .cache/${name}`);
   rmSync(folder, { recursive: true, force: true });
-  if ("pip" in pin) {
-    run(python(), ["-m", "venv", folder]);
-    run(join(folder, windows ? "Scripts/python" : "bin/python"), ["-m", "pip", "install", ...pin.pip]);
-  } else {
-    mkdirSync(folder);
-    const allowScripts = { [pin.npm]: true };
-    writeFileSync(join(folder, "package.json"), JSON.stringify({ private: true, allowScripts }));
-    run("npm", ["install", "--prefix", folder, "--ignore-scripts=false", pin.npm], { cwd: folder });
-  }
+  install(folder);
   writeFileSync(receipt, wanted);
-  return path;
+  return folder;
 }
 
 function python() {

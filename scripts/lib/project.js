@@ -1,13 +1,26 @@
 /** Where the project's files are, and how its scripts run a step. */
 
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 export const cache = join(root, ".cache");
 export const windows = process.platform === "win32";
+
+/**
+ * The `package.json` in a folder.
+ * @param {string} folder
+ */
+export function readManifest(folder) {
+  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+}
+
+/** The oldest Rust that builds the crate, such as `1.89`. */
+export function minimumRust() {
+  return readFileSync(join(root, "Cargo.toml"), "utf8").match(/^rust-version = "(.*)"/m)?.[1];
+}
 
 /** @param {string} text */
 export function announce(text) {

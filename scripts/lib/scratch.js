@@ -3,6 +3,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { windows } from "./project.js";
 
 /** Makes a home, a project folder and the whole environment that goes with them. */
 export function makeScratch() {
@@ -14,7 +15,8 @@ export function makeScratch() {
   };
   const [home, project, bin] = [folder("home"), folder("project"), folder("bin")];
   // Node's own folder may hold the user's programs too.
-  symlinkSync(process.execPath, join(bin, "node"));
+  symlinkSync(process.execPath, join(bin, windows ? "node.exe" : "node"));
+  const { SYSTEMROOT = "" } = process.env;
   return {
     root,
     home,
@@ -28,6 +30,13 @@ export function makeScratch() {
       TMPDIR: folder("tmp"),
       LANG: "C.UTF-8",
       HERMES_DISABLE_LAZY_INSTALLS: "1",
+      ...(windows && {
+        HERMES_HOME: join(home, ".hermes"),
+        PATH: `${bin};${SYSTEMROOT}\\System32`,
+        SYSTEMROOT,
+        TEMP: folder("tmp"),
+        USERPROFILE: home,
+      }),
     },
     remove: () => rmSync(root, { recursive: true, force: true, maxRetries: 5 }),
   };
