@@ -1,19 +1,58 @@
 /** The one door to the addon. */
 
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type * as Native from "../native/index.cjs";
+
+const PACKAGE = "@fusion-plugin-examples/hermes-runtime";
 
 let loaded: typeof Native | undefined;
 
 /** The addon. It loads on first use, so that importing the package is cheap and cannot fail. */
 export function native(): typeof Native {
-  return (loaded ??= createRequire(import.meta.url)("../native/index.cjs") as typeof Native);
+  return (loaded ??= load(join(packageFolder(), "native", "index.cjs")));
 }
 
-/** The folder that this package is installed in. */
+function load(loader: string): typeof Native {
+  try {
+    return createRequire(loader)(loader) as typeof Native;
+  } catch (error) {
+    throw notInstalled(
+      `${PACKAGE} has no working addon for ${process.platform}-${process.arch} (${whyNotLoaded(error)}). ` +
+        "Reinstall it with its optional dependencies, or install Rust and run " +
+        "`npm install && npm run build` in a clone of it",
+    );
+  }
+}
+
+/** The loader chains an error for each place that it tried. Most only say that nothing was there. */
+function whyNotLoaded(error: unknown): string {
+  for (let link = error; link instanceof Error; link = link.cause) {
+    if (!link.message.startsWith("Cannot find ")) return link.message.replace(/\n.*/s, "");
+  }
+  return "none is installed";
+}
+
+/** The folder that this package is installed in. From inside a bundle, it is found as an import would be. */
 export function packageFolder(): string {
-  return fileURLToPath(new URL("..", import.meta.url));
+  // A CommonJS bundle has an empty `import.meta`.
+  const here = import.meta.url ? fileURLToPath(import.meta.url) : __filename;
+  const isOurs = (folder: string): boolean => existsSync(join(folder, "bin", "fusion-hermes.js"));
+  const above = join(here, "..", "..");
+  if (isOurs(above)) return above;
+  const places = createRequire(here).resolve.paths(PACKAGE) ?? [];
+  const installed = places.map((place) => join(place, PACKAGE)).find(isOurs);
+  if (installed) return installed;
+  throw notInstalled(
+    `${PACKAGE} is bundled into ${here}, and a bundle cannot hold its addon. ` +
+      `Install the package in ${dirname(here)} or a folder above it`,
+  );
+}
+
+function notInstalled(message: string): Error {
+  return Object.assign(new Error(message), { code: "NOT_INSTALLED" });
 }
 
 /** An environment for the addon, which cannot see what worker threads or Bun write to `process.env`. */
