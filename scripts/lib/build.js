@@ -3,12 +3,14 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { announce, root, runDependency } from "./project.js";
+import { announce, minimumRust, root, runDependency } from "./project.js";
 
 /** @param {{ debug?: boolean }} [options] */
 export function build({ debug = false } = {}) {
   if (spawnSync("cargo", ["--version"]).error) {
-    console.error("Building needs Rust 1.89 or later, and `cargo` is not on PATH. See https://rustup.rs");
+    console.error(
+      `Building needs Rust ${minimumRust()} or later, and \`cargo\` is not on PATH. See https://rustup.rs`,
+    );
     process.exit(1);
   }
   announce("Building the addon (a first build takes a few minutes)");
