@@ -1,12 +1,21 @@
 /** `npm run lint`: every formatter, linter and type checker. */
 
+import { join } from "node:path";
 import { build } from "./lib/build.js";
+import { writeSubject } from "./lib/fuzz.js";
 import { program } from "./lib/programs.js";
-import { announce, run, runDependency } from "./lib/project.js";
+import { announce, root, run, runDependency } from "./lib/project.js";
 
 announce("Checking the Rust");
 run("cargo", ["fmt", "--check"]);
 run("cargo", ["clippy", "--locked", "--all-targets", "--", "--deny", "warnings"]);
+
+announce("Checking the fuzz targets");
+writeSubject();
+run("cargo", ["fmt", "--check"], { cwd: join(root, "fuzz") });
+run("cargo", ["clippy", "--target-dir", "../target", "--", "--deny", "warnings"], {
+  cwd: join(root, "fuzz"),
+});
 
 // The build generates the addon's types, and checks `js/` against them.
 build();
