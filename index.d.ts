@@ -1,6 +1,7 @@
 // Generated from js/index.ts by `npm run build`.
 export { type HermesBinaryStatus, type HermesCliResult, type HermesCliSettings, type HermesError, type HermesErrorCode, type HermesProfileSummary, buildHermesArgs, invokeHermesCli, listHermesProfiles, parseHermesOutput, probeHermesBinary, resolveCliSettings, resolveHermesHome, } from "./dist/cli.js";
 export * from "./dist/context.js";
+export * from "./dist/doctor.js";
 export type * from "./dist/fusion.js";
 export { HERMES_RUNTIME_ID, HermesRuntimeAdapter, hermesRuntimeFactory, hermesRuntimeMetadata, plugin as default, } from "./dist/plugin.js";
 export type { AgentSessionResult, HermesSession, HermesSessionState } from "./dist/session.js";

@@ -6,6 +6,7 @@ Every decision is made by the host. Without a bridge in the environment, nothing
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -70,6 +71,8 @@ def register(ctx: Any) -> None:
     if bridge is None:
         return
 
+    # Most of Hermes is yet to be imported, and the collector would take an eighth of that time.
+    gc.set_threshold(50_000)
     ctx.register_hook("pre_tool_call", bridge.check)
     for hook, kind, names in (
         ("post_tool_call", "result", "tool_name args task_id tool_call_id result status"),

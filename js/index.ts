@@ -14,6 +14,7 @@ export {
   resolveHermesHome,
 } from "./cli.js";
 export * from "./context.js";
+export * from "./doctor.js";
 export type * from "./fusion.js";
 export {
   HERMES_RUNTIME_ID,

@@ -161,6 +161,8 @@ class Session implements HermesSession {
       Object.assign(this.state, { errorMessage: messageOf(error), limitReached: false });
       throw error;
     } finally {
+      // While it is pending, a script that is done does not end Hermes in the middle of tidying up.
+      this.#context.listeners.guard(() => this.#core.rest());
       turn.stopTools();
       const { checkpoint } = turn;
       if (checkpoint) this.#log((manager) => logCheckpoint(manager, checkpoint));

@@ -7,6 +7,7 @@ pub mod cli;
 pub mod coder;
 pub mod context;
 mod digest;
+pub mod doctor;
 pub mod git;
 pub mod hermes;
 pub mod node;

@@ -3,18 +3,13 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::AsyncReadExt;
 
-use super::{Invocation, Outcome};
+use super::{INTERRUPTED, Invocation, Outcome};
 use crate::hermes::{Error, Event, Prompt, REPLY_LIMIT, Settings};
 use crate::process::Lines;
-use crate::session::{Host, Options, Policy, Question, Session};
-
-/// What a shell reports for a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+use crate::session::{Options, Policy, Session};
 
 /// Talk to Hermes, and print its exact replies.
 ///
@@ -88,7 +83,7 @@ pub async fn run(args: Args, Invocation { env, interrupt, .. }: Invocation) -> O
             Some(None) => break Ok(0),
             None => break Ok(INTERRUPTED),
         };
-        match session.prompt(Prompt::of_text(text), &Terminal, interrupt.clone()).await {
+        match session.prompt(Prompt::of_text(text), &show, interrupt.clone()).await {
             Ok(_) => writeln!(io::stdout())?,
             Err(Error::Aborted) => break Ok(INTERRUPTED),
             Err(error) if matches!(prompts, Prompts::Typed(_)) => {
@@ -148,21 +143,12 @@ impl Prompts {
     }
 }
 
-struct Terminal;
-
-impl Host for Terminal {
-    fn emit(&self, event: Event) {
-        // A reader that has gone away is noticed when the reply ends.
-        let _ = match event {
-            Event::Text(text) => write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()),
-            Event::ToolStart(call) => writeln!(io::stderr(), "[{}]", call.name),
-            Event::Warning(text) => writeln!(io::stderr(), "warning: {text}"),
-            _ => Ok(()),
-        };
-    }
-
-    /// A terminal has no tools and no gate, and so nothing to say.
-    fn ask(&self, _: Question) -> BoxFuture<'_, Result<Value, String>> {
-        async { Ok(Value::Null) }.boxed()
-    }
+fn show(event: Event) {
+    // A reader that has gone away is noticed when the reply ends.
+    let _ = match event {
+        Event::Text(text) => write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()),
+        Event::ToolStart(call) => writeln!(io::stderr(), "[{}]", call.name),
+        Event::Warning(text) => writeln!(io::stderr(), "warning: {text}"),
+        _ => Ok(()),
+    };
 }

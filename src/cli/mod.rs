@@ -1,6 +1,7 @@
 //! The `fusion-hermes` command.
 
 mod chat;
+mod doctor;
 mod mcp;
 mod setup;
 mod shim;
@@ -12,6 +13,9 @@ use clap::Parser;
 use tokio_util::sync::CancellationToken;
 
 use crate::process::Environment;
+
+/// What a shell reports for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
 
 /// What the script that runs a command knows.
 pub struct Invocation {
@@ -30,6 +34,7 @@ type Outcome = Result<u8, Box<dyn std::error::Error + Send + Sync>>;
 #[command(name = "fusion-hermes", version, no_binary_name = true, bin_name = "fusion-hermes")]
 enum Command {
     Chat(chat::Args),
+    Doctor(doctor::Args),
     Setup(setup::Args),
     Shim(Box<shim::Args>),
     Mcp(mcp::Args),
@@ -39,6 +44,7 @@ enum Command {
 pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Chat(args)) => chat::run(args, invocation).await,
+        Ok(Command::Doctor(args)) => doctor::run(args, invocation).await,
         Ok(Command::Setup(args)) => setup::run(args, invocation).await,
         Ok(Command::Shim(args)) => shim::run(*args, invocation).await,
         Ok(Command::Mcp(args)) => mcp::run(args, invocation).await,

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use super::files::{self, MARKER};
 use super::{Config, Home, Target};
-use crate::process::Launch;
+use crate::process::{Deadline, Launch};
 
 /// The name of the plugin, and of its toolset on `chat`.
 pub const NAME: &str = "fusion";
@@ -72,6 +72,14 @@ pub fn is_switched_on(config: &Config) -> bool {
 /// Whether Hermes should load it. Only its greeting proves that it has.
 pub fn is_enabled(target: &Target) -> bool {
     is_switched_on(&target.config) && files::is_ours(&folder(&target.home))
+}
+
+/// Runs a command for which Hermes loads its plugins, and which calls no model.
+pub async fn load_once(target: &Target, address: &str, deadline: &Deadline) {
+    let launch = Link { address, must_load: false }.connect(target.launch(false));
+    if let Ok(running) = launch.args(["tools", "list"]).spawn() {
+        running.output("", 0, deadline).await;
+    }
 }
 
 pub fn install(home: &Home) -> io::Result<()> {

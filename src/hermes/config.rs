@@ -18,16 +18,23 @@ const FILE_LIMIT: u64 = 4 << 20;
 pub struct Config {
     values: Value,
     variables: BTreeSet<String>,
+    /// Why `config.yaml` counts as empty, if it does.
+    pub problem: Option<String>,
     /// Changes whenever either file does.
     pub digest: u64,
 }
 
 impl Config {
     pub fn read(home: &Home) -> Self {
-        let yaml = read_text(&home.config_path()).unwrap_or_default();
+        let yaml = match read_text(&home.config_path()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => read.map_err(|error| error.to_string()),
+        };
+        let values = yaml.clone().and_then(|yaml| parse(&yaml));
         let dotenv = read_text(&home.folder.join(".env")).unwrap_or_default();
         Self {
-            values: parse(&yaml).unwrap_or_default(),
+            problem: values.as_ref().err().cloned(),
+            values: values.unwrap_or_default(),
             variables: dotenv.lines().filter_map(variable_name).map(Into::into).collect(),
             digest: crate::digest::of(&(yaml, dotenv)),
         }
@@ -48,6 +55,10 @@ impl Config {
 
     pub fn model(&self) -> Option<&str> {
         self.text("model.default").or_else(|| self.text("model"))
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(String::as_str)
     }
 
     /// Whether `.env` sets this variable, and so overrides the value that Hermes is started with.

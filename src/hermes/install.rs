@@ -82,6 +82,14 @@ impl Install {
         Ok(install)
     }
 
+    /// The Python that it runs on, if its launcher tells.
+    pub fn interpreter(&self) -> Option<&Path> {
+        let is_python = |path: &&Path| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"))
+        };
+        self.identity.iter().map(|(path, _)| path.as_path()).find(is_python)
+    }
+
     /// Changes when Hermes is upgraded or replaced.
     pub fn digest(&self) -> u64 {
         crate::digest::of(&self.identity)

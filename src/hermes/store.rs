@@ -39,6 +39,8 @@ pub struct Record {
     pub limit_reached: bool,
     /// Whether any message of the turn was stored.
     pub is_stored: bool,
+    /// Whether the last of them is one with which the model ended of its own accord.
+    pub is_finished: bool,
     pub usage: Usage,
     pub model_calls: u64,
 }
@@ -48,7 +50,7 @@ struct Row {
     content: String,
     calls: Vec<StoredCall>,
     call_id: Option<String>,
-    was_cut_off: bool,
+    finish_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +136,7 @@ fn read_totals(store: &Connection, session: &str) -> Result<(Usage, u64)> {
 /// alone does not tell where the turn begins.
 fn read_turn(store: &Connection, session: &str, after: i64) -> Result<Vec<Row>> {
     let mut query = store.prepare(
-        "SELECT role, coalesce(content, ''), tool_calls, tool_call_id, finish_reason IS 'length'
+        "SELECT role, coalesce(content, ''), tool_calls, tool_call_id, finish_reason
          FROM messages WHERE session_id = ?1 AND id > ?2 ORDER BY id DESC",
     )?;
     let mut newest_first = query.query((session, after))?;
@@ -146,7 +148,7 @@ fn read_turn(store: &Connection, session: &str, after: i64) -> Result<Vec<Row>> 
             content: row.get(1)?,
             calls: calls.and_then(|calls| serde_json::from_str(&calls).ok()).unwrap_or_default(),
             call_id: row.get(3)?,
-            was_cut_off: row.get(4)?,
+            finish_reason: row.get(4)?,
         };
         let is_prompt =
             row.role == "user" && !INTERJECTIONS.iter().any(|start| row.content.starts_with(start));
@@ -160,7 +162,8 @@ fn read_turn(store: &Connection, session: &str, after: i64) -> Result<Vec<Row>> 
 }
 
 fn summarise(rows: Vec<Row>) -> Record {
-    let mut record = Record { is_stored: !rows.is_empty(), ..Record::default() };
+    let is_finished = rows.last().is_some_and(|row| row.finish_reason.as_deref() == Some("stop"));
+    let mut record = Record { is_stored: !rows.is_empty(), is_finished, ..Record::default() };
     let mut open = Vec::new();
     let mut goes_on = false;
     for row in rows {
@@ -170,7 +173,7 @@ fn summarise(rows: Vec<Row>) -> Record {
         match row.role.as_str() {
             "user" => record.limit_reached |= row.content.starts_with(LIMIT_REQUEST),
             "assistant" if row.calls.is_empty() => {
-                goes_on = row.was_cut_off;
+                goes_on = row.finish_reason.as_deref() == Some("length");
                 record.reply.push(row.content);
             }
             "assistant" => open.extend(row.calls),

@@ -113,8 +113,9 @@ pub fn invoke<'env>(
             }
         };
         let (prompt, resume) = (Prompt::of_text(prompt), resume.filter(|id| !id.is_empty()));
-        let run =
+        let mut run =
             chat::Turn::plain(&target, &prompt, resume.as_deref()).run(&note_id, &deadline).await?;
+        run.wind_down.wait().await;
         Ok(CliResult {
             body: run.reply(None)?.text,
             session_id: session_id.into_inner().unwrap_or_default(),

@@ -8,6 +8,7 @@
 
 pub mod cli;
 pub mod context;
+pub mod doctor;
 pub mod hermes;
 pub mod promise;
 pub mod session;

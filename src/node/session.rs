@@ -84,6 +84,12 @@ impl Session {
     }
 
     #[napi(catch_unwind)]
+    pub fn rest<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, ()>> {
+        let session = Arc::clone(&self.0);
+        promise(env, async move { session.rest().map(Ok).await })
+    }
+
+    #[napi(catch_unwind)]
     pub fn close<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, ()>> {
         let session = Arc::clone(&self.0);
         promise(env, async move { session.close().map(Ok).await })

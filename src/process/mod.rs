@@ -14,7 +14,7 @@ pub use child::{Child, Exit};
 pub use deadline::{Deadline, Interruption};
 pub use environment::Environment;
 pub use launch::{Launch, Running, SpawnError};
-pub use output::{Lines, Output, Tail};
+pub use output::{Lines, Output, Tail, Watched};
 
 #[cfg(test)]
 #[cfg(unix)]

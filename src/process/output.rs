@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Child, Deadline, Exit, Interruption, Running};
@@ -14,10 +15,13 @@ use super::{Child, Deadline, Exit, Interruption, Running};
 const DRAIN_WAIT: Duration = Duration::from_millis(250);
 /// Stderr is kept to explain a failure, whose cause stands at its end.
 const STDERR_LIMIT: usize = 256 << 10;
+/// How much of stderr is searched each time it grows.
+const SPOTTED: usize = 1 << 10;
 
 /// Drains a pipe in the background and keeps its last bytes.
 pub struct Tail {
     kept: Arc<Mutex<Kept>>,
+    grown: Arc<Notify>,
     reader: AbortOnDropHandle<()>,
 }
 
@@ -30,7 +34,8 @@ struct Kept {
 impl Tail {
     pub fn new(mut pipe: impl AsyncRead + Unpin + Send + 'static, limit: usize) -> Self {
         let kept = Arc::<Mutex<Kept>>::default();
-        let shared = Arc::clone(&kept);
+        let grown = Arc::<Notify>::default();
+        let (shared, growth) = (Arc::clone(&kept), Arc::clone(&grown));
         let reader = tokio::spawn(async move {
             let mut chunk = vec![0; 16 << 10];
             while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
@@ -40,15 +45,21 @@ impl Tail {
                 kept.cut |= excess > 0 || chunk.len() < length;
                 kept.bytes.drain(..excess);
                 kept.bytes.extend(chunk);
+                growth.notify_one();
             }
         });
-        Self { kept, reader: AbortOnDropHandle::new(reader) }
+        Self { kept, grown, reader: AbortOnDropHandle::new(reader) }
     }
 
     /// What has been kept so far.
     pub fn text(&self) -> String {
+        self.last(usize::MAX)
+    }
+
+    fn last(&self, count: usize) -> String {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        String::from_utf8_lossy(kept.bytes.make_contiguous()).into_owned()
+        let bytes = kept.bytes.make_contiguous();
+        String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(count)..]).into_owned()
     }
 
     /// Forgets what has been kept so far.
@@ -113,19 +124,51 @@ pub struct Output {
     pub child: Child,
 }
 
+/// A running program whose output is being kept.
+pub struct Watched {
+    child: Child,
+    pub stdout: Tail,
+    pub stderr: Tail,
+    _writer: Option<AbortOnDropHandle<io::Result<()>>>,
+}
+
 impl Running {
-    /// Writes `input` to a piped stdin, and waits for the program with the last `limit` bytes of
-    /// its stdout.
-    pub async fn output(self, input: &str, limit: usize, deadline: &Deadline) -> Output {
-        let Self { mut child, stdin, stdout, stderr } = self;
-        let (mut stdout, mut stderr) = (Tail::new(stdout, limit), Tail::new(stderr, STDERR_LIMIT));
-        let _writer = stdin.map(|mut stdin| {
+    /// Writes `input` to a piped stdin, and keeps the last `limit` bytes of stdout.
+    pub fn watch(self, input: &str, limit: usize) -> Watched {
+        let Self { child, stdin, stdout, stderr } = self;
+        let writer = stdin.map(|mut stdin| {
             let input = input.to_owned();
             // A program that does not read its input tells why in its exit status.
             AbortOnDropHandle::new(tokio::spawn(
                 async move { stdin.write_all(input.as_bytes()).await },
             ))
         });
+        let (stdout, stderr) = (Tail::new(stdout, limit), Tail::new(stderr, STDERR_LIMIT));
+        Watched { child, stdout, stderr, _writer: writer }
+    }
+
+    /// Watches the program to its end.
+    pub async fn output(self, input: &str, limit: usize, deadline: &Deadline) -> Output {
+        self.watch(input, limit).finish(deadline).await
+    }
+}
+
+impl Watched {
+    /// Waits until `find` sees something in the last lines of stderr, or the program has ended.
+    pub async fn spot<T>(&mut self, find: impl Fn(&str) -> Option<T>) -> Option<T> {
+        loop {
+            tokio::select! {
+                _ = self.child.wait() => return None,
+                () = self.stderr.grown.notified() => {}
+            }
+            if let Some(found) = find(&self.stderr.last(SPOTTED)) {
+                return Some(found);
+            }
+        }
+    }
+
+    pub async fn finish(self, deadline: &Deadline) -> Output {
+        let Self { mut child, mut stdout, mut stderr, .. } = self;
         let end = deadline.run(child.wait()).await;
         if end.is_err() {
             child.stop().await;

@@ -85,7 +85,8 @@ impl Attempt<'_> {
             let thread = thread.unwrap_or_else(|| Thread::new("", Transport::Chat, target));
             conversation.history.thread = Some(Thread { session_id, ..thread });
         }
-        let run = run?;
+        let mut run = run?;
+        conversation.wind_down = std::mem::take(&mut run.wind_down);
         facts.has_acted |=
             run.is_unaccounted() && !bridge.is_some_and(|bridge| bridge.is_greeted());
         let reply = run.reply(facts.reply.take().as_deref())?;

@@ -19,6 +19,8 @@ pub struct Conversation {
     pub fallback: Option<Settings>,
     pub history: History,
     pub lodging: Option<Lodging>,
+    /// The last `hermes chat`, which has replied and may still be tidying up.
+    pub wind_down: chat::WindDown,
     pub steering: UnboundedReceiver<String>,
     /// What Hermes seemed to have, and turned out not to.
     pub lacks_acp: bool,

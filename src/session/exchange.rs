@@ -92,6 +92,7 @@ impl Exchange<'_> {
         calls: &mut Calls<'_>,
     ) -> Result<Reply, Error> {
         let (host, deadline) = (self.host, self.deadline);
+        deadline.run(self.conversation.wind_down.wait()).await?;
         let target = deadline.run(self.conversation.target()).await??;
         let plan = self.conversation.plan(&target, prompt, deadline).await?;
         tracing::debug!(?plan, profile = target.home.profile, "a turn begins");

@@ -42,6 +42,17 @@ pub enum Question {
     Finish(Option<super::history::Checkpoint>),
 }
 
+/// A host with no tools and no gate only listens.
+impl<F: Fn(Event) + Send + Sync> Host for F {
+    fn emit(&self, event: Event) {
+        self(event);
+    }
+
+    fn ask(&self, _: Question) -> BoxFuture<'_, Result<Value, String>> {
+        Box::pin(async { Ok(Value::Null) })
+    }
+}
+
 impl dyn Host + '_ {
     pub async fn answer<T: DeserializeOwned>(&self, question: Question) -> Result<T, String> {
         serde_json::from_value(self.ask(question).await?).map_err(|error| error.to_string())

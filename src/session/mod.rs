@@ -24,6 +24,7 @@ pub use host::{Host, Question};
 pub use options::Options;
 pub use policy::Policy;
 
+use crate::hermes::chat::WindDown;
 use crate::hermes::{Error, Prompt, Reply, Settings, Transport};
 use crate::process::Deadline;
 use conversation::Conversation;
@@ -54,6 +55,7 @@ impl Session {
             settings,
             history: History::default(),
             lodging: None,
+            wind_down: WindDown::default(),
             steering: comments,
             lacks_acp: false,
             lacks_companion: false,
@@ -110,6 +112,12 @@ impl Session {
         outcome
     }
 
+    /// Resolves once no `hermes chat` that has replied is still tidying up.
+    pub async fn rest(&self) {
+        let mut wind_down = self.conversation.lock().await.wind_down.clone();
+        wind_down.wait().await;
+    }
+
     pub async fn id(&self) -> Option<String> {
         Some(self.conversation.lock().await.history.thread.as_ref()?.session_id.clone())
     }
@@ -123,6 +131,7 @@ impl Session {
     /// Parks or ends the session's process. A running prompt is waited for, so cancel it first.
     pub async fn close(&self) {
         let conversation = &mut *self.conversation.lock().await;
+        conversation.wind_down.wait().await;
         match conversation.lodging.take() {
             // Fusion never comes back to a task's session.
             Some(lodging) if self.is_logged && conversation.options.task_id.is_none() => {

@@ -64,6 +64,11 @@ impl Coder {
         self.names().command
     }
 
+    /// Its name on npm.
+    pub fn package(self) -> &'static str {
+        self.names().package
+    }
+
     pub fn find(self, env: &Environment) -> Result<PathBuf, Failure> {
         let program = env.setting(self.names().variable).unwrap_or(self.command());
         env.which(program).ok_or_else(|| Failure::NotInstalled(self, program.to_owned()))

@@ -2,6 +2,7 @@
 
 mod args;
 mod output;
+mod run;
 #[cfg(test)]
 mod tests;
 mod unattended;
@@ -15,13 +16,15 @@ use tempfile::{NamedTempFile, TempDir};
 
 pub use args::{argument_limit, arguments, fits_an_argument};
 pub use output::{Parsed, parse, strip_ansi};
+pub use run::{Run, WindDown};
 pub(super) use verdict::failure;
 
 use super::overlay::Overlay;
 use super::store::Mark;
 use super::target::WRITE_ROOT;
-use super::{Cause, Error, Event, Image, Prompt, REPLY_LIMIT, Reply, Sink, Target, companion};
-use crate::process::{Deadline, Exit, Launch, Output};
+use super::{Error, Event, Image, Prompt, REPLY_LIMIT, Sink, Target, companion};
+use crate::process::{Deadline, Launch};
+use run::Witness;
 
 const SYSTEM_PROMPT: &str = "HERMES_EPHEMERAL_SYSTEM_PROMPT";
 
@@ -44,15 +47,6 @@ pub enum Tools {
     All,
     Reading,
     None,
-}
-
-/// A run that has ended, whose reply is yet to be told from the rest.
-pub struct Run {
-    exit: Exit,
-    stdout: String,
-    stderr: String,
-    record: Option<super::store::Record>,
-    has_id: bool,
 }
 
 /// Files that must last as long as the process.
@@ -78,45 +72,9 @@ impl<'a> Turn<'a> {
             Some(id) => store.mark(id).await,
             None => Some(Mark::default()),
         };
-        let (launch, input, _props) = deadline.run(self.prepare(emit, deadline)).await??;
-        let Output { end, stdout, stdout_is_cut, stderr, child } =
-            launch.spawn()?.output(&input, REPLY_LIMIT, deadline).await;
-        if stderr.starts_with("Session: ") {
-            // This client may have started the gateway, which is the user's and serves others too.
-            child.release();
-        }
-
-        // Only a run that ended well has its id on stdout. Elsewhere such a line is transcript.
-        let searched = if end == Ok(Exit::Code(0)) { stdout.as_str() } else { "" };
-        let found = output::split_off_id(searched, &stderr);
-        let mut record = None;
-        if let Some((id, _)) = &found {
-            emit(Event::Session(id.clone()));
-            if let Some(before) = &before {
-                record = store.turn_since(id, before).await;
-            }
-        }
-        if let Some(record) = &mut record {
-            for (call, result) in record.tools.drain(..) {
-                emit(Event::ToolStart(call));
-                emit(Event::ToolEnd(result));
-            }
-            emit(Event::Usage(record.usage));
-        }
-
-        let status = end?;
-        if stdout_is_cut {
-            return Err(Error::OutputTooLarge);
-        }
-        let has_id = found.is_some();
-        let stdout = match found {
-            // Such a release stores nothing that we know, and draws around the reply.
-            Some((_, rest)) if rest.len() < searched.len() => {
-                parse(&stdout, "").map(|parsed| parsed.body).unwrap_or_default()
-            }
-            _ => stdout,
-        };
-        Ok(Run { exit: status, stdout, stderr, record, has_id })
+        let (launch, input, props) = deadline.run(self.prepare(emit, deadline)).await??;
+        let process = launch.spawn()?.watch(&input, REPLY_LIMIT);
+        Run::follow(process, props, Witness { store, before }, emit, deadline).await
     }
 
     async fn prepare(
@@ -211,29 +169,6 @@ impl<'a> Turn<'a> {
             &["file"]
         };
         Ok(names.iter().map(|name| (*name).into()).collect())
-    }
-}
-
-impl Run {
-    /// Whether tools may have run that no event told of.
-    pub fn is_unaccounted(&self) -> bool {
-        self.has_id && self.record.is_none()
-    }
-
-    /// `witnessed` is the reply as the companion reported it, if it did.
-    pub fn reply(&self, witnessed: Option<&str>) -> Result<Reply, Error> {
-        let Self { exit, ref stdout, ref stderr, ref record, has_id } = *self;
-        let record = record.as_ref();
-        let reply = verdict::judge(&verdict::Evidence { exit, stdout, stderr, record, witnessed })?;
-        if has_id {
-            Ok(reply)
-        } else {
-            Err(Error::failed(
-                Cause::Unknown,
-                None,
-                "missing session_id in output. Is `binaryPath` Hermes Agent?",
-            ))
-        }
     }
 }
 

@@ -41,7 +41,7 @@ pub fn parse(stdout: &str, stderr: &str) -> Option<Parsed> {
 }
 
 /// The session id, and stdout without it. The model writes to stdout only, so stderr comes first.
-pub fn split_off_id<'a>(stdout: &'a str, stderr: &str) -> Option<(String, &'a str)> {
+fn split_off_id<'a>(stdout: &'a str, stderr: &str) -> Option<(String, &'a str)> {
     if let Some(id) = id_on(stderr) {
         return Some((id, stdout));
     }

@@ -51,6 +51,13 @@ pub fn judge(evidence: &Evidence) -> Result<Reply, Error> {
     Err(failure(exit, if was_transcript { "" } else { stdout }, stderr))
 }
 
+/// Whether stdout and the store agree on a reply so plainly that no exit status could change it.
+pub fn is_settled(stdout: &str, record: &Record) -> bool {
+    let is_printed =
+        |reply: &str| Cause::of(reply).is_none() && ends_with_lines(stdout, reply.trim());
+    record.is_finished && matches!(&*record.reply, [reply] if is_printed(reply))
+}
+
 fn ends_with_lines(stdout: &str, reply: &str) -> bool {
     let ends = |stdout: &str| {
         let before =
