@@ -72,7 +72,8 @@ async function paced(rounds, contenders) {
   for (let count = 0; count <= rounds; count++) {
     for (const { work, times } of entries) times[count] = await sleep(PAUSE).then(() => time(work));
   }
-  return Object.fromEntries(entries.map(({ name, times }) => [name, median(times.slice(1))]));
+  const medians = entries.map(({ name, times }) => [name, median(times.slice(1))]);
+  return Object.fromEntries(medians);
 }
 
 /** @type {(name: string, ours: number, theirs: number, atMost?: number) => void} */

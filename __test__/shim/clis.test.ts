@@ -217,9 +217,9 @@ describe.each(["claude", "codex", "opencode", "opencode2"] as const)("%s", (cli)
     await setup.shim.close();
     expect(await failure).toBe(503);
     expect(processesWith(setup.scratch.home)).toEqual([]);
-    expect(readdirSync(setup.scratch.env.TMPDIR).filter((name) => name.startsWith("hermes-shim"))).toEqual(
-      [],
-    );
+    expect(
+      readdirSync(setup.scratch.env.TMPDIR).filter((name) => /^(hermes-shim|claude-)/.test(name)),
+    ).toEqual([]);
   });
 });
 

@@ -28,8 +28,7 @@ pub struct Options {
     /// The port to listen on; 0 takes a free one
     #[arg(long, default_value_t = 8765)]
     pub port: u16,
-    /// The key that clients must send [env: `HERMES_SHIM_API_KEY`]
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", help = format!("The key that clients must send [env: {API_KEY_VARIABLE}]"))]
     pub api_key: Option<String>,
 
     /// Forward to this OpenAI or Anthropic endpoint, and run no CLI

@@ -128,6 +128,10 @@ impl Sink {
         Ok(())
     }
 
+    pub fn has_output(&self) -> bool {
+        self.written.load(Ordering::Relaxed) > 0
+    }
+
     pub fn send(&self, event: Event) {
         if !matches!(&event, Event::Text(text) | Event::Thinking(text) if text.is_empty()) {
             // Fails when the reader has left, which `watch` notices.

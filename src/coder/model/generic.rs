@@ -56,7 +56,7 @@ pub async fn answer(
         exit = sink.watch(output.read(stdout, &mut child)) => exit,
         never = write => never,
     };
-    tasks.stop(child);
+    tasks.stop(child, None);
 
     let exit = exit?;
     if !exit.success() || output.total == 0 {

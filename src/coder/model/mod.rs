@@ -20,6 +20,7 @@ mod text;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -69,11 +70,14 @@ impl Tasks {
         self.tracker.spawn(work.in_current_span().with_current_subscriber());
     }
 
-    /// Ends a process without making an answer wait for that.
-    fn stop(&self, mut child: Child) {
+    /// Ends a process and then removes its folder, without making an answer wait for that.
+    fn stop(&self, mut child: Child, folder: Option<TempDir>) {
         // While the host's runtime shuts down there is none, and dropping the child ends it.
         if tokio::runtime::Handle::try_current().is_ok() {
-            self.tracker.spawn(async move { child.stop().await });
+            self.tracker.spawn(async move {
+                child.stop().await;
+                drop(folder);
+            });
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
 
@@ -36,7 +37,11 @@ impl Launcher {
 
     pub fn start(&self, model: Option<&str>) -> Result<Process, Error> {
         let relay = Relay::open(Arc::clone(&self.provider))?;
-        let launch = self.program.launch_with(self.env.clone());
+        let temporary = tempfile::tempdir_in(self.program.scratch()).ok();
+        let mut launch = self.program.launch_with(self.env.clone());
+        if let Some(folder) = &temporary {
+            launch = launch.env("CLAUDE_CODE_TMPDIR", folder.path().to_string_lossy());
+        }
         let Running { child, stdin, stdout, stderr } = launch
             .env("ANTHROPIC_BASE_URL", relay.url())
             .args(settings::ARGUMENTS)
@@ -46,6 +51,7 @@ impl Launcher {
             .spawn()?;
         Ok(Process {
             child: Some(child),
+            temporary,
             stdin: stdin.expect("the input was asked for as a pipe"),
             stdout: Lines::new(stdout, LINE_LIMIT),
             stderr: Tail::new(stderr, STDERR_LIMIT),
@@ -60,6 +66,8 @@ impl Launcher {
 pub struct Process {
     /// `None` only while it is dropped.
     child: Option<Child>,
+    /// A process that is stopped young leaves files in its temporary folder.
+    temporary: Option<TempDir>,
     stdin: ChildStdin,
     stdout: Lines<ChildStdout>,
     stderr: Tail,
@@ -192,7 +200,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if let Some(child) = self.child.take() {
-            self.tasks.stop(child);
+            self.tasks.stop(child, self.temporary.take());
         }
     }
 }

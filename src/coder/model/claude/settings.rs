@@ -30,8 +30,14 @@ const VARIABLES: [(&str, &str); 10] = [
 ];
 
 /// With any of these, `claude` talks to a cloud's API and ignores its base URL.
-const CLOUDS: [&str; 3] =
-    ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+const CLOUDS: [&str; 6] = [
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+];
 
 /// The user's environment, with the route to the provider that `claude` would take from the
 /// user's settings file, were that not switched off.

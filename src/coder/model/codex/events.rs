@@ -24,6 +24,17 @@ pub fn translate(
         "rawResponse/completed" => {
             return Ok(Some(Ending { stop: Stop::Finished, usage: usage(&params["usage"]) }));
         }
+        // It does so for a model that is not in its catalog, and the summary would be the answer.
+        "item/started" if params["item"]["type"] == "contextCompaction" => {
+            return Err(Error::quoting(
+                Kind::Overflow,
+                "`codex` has no room for this conversation",
+            ));
+        }
+        "error"
+            if params["willRetry"] == true
+                && is_about_the_socket(&params["error"])
+                && !sink.has_output() => {}
         "error" => return failure(&params["error"]).map(Some),
         "turn/completed" => return failure(&params["turn"]["error"]).map(Some),
         _ => {}
@@ -60,6 +71,15 @@ fn usage(usage: &Value) -> Usage {
     }
 }
 
+/// Where a proxy lets no web socket through, `codex` tries a few times and then uses HTTP.
+fn is_about_the_socket(error: &Value) -> bool {
+    let words = string(&error["additionalDetails"]).to_lowercase();
+    let is_final = failure(error).is_err_and(|error| {
+        matches!(error.kind, Kind::Unauthenticated | Kind::RateLimited | Kind::Overflow)
+    });
+    !is_final && ["ws://", "wss://", "websocket"].iter().any(|sign| words.contains(sign))
+}
+
 /// To `codex` an answer that was cut short is an error too, and has no usage.
 fn failure(error: &Value) -> Result<Ending, Error> {
     let words = error["additionalDetails"].as_str().or(error["message"].as_str());
@@ -79,7 +99,11 @@ fn failure(error: &Value) -> Result<Ending, Error> {
         _ => {
             let mut causes = info.as_object().into_iter().flat_map(serde_json::Map::values);
             let status = causes.find_map(|cause| cause["httpStatusCode"].as_u64());
-            return Err(Error::from_provider(status, words));
+            match Error::from_provider(status, words) {
+                // The causes that carry a status are all failures of the connection.
+                error if error.kind == Kind::Failed && info.is_object() => Kind::Unavailable,
+                error => return Err(error),
+            }
         }
     };
     Err(Error::quoting(kind, words))

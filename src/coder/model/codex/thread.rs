@@ -59,8 +59,12 @@ fn config(users: &Value) -> Map<String, Value> {
     config.insert("web_search".into(), "disabled".into());
     config.insert("notify".into(), json!([]));
     config.insert("project_doc_max_bytes".into(), 0.into());
-    // Otherwise a long tool result loses its middle.
-    config.insert("tool_output_token_limit".into(), 100_000_000.into());
+    // Otherwise a long tool result loses its middle, and a long history is compacted.
+    for limit in
+        ["tool_output_token_limit", "model_context_window", "model_auto_compact_token_limit"]
+    {
+        config.insert(limit.into(), 100_000_000.into());
+    }
     let mut set_on_each = |table: &str, setting: Value| {
         let names = users[table].as_object().into_iter().flat_map(Map::keys);
         config.insert(table.into(), names.map(|name| (name.clone(), setting.clone())).collect());

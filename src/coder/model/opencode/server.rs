@@ -6,16 +6,18 @@ use std::net::{Ipv4Addr, TcpListener};
 use bytes::Bytes;
 use reqwest::{Client, Method, Response};
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::coder::model::http::{exempt_loopback, loopback_client, root_cause};
 use crate::coder::model::program::STDERR_LIMIT;
 use crate::coder::model::{Error, Kind, Program, Tasks};
-use crate::process::{Environment, Lines, Running, Tail};
+use crate::process::{Environment, Interruption, Lines, Running, Tail};
 
 /// The agent that has no tools and no stock prompt.
 pub const AGENT: &str = "hermes-shim";
+const LINE_LIMIT: usize = 1 << 20;
 const USER: &str = "opencode";
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const SWITCHES: [&str; 6] = [
@@ -47,42 +49,10 @@ impl Server {
         let password = uuid::Uuid::new_v4().simple().to_string();
         let launch = program.launch_with(environment(program.env.clone(), &password)?);
         let launch = launch.args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
-        let Running { mut child, stdout, stderr, .. } =
-            launch.args(program.kept_arguments()).spawn()?;
-        let (mut stdout, mut stderr) =
-            (Lines::new(stdout, 1 << 20), Tail::new(stderr, STDERR_LIMIT));
-
-        let url = format!("http://127.0.0.1:{port}");
-        loop {
-            match stdout.next().await {
-                Ok(Some(line)) if line.contains(&url) => break,
-                Ok(Some(_)) => {}
-                Ok(None) | Err(_) => {
-                    return Err(Error::from_exit(
-                        "opencode",
-                        child.stop().await,
-                        &stderr.finish().await,
-                    ));
-                }
-            }
-        }
-        tasks.spawn(async move {
-            // A full pipe would stall the server.
-            let drain = async {
-                while let Ok(Some(_)) = stdout.next().await {}
-                std::future::pending::<()>().await;
-            };
-            tokio::select! {
-                () = drain => {}
-                _ = child.wait() => end.cancel(),
-                () = end.cancelled() => {
-                    sessions.close();
-                    sessions.wait().await;
-                }
-            }
-            child.stop().await;
-            drop(stderr);
-        });
+        let running = launch.args(program.kept_arguments()).spawn()?;
+        let (url, (report, reported)) = (format!("http://127.0.0.1:{port}"), oneshot::channel());
+        tasks.spawn(supervise(running, url.clone(), report, sessions, end));
+        reported.await.unwrap_or_else(|_| Err(Interruption::Cancelled.into()))?;
         Ok(Self { client: loopback_client()?, url, password })
     }
 
@@ -119,6 +89,39 @@ impl Server {
         let complaint = response.text().await.unwrap_or_default();
         Err(Error::quoting(Kind::Failed, &format!("`opencode` answered {status}: {complaint}")))
     }
+}
+
+/// Reports once whether the server came to listen at `url`, and owns it until its end.
+async fn supervise(
+    running: Running,
+    url: String,
+    report: oneshot::Sender<Result<(), Error>>,
+    sessions: TaskTracker,
+    end: CancellationToken,
+) {
+    let Running { mut child, stdout, stderr, .. } = running;
+    let (mut stdout, mut stderr) =
+        (Lines::new(stdout, LINE_LIMIT), Tail::new(stderr, STDERR_LIMIT));
+    let mut report = Some(report);
+    let run = async {
+        while let Ok(Some(line)) = stdout.next().await {
+            if let Some(report) = report.take_if(|_| line.contains(&url)) {
+                let _ = report.send(Ok(()));
+            }
+        }
+        child.wait().await
+    };
+    if let Some(exit) = end.run_until_cancelled(run).await {
+        end.cancel();
+        if let Some(report) = report {
+            let _ = report.send(Err(Error::from_exit("opencode", exit, &stderr.finish().await)));
+        }
+    } else {
+        drop(report);
+        sessions.close();
+        sessions.wait().await;
+    }
+    child.stop().await;
 }
 
 /// The events of all the server's sessions.
