@@ -174,7 +174,13 @@ describe("one shim", () => {
 
 test("a waiting process takes the request, and goes with the client that leaves", async () => {
   const setup = await openForTest("claude", { liveChildPoolSize: 1 });
-  await setup.chat("Warm up");
+  const { respond, resume } = stalled();
+  setup.provider.respond = respond;
+  const first = setup.client.responses.stream({ model: "default", input: "Warm up" });
+  await first.emitted("response.output_text.delta");
+  await expect.poll(() => pids(setup)).toHaveLength(2);
+  resume();
+  await first.done();
   await expect.poll(() => pids(setup)).toHaveLength(1);
   const [spare] = pids(setup);
   setup.provider.respond = () => new Promise(() => {});

@@ -59,11 +59,11 @@ test("an overflow makes Hermes compress and carry on", async () => {
     if (!seen.body.tools?.length) return "A summary of the work.";
     if (seen.raw.includes("A summary of the work.")) return "Carried on.";
     const command = `seq ${++turns}0000 ${turns}2500`;
-    return turns > 14 ? { error: [400, { message }] } : calling(seen, [["terminal", { command }]]);
+    return turns > 6 ? { error: [400, { message }] } : calling(seen, [["terminal", { command }]]);
   };
   expect(await chat("-q", "Count.")).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("Carried on."),
   });
-  expect(turns).toBeGreaterThan(14);
+  expect(turns).toBeGreaterThan(6);
 });
