@@ -11,6 +11,7 @@ import {
   folderForTest,
   install,
   makeFolder,
+  makeUser,
   run,
   tarballsIn,
 } from "./support.js";
@@ -36,11 +37,13 @@ test("the main package holds no addon, and runs the main job on its platform pac
   await expectMainJob(app);
 });
 
-test("without an addon for the platform, the plugin loads and the probe says what to do", async () => {
+test("without an addon for the platform, the plugin loads and the probe and the command say what to do", async () => {
   const { app, platform } = await installRelease();
   rmSync(platform, { recursive: true });
   const reason = new RegExp(`no working addon for ${machine} \\(none is installed\\).*npm run build`);
   await expectUnavailable(join(app, "main.js"), reason);
+  const doctor = (await makeUser()).start(join(app, "node_modules/.bin/fusion-hermes"), ["doctor"]);
+  await expect(doctor).rejects.toThrow(/^error: \S+ has no working addon/m);
 });
 
 test("an addon that the system refuses is reported in the system's words", async () => {
