@@ -11,7 +11,7 @@ use crate::coder::model::{Call, Event};
 const CLOSER: &str = "</tool_call>";
 
 /// A block is a call only with this request's nonce, an advertised tool and valid JSON. Any other
-/// stays text. White space around the answer and before a call is dropped.
+/// stays text. Line breaks before the text and white space after it are dropped.
 pub struct Scanner {
     opener: String,
     tools: HashSet<String>,
@@ -20,15 +20,17 @@ pub struct Scanner {
     pending: String,
     /// How far `pending` has been searched for the end of an open block.
     block: Option<(usize, Strings)>,
-    /// White space that is passed on once text follows it; `None` before the first text.
-    space: Option<String>,
+    /// White space that is passed on once text follows it.
+    space: String,
+    has_spoken: bool,
 }
 
 impl Scanner {
     pub fn new(nonce: &str, tools: impl IntoIterator<Item = String>, repair: bool) -> Self {
         let (opener, tools) =
             (format!("<tool_call nonce=\"{nonce}\">"), tools.into_iter().collect());
-        Self { opener, tools, repair, pending: String::new(), block: None, space: None }
+        let (pending, space) = Default::default();
+        Self { opener, tools, repair, pending, block: None, space, has_spoken: false }
     }
 
     pub fn feed(&mut self, piece: &str) -> Vec<Event> {
@@ -97,12 +99,15 @@ impl Scanner {
     fn text(&mut self, text: &str) -> Option<Event> {
         let (words, trailing) = text.split_at(text.trim_end().len());
         if words.is_empty() {
-            self.space.as_mut()?.push_str(trailing);
+            self.space.push_str(trailing);
             return None;
         }
-        Some(Event::Text(match self.space.replace(trailing.into()) {
-            Some(space) => space + words,
-            None => words.trim_start_matches(['\r', '\n']).into(),
+        let text = mem::replace(&mut self.space, trailing.into()) + words;
+        let is_first = !mem::replace(&mut self.has_spoken, true);
+        Some(Event::Text(if is_first {
+            text.trim_start_matches(['\r', '\n']).into()
+        } else {
+            text
         }))
     }
 }
@@ -160,6 +165,13 @@ mod tests {
             "<tool_call non",
         ] {
             assert_eq!(scan(answer, 3, false), (answer.into(), vec![]));
+        }
+    }
+
+    #[test]
+    fn the_first_line_keeps_its_indentation_in_pieces_of_any_size() {
+        for size in 1..8 {
+            assert_eq!(scan("\n    x\n", size, false), ("    x".into(), vec![]));
         }
     }
 
