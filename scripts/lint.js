@@ -13,7 +13,7 @@ run("cargo", ["clippy", "--locked", "--all-targets", "--", "--deny", "warnings"]
 announce("Checking the fuzz targets");
 writeSubject();
 run("cargo", ["fmt", "--check"], { cwd: join(root, "fuzz") });
-run("cargo", ["clippy", "--target-dir", "../target", "--", "--deny", "warnings"], {
+run("cargo", ["clippy", "--target-dir", "../target", "--config", "profile.dev.opt-level=0", "--", "--deny", "warnings"], {
   cwd: join(root, "fuzz"),
 });
 

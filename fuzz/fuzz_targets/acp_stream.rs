@@ -14,11 +14,14 @@ fuzz::target!(check);
 fn check(input: &mut Input) -> Result<()> {
     let titles = ["terminal: ", "patch (", "): ", "skill view (", "tool_call", "todo", "_"];
     let samples = json!([
-        { "sessionUpdate": "agent_message_chunk", "content": { "text": text(input, &["Hi", "HTTP 429: ", "⏩ Steer queued"])? } },
+        { "sessionUpdate": "agent_message_chunk",
+          "content": { "text": text(input, &["Hi", "HTTP 429: ", "⏩ Steer queued"])? } },
         { "sessionUpdate": "agent_thought_chunk", "content": { "text": "Hm" } },
         { "sessionUpdate": "tool_call", "toolCallId": "a", "title": text(input, &titles)?,
-          "rawInput": { "name": "f", "arguments": {} }, "content": [{ "content": { "text": "$ ls" } }] },
-        { "sessionUpdate": "tool_call_update", "toolCallId": "a", "status": "completed", "rawOutput": "{\"error\": \"no\"}" },
+          "rawInput": { "name": "f", "arguments": {} },
+          "content": [{ "content": { "text": "$ ls" } }] },
+        { "sessionUpdate": "tool_call_update", "toolCallId": "a", "status": "completed",
+          "rawOutput": "{\"error\": \"no\"}" },
     ]);
     let heard = Mutex::new(Vec::new());
     let emit = |event| heard.lock().unwrap().push(event);

@@ -9,7 +9,8 @@ use fuzz::{Input, Result, text};
 
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
-    "session_id: ", "20260101_abc", "Hello", "\n\n", "╭─ Hermes ╮", "╰─╯", "┊ review diff", "┊ ", "@@",
+    "session_id: ", "20260101_abc", "Hello", "\n\n", "╭─ Hermes ╮", "╰─╯", "┊ review diff", "┊ ",
+    "@@",
     "┌─ Reasoning ", "└─", "↻ Resumed session ", "(2 messages)", "DANGEROUS COMMAND:", "✗ Denied",
     "⚠️  Reached maximum iterations (", "\n\n⚠️ File-mutation verifier: ", "  • ", "Query:",
     "Error: ", "HTTP 429: ", "API call failed after 3 retries: ", "Traceback (",

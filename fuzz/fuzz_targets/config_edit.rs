@@ -8,8 +8,10 @@ use serde_json::json;
 
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
-    "plugins:", "plugins:\n  enabled:", "enabled:", "mcp_servers:", "workers:", "fusion", "model: x\n",
-    "\n  ", "\n    ", "\n  - ", "- ", ": ", ", ", "[", "]", " []", "{", "}", " {}", "\"", "'", " # note",
+    "plugins:", "plugins:\n  enabled:", "enabled:", "mcp_servers:", "workers:", "fusion",
+    "model: x\n",
+    "\n  ", "\n    ", "\n  - ", "- ", ": ", ", ", "[", "]", " []", "{", "}", " {}", "\"", "'",
+    " # note",
     " &a ", " *a", "<<: ", " |", " ~", "---\n", "...\n", "? ", "!!str ",
 ];
 

@@ -9,8 +9,14 @@ use serde_json::{Value, json};
 fuzz::target!(check);
 
 fn check(input: &mut Input) -> Result<()> {
-    let environment = json!([{ "agent": "build", "cwd": "/a", "isGitRepo": true, "platform": "linux", "shell": "sh", "osVersion": "6", "team": "x" }]);
-    let git = json!([{ "branch": "a", "mainBranch": "b", "user": "c", "status": "M d", "statusTruncated": true, "recentCommits": "e" }]);
+    let environment = json!([
+        { "agent": "build", "cwd": "/a", "isGitRepo": true, "platform": "linux", "shell": "sh",
+          "osVersion": "6", "team": "x" },
+    ]);
+    let git = json!([
+        { "branch": "a", "mainBranch": "b", "user": "c", "status": "M d", "statusTruncated": true,
+          "recentCommits": "e" },
+    ]);
     let headers = [
         ("x-hermes-context-version", json_text(input, &json!([1]))?),
         ("x-hermes-context-management", json_text(input, &json!([true]))?),
@@ -25,8 +31,14 @@ fn check(input: &mut Input) -> Result<()> {
     let (context, _) =
         Context::decode(|name| Some(headers.iter().find(|header| header.0 == name)?.1.as_bytes()));
 
-    let turns = json!([{ "role": "system", "content": [{ "type": "text", "text": "a" }] }, { "role": "user", "content": "b" }]);
-    let bodies = json!([{ "model": "claude-x", "messages": turns, "input": turns, "system": "c", "instructions": "d" }]);
+    let turns = json!([
+        { "role": "system", "content": [{ "type": "text", "text": "a" }] },
+        { "role": "user", "content": "b" },
+    ]);
+    let bodies = json!([
+        { "model": "claude-x", "messages": turns, "input": turns, "system": "c",
+          "instructions": "d" },
+    ]);
     let mut body = json(input, &bodies)?;
     let dialect =
         *input.choose(&[Dialect::ChatCompletions, Dialect::Responses, Dialect::Anthropic])?;
@@ -35,7 +47,10 @@ fn check(input: &mut Input) -> Result<()> {
     context.add_to(&mut body, dialect);
     assert_eq!(body, once, "the context is added once");
 
-    let options = json!([{ "gitStatus": false, "modelFilter": "A", "scratchpadDirName": "a", "gitTimeoutMs": 5, "extraEnvironment": { "a": 1 } }]);
+    let options = json!([
+        { "gitStatus": false, "modelFilter": "A", "scratchpadDirName": "a", "gitTimeoutMs": 5,
+          "extraEnvironment": { "a": 1 } },
+    ]);
     let _ = Options::parse(json(input, &options)?);
     Ok(())
 }

@@ -14,28 +14,35 @@ fn check(input: &mut Input) -> Result<()> {
         (json!({ "name": "run", "arguments": "{}" }), "data:image/png;base64,AAAA");
     let parsed = if input.arbitrary()? {
         let samples = json!([{
-            "model": "m", "stream": true, "stream_options": { "include_usage": true }, "max_tokens": 5, "stop": ["a"], "reasoning_effort": "high",
+            "model": "m", "stream": true, "stream_options": { "include_usage": true },
+            "max_tokens": 5, "stop": ["a"], "reasoning_effort": "high",
             "messages": [
                 { "role": "system", "content": "a" },
-                { "role": "user", "content": [{ "type": "text", "text": "a" }, { "type": "image_url", "image_url": { "url": image } }] },
-                { "role": "assistant", "content": null, "tool_calls": [{ "id": "c", "function": function }] },
+                { "role": "user", "content": [{ "type": "text", "text": "a" },
+                  { "type": "image_url", "image_url": { "url": image } }] },
+                { "role": "assistant", "content": null,
+                  "tool_calls": [{ "id": "c", "function": function }] },
                 { "role": "tool", "tool_call_id": "c", "content": "b" },
                 { "role": "user", "content": said },
                 { "role": "user", "content": "c" },
             ],
-            "tools": [{ "type": "function", "function": { "name": "run", "parameters": { "type": "object" } } }],
+            "tools": [{ "type": "function",
+            "function": { "name": "run", "parameters": { "type": "object" } } }],
             "tool_choice": { "type": "function", "function": { "name": "run" } },
-            "response_format": { "type": "json_schema", "json_schema": { "name": "a", "schema": {} } },
+            "response_format": { "type": "json_schema",
+            "json_schema": { "name": "a", "schema": {} } },
         }]);
         ChatReply::parse(json_text(input, &samples)?.as_bytes()).map(|(request, _)| request)
     } else {
         let samples = json!([{
-            "model": "m", "instructions": "a", "max_output_tokens": 5, "reasoning": { "effort": "high" },
+            "model": "m", "instructions": "a", "max_output_tokens": 5,
+            "reasoning": { "effort": "high" },
             "input": [
                 { "role": "user", "content": [{ "type": "input_text", "text": said }] },
                 { "type": "reasoning", "encrypted_content": "hermes-shim.v1.e30=" },
                 { "type": "function_call", "call_id": "c", "name": "run", "arguments": "{}" },
-                { "type": "function_call_output", "call_id": "c", "output": [{ "type": "input_image", "image_url": image }] },
+                { "type": "function_call_output", "call_id": "c",
+                  "output": [{ "type": "input_image", "image_url": image }] },
             ],
             "tools": [{ "type": "function", "name": "run", "parameters": { "type": "object" } }],
             "tool_choice": "required", "text": { "format": { "type": "json_object" } },

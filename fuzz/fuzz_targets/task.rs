@@ -9,19 +9,32 @@ use serde_json::json;
 fuzz::target!(check);
 
 fn check(input: &mut Input) -> Result<()> {
-    let usage = json!({ "input_tokens": 1, "cached_input_tokens": 2, "cache_read_input_tokens": 3, "output_tokens": 4 });
+    let usage = json!({
+        "input_tokens": 1, "cached_input_tokens": 2, "cache_read_input_tokens": 3,
+        "output_tokens": 4,
+    });
     let samples = json!([
         { "type": "system", "subtype": "init", "session_id": "s" },
-        { "type": "assistant", "message": { "content": [{ "type": "text", "text": "a" }, { "type": "tool_use", "name": "Bash", "input": { "command": "ls" } }] } },
-        { "type": "result", "subtype": "success", "result": "a", "num_turns": 2, "usage": usage, "total_cost_usd": 0.1,
-          "model_usage_since_last_result": { "a": { "costUSD": 1 }, "b": { "costUSD": 2 } }, "permission_denials": [{ "tool_name": "Write" }] },
+        { "type": "assistant",
+          "message": { "content": [{ "type": "text", "text": "a" },
+          { "type": "tool_use", "name": "Bash", "input": { "command": "ls" } }] } },
+        { "type": "result", "subtype": "success", "result": "a", "num_turns": 2, "usage": usage,
+          "total_cost_usd": 0.1,
+          "model_usage_since_last_result": { "a": { "costUSD": 1 }, "b": { "costUSD": 2 } },
+          "permission_denials": [{ "tool_name": "Write" }] },
         { "type": "thread.started", "thread_id": "s" },
-        { "type": "item.completed", "item": { "type": "file_change", "status": "completed", "changes": [{ "path": "a" }] } },
+        { "type": "item.completed",
+          "item": { "type": "file_change", "status": "completed", "changes": [{ "path": "a" }] } },
         { "type": "turn.completed", "usage": usage },
         { "type": "turn.failed", "error": { "message": "401 Unauthorized" } },
-        { "type": "tool_use", "sessionID": "s", "part": { "tool": "edit", "state": { "status": "completed", "input": { "path": "a" } } } },
-        { "type": "step_finish", "part": { "reason": "stop", "cost": 0.1, "tokens": { "input": 1, "output": 2, "cache": { "read": 3 } } } },
-        { "type": "error", "error": { "name": "a", "data": { "message": "b", "statusCode": 401 } } },
+        { "type": "tool_use", "sessionID": "s",
+          "part": { "tool": "edit",
+          "state": { "status": "completed", "input": { "path": "a" } } } },
+        { "type": "step_finish",
+          "part": { "reason": "stop", "cost": 0.1,
+          "tokens": { "input": 1, "output": 2, "cache": { "read": 3 } } } },
+        { "type": "error",
+          "error": { "name": "a", "data": { "message": "b", "statusCode": 401 } } },
     ]);
     let (coder, mut transcript) = (*input.choose(&Coder::ALL)?, Transcript::default());
     for _ in 0..input.int_in_range(1..=12)? {

@@ -23,7 +23,8 @@ fn check(input: &mut Input) -> Result<()> {
     let _ = Settings::parse(&json_text(input, &settings)?);
 
     let calls = json!([
-        { "task": "a", "work_dir": ".", "policy": "code", "model": "m", "max_turns": 3, "background": true },
+        { "task": "a", "work_dir": ".", "policy": "code", "model": "m", "max_turns": 3,
+          "background": true },
         { "session_id": "s", "prompt": "a", "max_turns": 3.0 },
         { "scope": "a", "work_dir": "." },
     ]);
