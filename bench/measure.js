@@ -18,24 +18,39 @@ export async function time(work) {
 }
 
 /**
- * The median time of each contender. They take turns, in alternating order and after one round of
- * warming up, so that a change in the machine's load hits them alike.
+ * The median of what each contender measures. They take turns, in alternating order and after one
+ * round of warming up, so that a change in the machine's load hits them alike.
+ * @template {string} Name
+ * @param {number} rounds
+ * @param {Record<Name, () => Promise<number>>} contenders
+ * @returns {Promise<Record<Name, number>>}
+ */
+export async function sample(rounds, contenders) {
+  const entries = Object.entries(contenders).map(([name, measure]) => ({
+    name,
+    measure: /** @type {() => Promise<number>} */ (measure),
+    values: /** @type {number[]} */ ([]),
+  }));
+  for (let lap = 0; lap <= rounds; lap++) {
+    for (const entry of lap % 2 ? entries : entries.toReversed()) entry.values.push(await entry.measure());
+  }
+  const medians = entries.map(({ name, values }) => [name, median(values.slice(1))]);
+  return Object.fromEntries(medians);
+}
+
+/**
+ * The median time of each contender.
  * @template {string} Name
  * @param {number} rounds
  * @param {Record<Name, () => unknown>} contenders
  * @returns {Promise<Record<Name, number>>}
  */
-export async function race(rounds, contenders) {
-  const entries = Object.entries(contenders).map(([name, work]) => ({
+export function race(rounds, contenders) {
+  const timed = Object.entries(contenders).map(([name, work]) => [
     name,
-    work: /** @type {() => unknown} */ (work),
-    times: /** @type {number[]} */ ([]),
-  }));
-  for (let lap = 0; lap <= rounds; lap++) {
-    for (const entry of lap % 2 ? entries : entries.toReversed()) entry.times.push(await time(entry.work));
-  }
-  const medians = entries.map(({ name, times }) => [name, median(times.slice(1))]);
-  return Object.fromEntries(medians);
+    () => time(/** @type {() => unknown} */ (work)),
+  ]);
+  return sample(rounds, Object.fromEntries(timed));
 }
 
 /** @param {number} value */

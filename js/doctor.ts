@@ -21,9 +21,17 @@ export interface DoctorReport {
 /** Checks Hermes and the coding CLIs. With `live` it also runs one real turn. It never rejects. */
 export async function runDoctor(options?: { settings?: object; live?: boolean }): Promise<DoctorReport> {
   try {
-    const report = native().examine(encodeSettings(options?.settings), options?.live === true, packageFolder(), variables());
+    const report = native().examine(
+      encodeSettings(options?.settings),
+      options?.live === true,
+      packageFolder(),
+      variables(),
+    );
     return JSON.parse(await report) as DoctorReport;
   } catch (error) {
-    return { ok: false, checks: [{ name: "addon", status: "failed", detail: messageOf(error), fix: "npm run build" }] };
+    return {
+      ok: false,
+      checks: [{ name: "addon", status: "failed", detail: messageOf(error), fix: "npm run build" }],
+    };
   }
 }

@@ -10,6 +10,7 @@ mod digest;
 pub mod doctor;
 pub mod git;
 pub mod hermes;
+mod log;
 pub mod node;
 pub mod process;
 pub mod session;

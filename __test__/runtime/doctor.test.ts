@@ -5,27 +5,46 @@ import { runDoctor } from "../../dist/index.js";
 import { program } from "../../scripts/lib/programs.js";
 import { VERSIONS, enterScratch, makeWorld } from "../support/world.js";
 
-const problems = ({ checks }) => Object.fromEntries(checks.filter(({ status }) => status !== "ok").map(({ name, status, fix }) => [name, `${status}: ${fix}`]));
+const problems = ({ checks }) =>
+  Object.fromEntries(
+    checks
+      .filter(({ status }) => status !== "ok")
+      .map(({ name, status, fix }) => [name, `${status}: ${fix}`]),
+  );
 
-test.each(VERSIONS)("a Hermes %s that is set up passes every check, with no model call until --live", async (version) => {
-  const coders = { CLAUDE_BIN: program("claude"), CODEX_BIN: program("codex"), OPENCODE_BIN: program("opencode") };
-  const world = await makeWorld(version, { companion: true });
-  Object.assign(process.env, coders);
-  const report = await runDoctor();
-  expect([report.ok, problems(report), world.requests, world.asides]).toEqual([true, {}, [], []]);
-  expect(report.checks.map(({ name }) => name).join()).toBe("addon,hermes,capabilities,acp extra,mcp extra,profile,provider,skill,companion,claude,codex,opencode");
+test.each(VERSIONS)(
+  "a Hermes %s that is set up passes every check, with no model call until --live",
+  async (version) => {
+    const coders = {
+      CLAUDE_BIN: program("claude"),
+      CODEX_BIN: program("codex"),
+      OPENCODE_BIN: program("opencode"),
+    };
+    const world = await makeWorld(version, { companion: true });
+    Object.assign(process.env, coders);
+    const report = await runDoctor();
+    expect([report.ok, problems(report), world.requests, world.asides]).toEqual([true, {}, [], []]);
+    expect(report.checks.map(({ name }) => name).join()).toBe(
+      "addon,hermes,capabilities,acp extra,mcp extra,profile,provider,skill,companion,claude,codex,opencode",
+    );
 
-  world.script("ready");
-  expect(await world.command(["doctor", "--live"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^ok {4}live turn +ready$/m) });
-  process.env.HERMES_SAFE_MODE = "1";
-  expect((await runDoctor()).ok).toBe(version === "0.13.0");
-});
+    world.script("ready");
+    expect(await world.command(["doctor", "--live"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^ok {4}live turn +ready$/m),
+    });
+    process.env.HERMES_SAFE_MODE = "1";
+    expect((await runDoctor()).ok).toBe(version === "0.13.0");
+  },
+);
 
 test("every problem comes with the command that mends it", async () => {
   const world = await makeWorld("no-extras");
   writeFileSync(join(world.hermesHome, "config.yaml"), "model: {api_key: secret-key\n");
   const { code, stdout } = await world.command(["doctor", "--json"]);
-  const extras = expect.stringMatching(/^warning: ".*\/bin\/python[\d.]*" -m pip install 'hermes-agent\[acp,mcp\]'$/);
+  const extras = expect.stringMatching(
+    /^warning: ".*\/bin\/python[\d.]*" -m pip install 'hermes-agent\[acp,mcp\]'$/,
+  );
   expect([code, stdout.includes("secret-key")]).toEqual([1, false]);
   expect(problems(JSON.parse(stdout))).toEqual({
     "acp extra": extras,
@@ -38,7 +57,9 @@ test("every problem comes with the command that mends it", async () => {
     codex: "warning: npm install --global @openai/codex",
     opencode: "warning: npm install --global opencode-ai",
   });
-  expect(problems(await runDoctor({ settings: { profile: "gone" } })).profile).toBe("failed: hermes -p default profile create gone");
+  expect(problems(await runDoctor({ settings: { profile: "gone" } })).profile).toBe(
+    "failed: hermes -p default profile create gone",
+  );
 });
 
 test("without Hermes it says how to get it", async () => {

@@ -25,7 +25,7 @@ export function enterScratch() {
     Object.assign(process.env, env);
   };
   become(scratch.env);
-  const processes = () => processesWith(scratch.root);
+  const processes = (mark = scratch.root) => processesWith(mark);
   onTestFinished(async () => {
     become(outer);
     await expect.poll(processes, { message: "processes were left running" }).toEqual([]);

@@ -14,6 +14,7 @@ export const PROGRAMS = {
   codex: { command: "codex", npm: "@openai/codex@0.177.3" },
   opencode: { command: "opencode", npm: "opencode-ai@1.19.5" },
   opencode2: { command: "opencode", npm: "@opencode/cli@2.2.5" },
+  bun: { command: "bun", npm: "bun@1.5.0" },
   ruff: { command: "ruff", pip: ["ruff==0.14.0"] },
   mypy: { command: "mypy", pip: ["mypy==1.18.2"] },
 };

@@ -1,6 +1,7 @@
 //! `fusion-hermes mcp`.
 
 use super::{Invocation, Outcome};
+use crate::log::{self, LogLevel};
 use crate::worker::{self, Settings, Workers};
 
 /// Serve MCP tools on stdio, with which Hermes hands work to Claude Code, Codex or OpenCode
@@ -21,9 +22,7 @@ pub async fn run(
     Args { settings }: Args,
     Invocation { env, interrupt, .. }: Invocation,
 ) -> Outcome {
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_target(false);
-    // Stdout carries the protocol. This fails only if there is a log already.
-    let _ = log.with_writer(std::io::stderr).try_init();
+    log::start(Some(LogLevel::Warn));
     worker::serve(Workers::new(settings, env), interrupt).await?;
     Ok(0)
 }

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use tokio_util::sync::CancellationToken;
 
+use crate::log::{self, LogLevel};
 use crate::process::Environment;
 
 /// What a shell reports for a command that Ctrl-C ended.
@@ -42,6 +43,7 @@ enum Command {
 
 /// Runs the command that `args` name and returns its exit code.
 pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
+    log::start(LogLevel::from_env(&invocation.env));
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Chat(args)) => chat::run(args, invocation).await,
         Ok(Command::Doctor(args)) => doctor::run(args, invocation).await,
@@ -52,6 +54,7 @@ pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
             usage.print().map(|()| if usage.use_stderr() { 2 } else { 0 }).map_err(Into::into)
         }
     };
+    log::flush().await;
     outcome.unwrap_or_else(|error| {
         // With stderr closed, the exit code is all that can be said.
         let _ = writeln!(io::stderr(), "error: {error}");

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use clap::{Arg, ArgAction};
 
 use super::{Invocation, Outcome};
+use crate::log::LogLevel;
 use crate::process::Environment;
-use crate::shim::{API_KEY_VARIABLE, LogLevel, Options, Shim, doctor};
+use crate::shim::{API_KEY_VARIABLE, Options, Shim, doctor};
 
 /// The switches of the Python `hermes-shim-http` that have nothing left to switch.
 const NEEDLESS_SWITCHES: [&str; 8] = [

@@ -145,6 +145,7 @@ impl Cause {
         const OPENINGS: &[(&str, Cause)] = &[
             ("API call failed after ", Cause::Provider),
             ("Error code: ", Cause::Provider),
+            ("Non-retryable ", Cause::Provider),
             ("Billing or credits exhausted", Cause::Provider),
             ("Invalid API response after ", Cause::Provider),
             ("Context length exceeded", Cause::Provider),
@@ -167,7 +168,7 @@ impl Cause {
             ("Unknown skill(s): fusion:", Cause::NoCompanion),
             ("ACP dependencies not installed", Cause::NoAcp),
         ];
-        let line = line.trim_start();
+        let line = line.trim_start_matches([' ', '\t', '\r', '\n', '❌', '📝']);
         let line = line.strip_prefix("Error: ").unwrap_or(line);
         let status = line.strip_prefix("HTTP ").and_then(|rest| rest.split_once(':'));
         if status.is_some_and(|(status, _)| matches!(status.parse(), Ok(400..600_u16))) {

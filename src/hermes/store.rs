@@ -2,10 +2,10 @@
 //!
 //! It is a second witness, never a requirement: whatever cannot be read is `None`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, Result};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Result};
 use serde::Deserialize;
 
 use super::{Home, ToolCall, ToolResult, Usage, unblock};
@@ -68,6 +68,23 @@ struct StoredFunction {
 impl Store {
     pub fn of(home: &Home) -> Self {
         Self(home.folder.join("state.db"))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Whether something is there that cannot hold sessions. A lock or a newer layout is no such thing.
+    pub(super) async fn is_broken(&self) -> bool {
+        let has_tables = |store: &Connection, _: &str| match store.query_row(
+            "SELECT count(*) > 0 FROM sqlite_schema",
+            [],
+            |row| row.get(0),
+        ) {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(true),
+            answer => answer,
+        };
+        self.0.exists() && self.read("", has_tables).await != Some(true)
     }
 
     pub async fn mark(&self, session: &str) -> Option<Mark> {

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::{Config, Error, Home, Install, Settings, Store, unblock};
+use crate::log::{self, LogLevel};
 use crate::process::{Environment, Launch};
 
 /// A path under which nothing can be created, even by root.
@@ -19,6 +21,8 @@ pub struct Target {
     pub env: Environment,
     /// `None` is the host's own.
     pub cwd: Option<PathBuf>,
+    /// When that folder was made. A process does not follow a folder that is removed and made again.
+    cwd_birth: Option<SystemTime>,
 }
 
 impl Target {
@@ -28,10 +32,13 @@ impl Target {
         env: Environment,
         cwd: Option<PathBuf>,
     ) -> Result<Self, Error> {
+        log::start(LogLevel::from_env(&env));
         unblock(move || {
             let install = Install::find(&settings.binary_path, &env)?;
             let home = Home::active(settings.profile.as_deref(), &env)?;
-            Ok(Self { config: Config::read(&home), settings, install, home, env, cwd })
+            let folder = cwd.as_ref().and_then(|cwd| cwd.metadata().ok());
+            let cwd_birth = folder.map(|folder| folder.created().unwrap_or(SystemTime::UNIX_EPOCH));
+            Ok(Self { config: Config::read(&home), settings, install, home, env, cwd, cwd_birth })
         })
         .await
     }
@@ -42,8 +49,8 @@ impl Target {
 
     /// Equal only if a process started for one would do for the other.
     pub fn digest(&self) -> u64 {
-        let Self { settings, install, home, config, env, cwd } = self;
-        crate::digest::of(&(settings, install.digest(), home, config.digest, env, cwd))
+        let Self { settings, install, home, config, env, cwd, cwd_birth } = self;
+        crate::digest::of(&(settings, install.digest(), home, config.digest, env, cwd, cwd_birth))
     }
 
     /// Hermes, set to run unattended in this profile. The subcommand comes next.

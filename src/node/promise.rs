@@ -1,5 +1,6 @@
 //! Promises, errors and cancellation, as JavaScript knows them.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
@@ -47,15 +48,33 @@ where
     T: ToNapiValue + Send + 'static,
     F: Future<Output = std::result::Result<T, Failure>> + Send + 'static,
 {
-    let settled = AssertUnwindSafe(work).catch_unwind().map(|outcome| {
-        Ok(outcome.unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-            Err(Failure::new("INTERNAL", format!("internal error, please report it: {cause}")))
-        }))
-    });
+    let work = end_of_thread(*env)?.run_until_cancelled_owned(catching_panics(work));
+    let settled = work.map(|outcome| outcome.ok_or_else(|| Error::from_status(Status::Closing)));
     env.spawn_future_with_callback(settled, |env, outcome| {
         outcome.map_err(|failure| failure.into_js(env))
+    })
+}
+
+/// Cancelled when this thread's JavaScript ends, so that a terminated worker's work is dropped.
+fn end_of_thread(env: Env) -> Result<CancellationToken> {
+    thread_local!(static END: OnceCell<CancellationToken> = const { OnceCell::new() });
+    END.with(|end| {
+        if let Some(token) = end.get() {
+            return Ok(token.clone());
+        }
+        let token = CancellationToken::new();
+        env.add_env_cleanup_hook(token.clone(), |token| token.cancel())?;
+        Ok(end.get_or_init(|| token).clone())
+    })
+}
+
+async fn catching_panics<T>(
+    work: impl Future<Output = std::result::Result<T, Failure>>,
+) -> std::result::Result<T, Failure> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        Err(Failure::new("INTERNAL", format!("internal error, please report it: {cause}")))
     })
 }
 
@@ -80,5 +99,18 @@ impl Cancellation {
 impl Cancellation {
     pub fn token(&self) -> CancellationToken {
         self.0.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_a_rejection_with_its_message() {
+        let work =
+            crate::hermes::unblock(|| -> std::result::Result<(), _> { panic!("number {}", 7) });
+        let Failure { code, message, .. } = catching_panics(work).await.unwrap_err();
+        assert_eq!((code, &*message), ("INTERNAL", "internal error, please report it: number 7"));
     }
 }

@@ -86,6 +86,8 @@ impl Launch {
             command.current_dir(cwd);
         }
         let mut tree = tree::Tree::spawn(command).map_err(|error| self.explain(error))?;
+        // The arguments may hold a prompt.
+        tracing::debug!(program = %self.program.display(), pid = tree.id(), "started");
         let (stdin, stdout, stderr) = tree.take_pipes();
         let (stdout, stderr) = stdout.zip(stderr).expect("both outputs were asked for as pipes");
         Ok(Running { child: Child::new(tree), stdin, stdout, stderr })

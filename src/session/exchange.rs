@@ -35,6 +35,7 @@ impl Exchange<'_> {
         let mut calls = Calls::new(self.host);
         loop {
             let reply = self.deliver(&prompt, &mut calls).await?;
+            tracing::info!(bytes = reply.text.len(), reply.limit_reached, "Hermes replied");
             self.conversation.history.record(&prompt.text, &reply.text);
             if reply.limit_reached {
                 let limit = self.conversation.settings.max_turns;
@@ -60,7 +61,7 @@ impl Exchange<'_> {
                 Ok(reply) => return Ok(reply),
                 Err(error) => in_providers_words(error, ledger.facts().failure.take()),
             };
-            tracing::debug!(code = error.code(), "an attempt failed");
+            tracing::warn!(code = error.code(), %error, "an attempt failed");
             let has_acted = ledger.facts().has_acted;
             let conversation = &mut *self.conversation;
             match error.cause() {
@@ -95,7 +96,8 @@ impl Exchange<'_> {
         deadline.run(self.conversation.wind_down.wait()).await?;
         let target = deadline.run(self.conversation.target()).await??;
         let plan = self.conversation.plan(&target, prompt, deadline).await?;
-        tracing::debug!(?plan, profile = target.home.profile, "a turn begins");
+        let (transport, companion) = (plan.transport, plan.companion);
+        tracing::info!(?transport, companion, profile = target.home.profile, "a turn begins");
         if let Some(warning) = plan.warning {
             self.warn(warning);
         }

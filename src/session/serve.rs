@@ -49,6 +49,7 @@ impl Server<'_> {
                 Some(()) = checks.next() => {}
                 Some(request) = requests.recv() => match request {
                     Request::Run { name, args, output } => {
+                        tracing::debug!(tool = name, "running a tool of the host");
                         self.ledger.facts().has_acted = true;
                         calls.run(name, args, output);
                     }
@@ -82,6 +83,7 @@ impl Server<'_> {
                 Ok(())
             }
             Err(reason) => {
+                tracing::info!(tool = call.tool_name, reason, "a call was refused");
                 self.ledger.end(
                     &call,
                     ToolResult {

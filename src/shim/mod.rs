@@ -15,7 +15,6 @@ mod error;
 mod exchange;
 mod gateway;
 mod guard;
-mod log;
 mod options;
 mod routes;
 mod silence;
@@ -34,14 +33,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::instrument::WithSubscriber;
 
-pub use options::{API_KEY_VARIABLE, LogLevel, Options};
+pub use options::{API_KEY_VARIABLE, Options};
 
 use crate::coder::model::SetupError;
+use crate::log::{Log, LogLevel};
 use crate::process::Environment;
 use app::App;
 use gateway::Gateway;
 use guard::Guard;
-use log::Log;
 
 /// How long a closing shim waits for clients to take their last bytes.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(2);

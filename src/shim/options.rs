@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::wire::is_model_name;
 use crate::coder::model::{Profile, Program, SetupError, Tuning};
+use crate::log::{LogFormat, LogLevel};
 use crate::process::Environment;
 
 pub const API_KEY_VARIABLE: &str = "HERMES_SHIM_API_KEY";
@@ -115,22 +116,6 @@ pub enum Compaction {
     Window,
 }
 
-#[derive(Clone, Copy, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogLevel {
-    Off,
-    Warn,
-    Info,
-    Debug,
-}
-
-#[derive(Clone, Copy, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogFormat {
-    Text,
-    Json,
-}
-
 impl Default for Options {
     fn default() -> Self {
         let no_flags = Self::augment_args(clap::Command::new("shim")).get_matches_from(["shim"]);
@@ -145,6 +130,7 @@ impl Options {
         if is_on(env, "HERMES_SHIM_HTTP_DEBUG_SESSION_CACHE") {
             self.log_level = Some(LogLevel::Debug);
         }
+        self.log_level = self.log_level.or_else(|| LogLevel::from_env(env));
         let is_time = |seconds: f64| (0.0..=MOST_SECONDS).contains(&seconds);
         let is_key =
             |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());

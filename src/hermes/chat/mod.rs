@@ -22,7 +22,7 @@ pub(super) use verdict::failure;
 use super::overlay::Overlay;
 use super::store::Mark;
 use super::target::WRITE_ROOT;
-use super::{Error, Event, Image, Prompt, REPLY_LIMIT, Sink, Target, companion};
+use super::{Cause, Error, Event, Image, Prompt, REPLY_LIMIT, Sink, Target, companion};
 use crate::process::{Deadline, Launch};
 use run::Witness;
 
@@ -72,6 +72,11 @@ impl<'a> Turn<'a> {
             Some(id) => store.mark(id).await,
             None => Some(Mark::default()),
         };
+        if before.is_none() && store.is_broken().await {
+            // Hermes would go on without its history, and not say so.
+            let words = format!("{} cannot be read; is the disk full?", store.path().display());
+            return Err(Error::failed(Cause::SessionLost, None, &words));
+        }
         let (launch, input, props) = deadline.run(self.prepare(emit, deadline)).await??;
         let process = launch.spawn()?.watch(&input, REPLY_LIMIT);
         Run::follow(process, props, Witness { store, before }, emit, deadline).await

@@ -37,7 +37,8 @@ pub fn judge(evidence: &Evidence) -> Result<Reply, Error> {
     let ended_well = exit.success() || (limit_reached && exit == Exit::Code(1));
     // Hermes prints some failures in the place of the reply, and exits with 0.
     let is_reply = match record.filter(|record| record.is_stored) {
-        Some(_) if stored.is_empty() => false,
+        // It may also have been locked out of its store.
+        Some(_) if stored.is_empty() => text.lines().all(|line| Cause::of(line).is_none()),
         Some(_) => {
             confirmed.is_some() || Cause::of(&text).is_none() || Cause::of(&stored[0]).is_some()
         }
@@ -90,6 +91,12 @@ pub fn failure(exit: Exit, stdout: &str, stderr: &str) -> Error {
     let first_paragraph = stdout.trim().split("\n\n").next().unwrap_or_default();
     let announced = Cause::of(first_paragraph)
         .map(|cause| (cause, first_paragraph))
+        .or_else(|| {
+            stdout
+                .lines()
+                .filter(|_| exit.success())
+                .find_map(|line| Some((Cause::of(line)?, line)))
+        })
         .or_else(|| complaints.iter().rev().find_map(|line| Some((Cause::of(line)?, *line))));
     let (cause, words) = match announced {
         _ if exit == AWAITING_INPUT => (Cause::AwaitingInput, last_lines(&complaints)),

@@ -136,6 +136,8 @@ impl Members {
     }
 
     fn alive(&mut self) -> HashSet<Pid> {
+        // It would otherwise hold a descriptor of the host's for every process on the machine.
+        sysinfo::set_open_files_limit(0);
         let mut system = System::new();
         let details =
             ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);

@@ -1,0 +1,145 @@
+/** Many turns at once, with faults drawn from a seed. `npm run soak` runs the long form. */
+
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { expect, test } from "vitest";
+import { HermesRuntimeAdapter } from "../../dist/index.js";
+import { textOf } from "../../scripts/lib/model.js";
+import { enterScratch, makeWorld, shell } from "../support/world.js";
+
+const { SOAK_SEED = "1", SOAK_FAKE_TURNS = "320", SOAK_REAL_TURNS = "16" } = process.env;
+const HALF_AN_HOUR = { timeout: 1_800_000 };
+/** The allocator keeps some of what the floods took. A leak of 10 kB a turn would exceed this. */
+const MEMORY_SLACK = 96 << 20;
+
+test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async () => {
+  const scratch = enterScratch();
+  scratch.fake(`require(${JSON.stringify(join(import.meta.dirname, "../support/faulty-hermes.cjs"))})`);
+  const faults = {
+    none: 120,
+    badBytes: 10,
+    logFlood: 6,
+    orphan: 10,
+    killed: 10,
+    halfLine: 10,
+    stall: 10,
+    stubborn: 3,
+    flood: 1,
+    abort: 20,
+  };
+  await soak(scratch, { turns: Number(SOAK_FAKE_TURNS), lanes: 32, faults, timeout: 2000, delay: 600 });
+});
+
+test(`${SOAK_REAL_TURNS} turns over real Hermes, 8 at a time`, HALF_AN_HOUR, async () => {
+  const otherwise = ({ messages }) => {
+    const [token, fault] = textOf(messages.findLast(({ role }) => role === "user"))
+      .split(/\s/)
+      .slice(-2);
+    if (fault === "stall") return shell("sleep 600");
+    return fault === "refused" ? { error: [401, "No."] } : token;
+  };
+  const world = await makeWorld("0.19.0", { companion: true, otherwise });
+  const faults = { none: 10, refused: 2, stall: 2, abort: 3, kill: 2 };
+  await soak(world, { turns: Number(SOAK_REAL_TURNS), lanes: 8, faults, timeout: 20_000, delay: 15_000 });
+});
+
+/** The codes with which each fault may end. `undefined` is the right reply. */
+const ENDINGS = {
+  killed: ["EXITED"],
+  halfLine: ["EXITED"],
+  flood: ["OUTPUT_TOO_LARGE"],
+  refused: ["PROVIDER_ERROR"],
+  stall: ["TIMEOUT", "ABORTED"],
+  stubborn: ["TIMEOUT", "ABORTED"],
+  abort: [undefined, "ABORTED"],
+  kill: [undefined, "EXITED"],
+};
+
+async function soak(scratch, { turns, lanes, faults, timeout, delay }) {
+  const deck = Object.entries(faults).flatMap(([fault, weight]) => Array(weight).fill(fault));
+  const tally = {};
+
+  /** One session of up to `count` turns. Returns how many it took. */
+  async function converse(name, count, draw) {
+    const script = Array.from({ length: Math.min(count, 1 + draw(8)) }, () => deck[draw(deck.length)]);
+    const isTimed = script.some((fault) => ENDINGS[fault]?.includes("TIMEOUT")) && draw(2) === 0;
+    const settings = { transport: ["chat", "acp"][draw(2)], cliTimeoutMs: isTimed ? timeout : 600_000 };
+    let heard;
+    const { session } = await new HermesRuntimeAdapter(settings, {}).createSession({
+      cwd: scratch.project,
+      taskEnv: { SOAK_SESSION: name },
+      onText: (text) => (heard += text),
+    });
+    for (const [index, fault] of script.entries()) {
+      const token = `${name}-${index}`;
+      heard = "";
+      const turn = session.prompt(`${token} ${["abort", "kill"].includes(fault) ? "none" : fault}`);
+      const ending = turn.then(
+        () => undefined,
+        (error) => error,
+      );
+      if (fault === "kill" || (ENDINGS[fault]?.includes("ABORTED") && !isTimed)) {
+        const isRunning = await Promise.race([ending.then(() => false), sleep(draw(delay), true)]);
+        if (fault !== "kill") await session.abort();
+        else if (isRunning) killHermes(scratch, name);
+      }
+      const error = await ending;
+      const allowed = [...(ENDINGS[fault] ?? [undefined]), ...(isTimed ? ["TIMEOUT"] : [])];
+      expect(allowed, `${token} ${fault} over ${settings.transport}: ${error}`).toContain(error?.code);
+      if (!error) expect([heard, session.messages.at(-1).content]).toEqual([token, token]);
+      tally[error?.code ?? "replied"] = (tally[error?.code ?? "replied"] ?? 0) + 1;
+    }
+    await session.dispose();
+    return script.length;
+  }
+
+  async function round(label, count) {
+    const lane = async (number) => {
+      const draw = seeded(`${SOAK_SEED}${label}${number}`);
+      let left = Math.floor((count + number) / lanes);
+      while (left > 0) left -= await converse(`${label}${number}x${left}x`, left, draw);
+    };
+    await Promise.all(Array.from({ length: lanes }, (_, number) => lane(number)));
+    await expect.poll(scratch.processes).toEqual([]);
+  }
+
+  // The first quarter starts the threads and fills the caches.
+  await round("a", turns / 4);
+  const before = await footprint();
+  await round("b", turns - turns / 4);
+  await expect.poll(async () => (await footprint()).descriptors).toBeLessThanOrEqual(before.descriptors);
+  const after = await footprint();
+  console.log({ tally, before, after });
+  expect(readdirSync(scratch.env.TMPDIR).filter((name) => name.startsWith("fusion-hermes"))).toEqual([]);
+  expect(after.memory - before.memory).toBeLessThan(MEMORY_SLACK);
+  expect(tally.replied).toBeGreaterThan(turns / 5);
+}
+
+function killHermes(scratch, session) {
+  for (const { pid, command } of scratch.processes(`SOAK_SESSION=${session}`)) {
+    try {
+      if (command.includes("bin/hermes")) process.kill(pid, "SIGKILL");
+    } catch {
+      // It ended by itself meanwhile.
+    }
+  }
+}
+
+async function footprint() {
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+  await sleep(200);
+  return { descriptors: readdirSync("/dev/fd").length, memory: process.memoryUsage.rss() };
+}
+
+/** Whole numbers below a bound, the same for the same seed. */
+function seeded(seed) {
+  let state = [...seed].reduce((sum, letter) => Math.imul(sum ^ letter.charCodeAt(0), 16_777_619), 1);
+  return (bound) => {
+    state = Math.imul(state, 1_664_525) + 1_013_904_223;
+    return Math.floor(((state >>> 0) / 2 ** 32) * bound);
+  };
+}

@@ -1,0 +1,127 @@
+/** What the package costs its host: time on the event loop and at the bridge, and memory. */
+
+import { execFile } from "node:child_process";
+import { mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import plugin, { HermesRuntimeAdapter, parseHermesOutput } from "../dist/index.js";
+import { startModel } from "../scripts/lib/model.js";
+import { program } from "../scripts/lib/programs.js";
+import { root } from "../scripts/lib/project.js";
+import { configureHermes, makeScratch } from "../scripts/lib/scratch.js";
+import { median, race, report, round, sample } from "./measure.js";
+
+const run = promisify(execFile);
+const hermes = program("hermes-0.19.0");
+const scratch = makeScratch();
+process.env = { ...scratch.env };
+const customTools = [{ name: "fn_note", execute: () => ({ content: [] }) }];
+
+/** @param {string} file */
+async function importTime(file) {
+  const source = `const start = performance.now(); await import(${JSON.stringify(file)}); console.log(performance.now() - start)`;
+  return Number((await run(process.execPath, ["--input-type=module", "--eval", source])).stdout);
+}
+writeFileSync(join(scratch.root, "empty.mjs"), "");
+const imports = await sample(21, {
+  empty: () => importTime(join(scratch.root, "empty.mjs")),
+  ours: () => importTime(join(root, "dist/index.js")),
+});
+report("Import, over an empty module", {
+  value: imports.ours - imports.empty,
+  unit: " ms",
+  atMost: 15,
+  from: `${round(imports.ours)} − ${round(imports.empty)} ms`,
+});
+
+/** @param {number} megabytes */
+function parsing(megabytes) {
+  const output = `  ┊ review diff\r\n${"\u001b[1mA line\u001b[0m of\tthe reply, 語\n".repeat((megabytes << 20) / 32)}`;
+  return () => parseHermesOutput(output, "session_id: a");
+}
+const parsed = await race(9, { small: parsing(1), large: parsing(10) });
+report("Parsing 10 MB ÷ 1 MB (10 is linear)", {
+  value: parsed.large / parsed.small,
+  unit: "×",
+  atMost: 12,
+  from: `${round(parsed.large)} ÷ ${round(parsed.small)} ms`,
+});
+
+const model = await startModel(() => ({ text: Array(600).fill("語".repeat(100)) }));
+configureHermes(scratch.hermesHome, model.url);
+const delay = monitorEventLoopDelay({ resolution: 1 });
+globalThis.gc?.();
+delay.enable();
+await plugin.hooks.onLoad({});
+for (const transport of ["chat", "acp"]) {
+  const { session } = await new HermesRuntimeAdapter({ binaryPath: hermes, transport }).createSession({
+    cwd: scratch.project,
+  });
+  await session.prompt("Hello");
+  await session.dispose();
+}
+delay.disable();
+model.close();
+report("Longest hold of the event loop, two long turns", { value: delay.max / 1e6, unit: " ms", atMost: 10 });
+
+// An empty package beside the launcher shows the stand-in as a Hermes with both extras.
+const agent = join(scratch.root, "venv/bin/hermes");
+const libraries = join(scratch.root, "venv/lib/python/site-packages");
+for (const folder of ["hermes_cli", "acp", "mcp", "../../../bin"])
+  mkdirSync(join(libraries, folder), { recursive: true });
+writeFileSync(join(libraries, "hermes_cli/__init__.py"), "");
+symlinkSync(realpathSync(join(hermes, "../python")), join(agent, "../python"));
+writeFileSync(agent, `#!${join(agent, "../python")}\n${readFileSync(join(root, "bench/agent.py"))}`, {
+  mode: 0o755,
+});
+Object.assign(process.env, { HERMES_BIN: agent, HERMES_HOME: scratch.hermesHome });
+
+/** @type {(prompt: string, options?: object) => Promise<import("../js/index.js").HermesSession>} */
+async function ask(prompt, options) {
+  const { session } = await new HermesRuntimeAdapter().createSession({
+    cwd: scratch.project,
+    customTools,
+    ...options,
+  });
+  await session.prompt(prompt);
+  return session;
+}
+/** @type {(prompt: string, options?: object) => Promise<number>} */
+async function timed(prompt, options) {
+  const session = await ask(prompt, options);
+  await session.dispose();
+  return Number(session.messages[1]?.content);
+}
+
+async function settledMemory() {
+  await sleep(200);
+  globalThis.gc?.();
+  return process.memoryUsage.rss();
+}
+const idle = [await ask("nothing")];
+const before = await settledMemory();
+while (idle.length <= 50) idle.push(await ask("nothing"));
+report("Growth of the host for each idle session", {
+  value: ((await settledMemory()) - before) / 50 / 2 ** 20,
+  unit: " MB",
+  atMost: 1,
+  from: "50 sessions",
+});
+await Promise.all(idle.map((session) => session.dispose()));
+
+report("A host tool call over MCP, there and back", { value: await timed("mcp"), unit: " ms", atMost: 2 });
+await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes"]);
+report("  through the companion", { value: await timed("tool"), unit: " ms", atMost: 2 });
+const actionGateContext = { agentId: "a", permissionPolicy: { rules: { command_execution: "allow" } } };
+report("The gate: the check and the report of a call", {
+  value: await timed("gate", { actionGateContext }),
+  unit: " ms",
+  atMost: 2,
+});
+const starts = [];
+while (starts.length < 9) starts.push(await timed("start"));
+report("Loading the companion", { value: median(starts), unit: " ms", atMost: 10 });
+
+scratch.remove();

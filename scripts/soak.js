@@ -1,0 +1,15 @@
+/** `npm run soak [-- SEED]`: the long form of the test of faults under load. */
+
+import { build } from "./lib/build.js";
+import { program } from "./lib/programs.js";
+import { announce, runDependency } from "./lib/project.js";
+
+const seed = process.argv[2] ?? `${Date.now() % 1_000_000}`;
+
+build();
+program("hermes-0.19.0");
+announce(`Soaking with the seed ${seed}, which takes up to half an hour`);
+runDependency("vitest", ["run", "--reporter=verbose", "soak"], {
+  stdio: "inherit",
+  env: { ...process.env, SOAK_SEED: seed, SOAK_FAKE_TURNS: "10000", SOAK_REAL_TURNS: "200" },
+});
