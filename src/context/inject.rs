@@ -45,10 +45,10 @@ fn last_opening_instruction<'a>(
     conversation: &str,
 ) -> Option<&'a mut Value> {
     let messages = body.get_mut(conversation)?.as_array_mut()?.iter_mut();
-    messages
+    let last = messages
         .take_while(|message| matches!(message["role"].as_str(), Some("system" | "developer")))
-        .last()?
-        .get_mut("content")
+        .last()?;
+    Some(&mut last["content"])
 }
 
 fn append(content: &mut Value, text: String, part_type: &str) {

@@ -45,6 +45,7 @@ fn the_context_follows_the_system_text_of_each_dialect_once() {
             json!([system(json!("A")), system(json!("Be brief.")), user, system(json!("Z"))]),
             json!([system(json!("A")), system(json!(both)), user, system(json!("Z"))]),
         ),
+        (ChatCompletions, "messages", json!([{ "role": "system" }]), json!([system(json!(text))])),
         (ChatCompletions, "messages", json!("wrong"), json!("wrong")),
         (Responses, "instructions", json!("Be brief."), json!(both)),
         (
