@@ -1,8 +1,10 @@
 /** Makes the crate something that the fuzz targets can link. */
 
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./project.js";
+
+const subject = join(root, "fuzz/subject");
 
 /**
  * The addon is a `cdylib` and nothing else, since cargo does no link-time optimisation for a crate
@@ -12,9 +14,19 @@ import { root } from "./project.js";
 export function writeSubject() {
   const manifest = readFileSync(join(root, "Cargo.toml"), "utf8");
   const library = manifest.replace('crate-type = ["cdylib"]', 'path = "../../src/lib.rs"');
-  mkdirSync(join(root, "fuzz/subject"), { recursive: true });
-  writeFileSync(join(root, "fuzz/subject/Cargo.toml"), library);
+  mkdirSync(subject, { recursive: true });
+  update("Cargo.toml", library);
   // `cargo fuzz` sets this flag for every crate. Setting it here lets a plain check see the hooks too.
-  writeFileSync(join(root, "fuzz/subject/build.rs"), 'fn main() { println!("cargo::rustc-cfg=fuzzing"); }');
+  update("build.rs", 'fn main() { println!("cargo::rustc-cfg=fuzzing"); }');
   copyFileSync(join(root, "Cargo.lock"), join(root, "fuzz/Cargo.lock"));
+}
+
+/**
+ * Leaves a file that is right untouched, or cargo would build the crate again.
+ * @param {string} name
+ * @param {string} text
+ */
+function update(name, text) {
+  const path = join(subject, name);
+  if (!existsSync(path) || readFileSync(path, "utf8") !== text) writeFileSync(path, text);
 }
