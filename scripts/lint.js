@@ -13,9 +13,13 @@ run("cargo", ["clippy", "--locked", "--all-targets", "--", "--deny", "warnings"]
 announce("Checking the fuzz targets");
 writeSubject();
 run("cargo", ["fmt", "--check"], { cwd: join(root, "fuzz") });
-run("cargo", ["clippy", "--target-dir", "../target", "--config", "profile.dev.opt-level=0", "--", "--deny", "warnings"], {
-  cwd: join(root, "fuzz"),
-});
+run(
+  "cargo",
+  ["clippy", "--target-dir", "../target", "--config", "profile.dev.opt-level=0", "--", "--deny", "warnings"],
+  {
+    cwd: join(root, "fuzz"),
+  },
+);
 
 // The build generates the addon's types, and checks `js/` against them.
 build();

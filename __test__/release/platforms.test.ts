@@ -48,7 +48,9 @@ test("without an addon for the platform, the plugin loads and the probe and the 
 
 test("an addon that the system refuses is reported in the system's words", async () => {
   const { app, platform } = await installRelease();
-  writeFileSync(join(platform, readManifest(platform).main), "not a library");
+  const addon = join(platform, readManifest(platform).main);
+  rmSync(addon);
+  writeFileSync(addon, "not a library");
   await expectUnavailable(join(app, "main.js"), /no working addon .*\(.*fusion-hermes\.[\w-]+\.node|Win32/);
 });
 
