@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog } from "../support/fusion.js";
-import { TRANSPORTS, VERSIONS, callHost, hostTool, makeWorld, shell } from "../support/world.js";
+import { TRANSPORTS, VERSIONS, call, callHost, hostTool, makeWorld, shell } from "../support/world.js";
 
 /** A dashboard chat: every message is a session of its own. */
 async function makeChat(version?) {
@@ -194,3 +194,18 @@ describe.each(TRANSPORTS)("models over %s", (transport) => {
     expect(await say("Work")).toBe("Done.");
   });
 });
+
+test.each(VERSIONS)(
+  "over ACP a task goes on past the 90 calls at which Hermes %s stops by itself",
+  async (version) => {
+    const world = await makeWorld(version);
+    const { session, say } = await world.open({ transport: "acp", taskMaxTurns: 100 }, { taskId: "KB-1" });
+    const todo = (id) => call("todo", { todos: [{ id: `${id}`, content: "Count", status: "pending" }] });
+    world.script(...Array.from({ length: 95 }, (_, id) => todo(id)), "All done.");
+    expect([await say("Count"), session.state.limitReached, world.requests.length]).toEqual([
+      "All done.",
+      false,
+      96,
+    ]);
+  },
+);

@@ -32,21 +32,6 @@ test("a reply that is logged about on stderr, with bytes that are no UTF-8, stil
   expect(await say("Hello")).toBe("a\ufffdb");
 });
 
-test.each([
-  [32 << 20, undefined],
-  [(32 << 20) + 1, "OUTPUT_TOO_LARGE"],
-])("output of %i bytes gives %s", async (bytes, code) => {
-  const { say } = await withFake(
-    `process.stdout.write("x".repeat(${bytes})); console.error("session_id: a");`,
-  );
-  expect(
-    await say("Hello").then(
-      () => undefined,
-      (error) => error.code,
-    ),
-  ).toBe(code);
-});
-
 test("a failure to start names its real cause", async () => {
   const scratch = enterScratch();
   const failure = async (settings, options = {}) =>

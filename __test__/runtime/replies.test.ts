@@ -96,3 +96,32 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     expect(world.seen()).toContain("My name is Ada.");
   });
 });
+
+test.each(EVERYWHERE)(
+  "Hermes %s over %s keeps the reply and the session through compression",
+  async (version, transport) => {
+    const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1 };
+    const world = await makeWorld(version, { config: { compression, model: { context_length: 64_000 } } });
+    const { session, say } = await world.open({ transport });
+    const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
+    world.script(...[1, 2, 3, 4, 5].map(step), "All\tdone.", "Still here.");
+    expect(await say("Count")).toBe("All\tdone.");
+    expect(world.seen()).toContain("A summary.");
+    expect(session.getSessionStats().tokens.output).toBe(60);
+    expect(await say("Again")).toBe("Still here.");
+    expect(world.said("assistant").join()).toContain("All\tdone.");
+  },
+);
+
+test("the thinking level reaches the model on chat, and is reported where it cannot", async () => {
+  const world = await makeWorld();
+  const options = { defaultThinkingLevel: "high" };
+  const [chat, acp] = [await world.open({}, options), await world.open({ transport: "acp" }, options)];
+  await chat.say("Think");
+  expect([JSON.stringify({ ...world.requests[0], messages: [], tools: [] }), chat.warnings]).toEqual([
+    expect.stringContaining('"high"'),
+    [],
+  ]);
+  await acp.say("Think");
+  expect(acp.warnings).toEqual([expect.stringContaining("thinking level")]);
+});

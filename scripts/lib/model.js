@@ -17,6 +17,7 @@ import { json } from "node:stream/consumers";
  * @property {string} [thinking]
  * @property {[name: string, args: object][]} [calls]
  * @property {string} [finish] The finish reason, where it is not the usual one.
+ * @property {number} [promptTokens] What it claims to have read, to make Hermes compress.
  * @property {[status: number, message: string]} [error]
  *
  * @typedef {Answer | string} Step
@@ -77,7 +78,7 @@ export async function startModel(respond, respondAside = () => "A summary.") {
 async function answer(
   response,
   { model, stream },
-  { text = "", thinking, calls = [], finish, error },
+  { text = "", thinking, calls = [], finish, promptTokens = USAGE.prompt_tokens, error },
   callId,
 ) {
   if (error) {
@@ -85,6 +86,7 @@ async function answer(
     return void response.end(JSON.stringify({ error: { type: "api_error", message: error[1] } }));
   }
   const head = { id: "chatcmpl-1", created: 1, model };
+  const usage = { ...USAGE, prompt_tokens: promptTokens };
   const pieces = typeof text === "string" ? [text] : text;
   const finish_reason = finish ?? (calls.length > 0 ? "tool_calls" : "stop");
   const toolCalls = calls.map(([name, args], index) => ({
@@ -101,7 +103,7 @@ async function answer(
     const message = { role: "assistant", content, reasoning_content: thinking, tool_calls };
     const choices = [{ index: 0, message, finish_reason }];
     response.writeHead(200, { "content-type": "application/json" });
-    return void response.end(JSON.stringify({ ...head, object: "chat.completion", choices, usage: USAGE }));
+    return void response.end(JSON.stringify({ ...head, object: "chat.completion", choices, usage }));
   }
 
   /** @param {object} body */
@@ -114,6 +116,6 @@ async function answer(
   for await (const content of pieces) if (content) sendDelta({ content });
   if (tool_calls) sendDelta({ tool_calls });
   send({ choices: [{ index: 0, delta: {}, finish_reason }] });
-  send({ choices: [], usage: USAGE });
+  send({ choices: [], usage });
   response.end("data: [DONE]\n\n");
 }

@@ -1,0 +1,77 @@
+/** The manual's examples, run as a reader would run them. */
+
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { program } from "../scripts/lib/programs.js";
+import { root } from "../scripts/lib/project.js";
+import { configureWorkers, startWorkerModel } from "../scripts/lib/workers.js";
+import { makeWorld } from "./support/world.js";
+
+const run = promisify(execFile);
+const PAGES = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)];
+const read = (page) => readFileSync(join(root, page), "utf8");
+const blocks = (page, language) =>
+  [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
+
+/** A project that has installed this package, beside Hermes and the coding CLIs. */
+async function makeReader() {
+  const clis = ["claude", "codex"].map((name) => [name, program(name)]);
+  const world = await makeWorld();
+  const model = await startWorkerModel(() => "Done.");
+  onTestFinished(() => model.close());
+  Object.assign(process.env, configureWorkers(world.home, model.origin));
+  for (const [name, path] of [...clis, ["fusion-hermes", join(root, "bin/fusion-hermes.js")]])
+    symlinkSync(path, join(world.bin, name));
+  const installed = world.file("node_modules/@fusion-plugin-examples/hermes-runtime");
+  mkdirSync(dirname(installed), { recursive: true });
+  symlinkSync(root, installed);
+  return world;
+}
+
+test.each(PAGES.flatMap((page) => blocks(page, "js").map((code, index) => [index + 1, page, code])))(
+  "example %i of %s runs",
+  async (_index, _page, code) => {
+    const world = await makeReader();
+    writeFileSync(world.file("example.mjs"), code);
+    expect((await run(process.execPath, ["example.mjs"], { cwd: world.project })).stderr).toBe("");
+  },
+);
+
+test("each fusion-hermes command runs", async () => {
+  const world = await makeReader();
+  const lines = PAGES.flatMap((page) => blocks(page, "sh")).flatMap((code) => code.split("\n"));
+  const commands = new Set(
+    lines.filter((line) => line.startsWith("fusion-hermes")).map((line) => line.split("#")[0].trim()),
+  );
+  expect(commands.size).toBeGreaterThan(5);
+  for (const command of commands) {
+    // A server is given a free port, and is stopped once it has printed its address.
+    const running = run("/bin/sh", ["-c", `exec ${command}${command.includes(" shim") ? " --port 0" : ""}`], {
+      cwd: world.project,
+    });
+    running.child.stdin.end("y\n");
+    running.child.stdout.on(
+      "data",
+      (text) => /shim(?! --doctor)/.test(command) && text.includes("http://") && running.child.kill(),
+    );
+    expect((await running).stdout, command).not.toBe("");
+  }
+});
+
+test.each(PAGES)("each link in %s leads somewhere", (page) => {
+  const anchors = (file) =>
+    [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replaceAll(" ", "-")
+        .replaceAll(/[^\w-]/g, ""),
+    );
+  const broken = [...read(page).matchAll(/\]\((?!https:)([^#)]*)#?([^)]*)\)/g)].filter(([, path, anchor]) => {
+    const file = path ? join(dirname(page), path) : page;
+    return !existsSync(join(root, file)) || (anchor && !anchors(file).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});

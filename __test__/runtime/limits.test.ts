@@ -1,0 +1,76 @@
+/** Each limit of a session from both sides, in a host that may allocate no more than 1 GiB. */
+
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { root } from "../../scripts/lib/project.js";
+import { enterScratch } from "../support/world.js";
+
+const MIB = 1 << 20;
+/** It has no ACP, unless a test says what to send for a prompt. */
+const hermes = ({ chat = 'console.log("Hello")', acp = "" }) => `
+  if (args.includes("-q")) { ${chat}; console.error("session_id: a"); }
+  if (args.includes("acp") && ${!acp}) console.error("ACP dependencies not installed."), process.exit(1);
+  if (args.includes("acp")) require("node:readline").createInterface(process.stdin).on("line", (line) => {
+    const { id, method } = JSON.parse(line);
+    const say = (text) => console.log(JSON.stringify({ method: "session/update", params: { sessionId: "a", update: { sessionUpdate: "agent_message_chunk", content: { text } } } }));
+    if (method === "session/prompt") { ${acp} }
+    console.log(JSON.stringify({ id, result: { sessionId: "a", usage: {} } }));
+  });`;
+
+function capped(args, input = "Hello") {
+  const command = [process.execPath, join(root, "bin/fusion-hermes.js"), ...args];
+  const options = { input, encoding: "utf8", maxBuffer: Infinity } as const;
+  const { status, stdout, stderr } = spawnSync(
+    "/bin/sh",
+    ["-c", `ulimit -d ${MIB} && exec "$@"`, "sh", ...command],
+    options,
+  );
+  return status === 0 ? "ok" : `${status} ${stderr}${stdout.slice(0, 2000)}`;
+}
+
+test.each([
+  ["a prompt as an argument", 131_000, /cannot be an argument/, (n) => [{}, "x".repeat(n)]],
+  ["a prompt on stdin", 32 * MIB, /longer than 32 MiB/, (n) => [{ acp: 'say("Hello")' }, "x".repeat(n)]],
+  [
+    "the output of chat",
+    32 * MIB,
+    /more than 32 MiB/,
+    (n) => [{ chat: `process.stdout.write("x".repeat(${n}))` }],
+  ],
+  [
+    "the text of an ACP turn",
+    32 * MIB,
+    /more than 32 MiB/,
+    (n) => [{ acp: `say("x".repeat(${n - 1})); say("y")` }],
+  ],
+  [
+    "an ACP message",
+    64 * MIB,
+    /more than 32 MiB/,
+    (n) => [{ acp: `console.log("x".repeat(${n})); say("y")` }],
+  ],
+])("%s may have %i bytes, and no more", (_, limit, refusal, arrange) => {
+  const scratch = enterScratch();
+  const [at, above] = [limit, limit + 1].map((bytes) => {
+    const [behaviour, prompt] = arrange(bytes);
+    scratch.fake(hermes(behaviour));
+    return capped(["chat", `--transport=${behaviour.acp ? "acp" : "auto"}`], prompt);
+  });
+  expect([at, above]).toEqual(["ok", expect.stringMatching(refusal)]);
+});
+
+test("config.yaml may have 4 MiB, and no more, and is not blown up by aliases or depth", () => {
+  const scratch = enterScratch();
+  scratch.fake("");
+  const setUp = (yaml) => (
+    writeFileSync(join(scratch.hermesHome, "config.yaml"), yaml),
+    capped(["setup", "--yes"])
+  );
+  expect(setUp("a: 1\n#".padEnd(4 * MIB, "x"))).toBe("ok");
+  expect(setUp("a: 1\n#".padEnd(4 * MIB + 1, "x"))).toMatch(/^1 .*larger than 4 MiB/s);
+  const laughs = Array.from({ length: 30 }, (_, n) => `k${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]\n`);
+  expect(setUp(`k0: &a0 x\n${laughs.join("")}`)).toMatch(/^1 .*left alone/s);
+  expect(setUp(`a: ${"[".repeat(100_000)}`)).toMatch(/^1 .*left alone/s);
+});
