@@ -50,6 +50,9 @@ export async function openSession(
   options: Fusion.AgentRuntimeOptions,
   log: (message: string) => void,
 ): Promise<AgentSessionResult> {
+  if (!["coding", "readonly"].includes(options.tools ?? "coding")) {
+    throw failure("INVALID_INPUT", '`tools` must be "coding" or "readonly"');
+  }
   await options.beforeSpawnSession?.();
   const tools = new Map(
     [...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]),

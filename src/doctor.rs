@@ -257,7 +257,12 @@ async fn check_companion(target: &Target) -> Check {
 }
 
 async fn greets(target: &Target) -> bool {
-    let options = bridge::Options { tools: [].into(), toolset: None, patience: PATIENCE };
+    let options = bridge::Options {
+        tools: [].into(),
+        toolset: None,
+        patience: PATIENCE,
+        is_unrestricted: false,
+    };
     let Ok(bridge) = Bridge::open(options).await else { return false };
     companion::load_once(target, bridge.companion_address(), &Deadline::after(PATIENCE)).await;
     bridge.is_greeted()

@@ -46,6 +46,7 @@ test("a failure to start names its real cause", async () => {
     /^SPAWN_FAILED .*working folder ".*gone" does not exist/,
   );
   await expect((await open({}, {})).say(" \n")).rejects.toMatchObject({ code: "INVALID_INPUT" });
+  await expect(open({}, { tools: "read-only" })).rejects.toMatchObject({ code: "INVALID_INPUT" });
   await expect(open({}, { mcpServers: [{ name: "a", args: "secret" }] })).rejects.toThrow(
     /at `servers\[0\].args`: expected a sequence$/,
   );

@@ -97,7 +97,8 @@ async fn receive(
         Message::Check(call) => {
             let (verdict, answer) = oneshot::channel();
             shared.send(Request::Check { call, verdict });
-            answer.await.unwrap_or_else(|_| Err(NO_TURN.into())).err().into()
+            let unasked = if shared.options.is_unrestricted { Ok(()) } else { Err(NO_TURN.into()) };
+            answer.await.unwrap_or(unasked).err().into()
         }
         Message::Call { name, args } => {
             let output = shared.run(name, args).await;

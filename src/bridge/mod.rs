@@ -1,7 +1,7 @@
 //! The loopback endpoint through which one Hermes process reaches its host.
 //!
 //! It only carries messages. Whoever runs a turn takes them from [`Bridge::serve`] and decides;
-//! between turns, everything is refused.
+//! between turns, the host's tools do not run, and under any rules neither do Hermes's.
 
 mod companion;
 mod mcp;
@@ -83,6 +83,8 @@ pub struct Options {
     pub toolset: Option<&'static str>,
     /// How long an MCP call waits for its tool.
     pub patience: Duration,
+    /// Lets Hermes use its own tools between turns, as it does to keep its memory.
+    pub is_unrestricted: bool,
 }
 
 /// Listens until it is dropped.
@@ -194,4 +196,33 @@ fn bears(headers: &HeaderMap, secret: &str) -> bool {
         .get(header::AUTHORIZATION)
         .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     given.is_some_and(|given| given.ct_eq(secret.as_bytes()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn post(bridge: &Bridge, secret: &str, message: &Value) -> (u16, Value) {
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let url = format!("http://127.0.0.1:{}/companion", bridge.port);
+        let response = client.post(url).bearer_auth(secret).json(message).send().await.unwrap();
+        (response.status().as_u16(), response.json().await.unwrap_or_default())
+    }
+
+    #[tokio::test]
+    async fn between_turns_only_a_session_without_rules_may_use_tools() {
+        let check = json!({ "type": "check", "tool_name": "memory" });
+        for (is_unrestricted, refusal) in [(true, Value::Null), (false, NO_TURN.into())] {
+            let options = Options {
+                tools: [].into(),
+                toolset: None,
+                patience: Duration::ZERO,
+                is_unrestricted,
+            };
+            let bridge = Bridge::open(options).await.unwrap();
+            assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, refusal));
+            assert_eq!(post(&bridge, &bridge.shared.ticket, &check).await.0, 401);
+        }
+    }
 }

@@ -36,6 +36,7 @@ impl Target {
         unblock(move || {
             let install = Install::find(&settings.binary_path, &env)?;
             let home = Home::active(settings.profile.as_deref(), &env)?;
+            let cwd = cwd.map(|cwd| std::path::absolute(&cwd).unwrap_or(cwd));
             let folder = cwd.as_ref().and_then(|cwd| cwd.metadata().ok());
             let cwd_birth = folder.map(|folder| folder.created().unwrap_or(SystemTime::UNIX_EPOCH));
             Ok(Self { config: Config::read(&home), settings, install, home, env, cwd, cwd_birth })

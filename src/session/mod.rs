@@ -16,6 +16,7 @@ mod resident;
 mod serve;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -32,6 +33,9 @@ use crate::process::Deadline;
 use conversation::Conversation;
 use exchange::Exchange;
 use history::{History, Thread};
+
+/// How long opening may spend on asking Hermes what it can do. It cannot be cancelled.
+const OPENING_LIMIT: Duration = Duration::from_secs(10);
 
 /// Dropping it ends its process.
 pub struct Session {
@@ -73,7 +77,7 @@ impl Session {
                 // Either transport will tell if it cannot take the session up.
                 conversation.history.thread = Some(Thread::new(id, Transport::Acp, &target));
             }
-            let deadline = Deadline::after(conversation.settings.timeout());
+            let deadline = Deadline::after(OPENING_LIMIT);
             match conversation.plan(&target, &Prompt::default(), &deadline).await {
                 // Hermes starts while the host is still putting its prompt together.
                 Ok(plan) if plan.transport == Transport::Acp => {

@@ -48,6 +48,7 @@ pub async fn open_bridge(
         tools: Arc::clone(&options.tools),
         toolset: plan.companion.then_some(toolset),
         patience: target.settings.tool_wait(),
+        is_unrestricted: !options.policy.read_only && !options.policy.is_restrictive(),
     });
     let failed = |error| {
         Error::failed(

@@ -21,7 +21,7 @@ pub struct Server<'a> {
 }
 
 impl Server<'_> {
-    /// Runs `turn`. From the deadline on every request is refused, so that Hermes can wind up.
+    /// Runs `turn`. From the deadline on no request is kept waiting, so that Hermes can wind up.
     pub async fn during<T>(
         &self,
         bridge: Option<&Bridge>,
