@@ -200,14 +200,26 @@ fn bears(headers: &HeaderMap, secret: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
+
     use super::*;
 
     async fn post(bridge: &Bridge, secret: &str, message: &Value) -> (u16, Value) {
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
-        let url = format!("http://127.0.0.1:{}/companion", bridge.port);
-        let response = client.post(url).bearer_auth(secret).json(message).send().await.unwrap();
-        (response.status().as_u16(), response.json().await.unwrap_or_default())
+        let body = message.to_string();
+        let head = format!(
+            "POST /companion HTTP/1.0\r\nAuthorization: Bearer {secret}\r\nContent-Length: {}",
+            body.len()
+        );
+        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, bridge.port)).await.unwrap();
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).await.unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (
+            head.split(' ').nth(1).unwrap().parse().unwrap(),
+            serde_json::from_str(body).unwrap_or_default(),
+        )
     }
 
     #[tokio::test]

@@ -2,17 +2,22 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Child, Deadline, Exit, Interruption, Running};
 
 /// How long a pipe is read after its program has ended: a descendant may hold it open for ever.
 const DRAIN_WAIT: Duration = Duration::from_millis(250);
+/// And how long, if that descendant never stops writing.
+const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Stderr is kept to explain a failure, whose cause stands at its end.
 const STDERR_LIMIT: usize = 256 << 10;
 /// How much of stderr is searched each time it grows.
@@ -22,6 +27,7 @@ const SPOTTED: usize = 1 << 10;
 pub struct Tail {
     kept: Arc<Mutex<Kept>>,
     grown: Arc<Notify>,
+    ended: CancellationToken,
     reader: AbortOnDropHandle<()>,
 }
 
@@ -36,9 +42,16 @@ impl Tail {
         let kept = Arc::<Mutex<Kept>>::default();
         let grown = Arc::<Notify>::default();
         let (shared, growth) = (Arc::clone(&kept), Arc::clone(&grown));
+        let ended = CancellationToken::new();
+        let drained = ended.clone().cancelled_owned().then(|()| tokio::time::sleep(DRAIN_WAIT));
         let reader = tokio::spawn(async move {
-            let mut chunk = vec![0; 16 << 10];
-            while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+            let (mut chunk, mut drained) = (vec![0; 16 << 10], pin!(drained));
+            // Reading comes first, so what is in the pipe is kept however late a busy host gets to it.
+            while let Ok(length @ 1..) = tokio::select! {
+                biased;
+                read = pipe.read(&mut chunk) => read,
+                () = &mut drained => Ok(0),
+            } {
                 let mut kept = shared.lock().unwrap_or_else(PoisonError::into_inner);
                 let chunk = &chunk[length.saturating_sub(limit)..length];
                 let excess = (kept.bytes.len() + chunk.len()).saturating_sub(limit);
@@ -48,7 +61,7 @@ impl Tail {
                 growth.notify_one();
             }
         });
-        Self { kept, grown, reader: AbortOnDropHandle::new(reader) }
+        Self { kept, grown, ended, reader: AbortOnDropHandle::new(reader) }
     }
 
     /// What has been kept so far.
@@ -74,8 +87,9 @@ impl Tail {
 
     /// All that was kept, once the program has ended.
     pub async fn finish(&mut self) -> String {
+        self.ended.cancel();
         if !self.reader.is_finished() {
-            let _ = tokio::time::timeout(DRAIN_WAIT, &mut self.reader).await;
+            let _ = tokio::time::timeout(DRAIN_LIMIT, &mut self.reader).await;
         }
         self.text()
     }

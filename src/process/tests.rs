@@ -135,3 +135,12 @@ proptest! {
         prop_assert_eq!(read.unwrap(), text.lines().collect::<Vec<_>>());
     }
 }
+
+#[tokio::test]
+async fn output_is_not_lost_to_a_host_that_is_too_busy_to_read_it() {
+    let Running { mut child, stdout, .. } = shell("echo kept").spawn().unwrap();
+    child.wait().await;
+    let mut tail = Tail::new(stdout, 100);
+    let stall = async { std::thread::sleep(Duration::from_millis(400)) };
+    assert_eq!(tokio::join!(tail.finish(), stall).0, "kept\n");
+}

@@ -41,7 +41,7 @@ impl Attempt<'_> {
                     if self.server.options.policy.read_only { Tools::Reading } else { Tools::All };
                 self.over_chat(conversation, calls, prompt, tools).await
             }
-            Transport::Acp => self.over_acp(conversation, calls, prompt).await,
+            Transport::Acp => Box::pin(self.over_acp(conversation, calls, prompt)).await,
         };
         self.ledger().close(outcome.is_err(), |_| true);
         outcome
