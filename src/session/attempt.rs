@@ -78,7 +78,8 @@ impl Attempt<'_> {
             ..chat::Turn::plain(target, &prompt, resume)
         };
         let emit = |event| self.ledger().hear_transport(event, bridge.as_ref());
-        let run = self.server.during(bridge.as_ref(), calls, turn.run(&emit, deadline)).await;
+        let run =
+            self.server.during(bridge.as_ref(), calls, Box::pin(turn.run(&emit, deadline))).await;
 
         let mut facts = self.ledger().facts();
         if let Some(session_id) = facts.session_id.take() {
