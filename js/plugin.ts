@@ -3,6 +3,7 @@
 import { type HermesCliSettings, resolveCliSettings } from "./cli.js";
 import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions } from "./fusion.js";
 import { messageOf, native, variables } from "./native.js";
+import { demand } from "./options.js";
 import { type AgentSessionResult, type HermesSession, openSession } from "./session.js";
 import {
   installComputerUseSkillIntoHermesHome,
@@ -37,7 +38,8 @@ export class HermesRuntimeAdapter {
     return openSession(this.#settings, options, (message) => this.#logger.warn?.(message));
   }
 
-  promptWithFallback(session: HermesSession, prompt: string, options?: PromptOptions): Promise<void> {
+  async promptWithFallback(session: HermesSession, prompt: string, options?: PromptOptions): Promise<void> {
+    demand(typeof session?.prompt === "function", "pass the `session` of what `createSession` resolved to");
     return session.prompt(prompt, options);
   }
 

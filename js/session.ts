@@ -1,12 +1,12 @@
 /** A session, in the shape that Fusion's engine expects. */
 
 import type * as Native from "../native/index.cjs";
-import { logCheckpoint, logPrompt, logReply, readLog } from "./chat-log.js";
-import { type HermesCliSettings, type HermesErrorCode, encodeSettings } from "./cli.js";
+import { logCheckpoint, logPrompt, logReply } from "./chat-log.js";
+import { type HermesCliSettings, encodeSettings } from "./cli.js";
 import type * as Fusion from "./fusion.js";
-import { rulesOf } from "./gate.js";
 import { Listeners } from "./listeners.js";
-import { encode, messageOf, native, variables } from "./native.js";
+import { encode, messageOf, native } from "./native.js";
+import { checkOptions, demand, failure, nativeOptions, systemPromptOf } from "./options.js";
 import { Turn, type TurnContext } from "./turn.js";
 
 export interface HermesSessionState {
@@ -50,9 +50,7 @@ export async function openSession(
   options: Fusion.AgentRuntimeOptions,
   log: (message: string) => void,
 ): Promise<AgentSessionResult> {
-  if (!["coding", "readonly"].includes(options.tools ?? "coding")) {
-    throw failure("INVALID_INPUT", '`tools` must be "coding" or "readonly"');
-  }
+  checkOptions(options);
   await options.beforeSpawnSession?.();
   const tools = new Map(
     [...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]),
@@ -108,6 +106,8 @@ class Session implements HermesSession {
 
   prompt = async (text: string, options?: Fusion.PromptOptions): Promise<void> => {
     if (this.#disposal) throw failure("DISPOSED", "the session is disposed; create a new one");
+    demand(typeof text === "string", "the prompt must be a string");
+    demand(!options?.signal || "aborted" in options.signal, "`signal` must be an AbortSignal");
     const [turn, cancellation] = [new Turn(this.#context), new (native().Cancellation)()];
     let isStopped = false;
     const stop = (): void => {
@@ -188,49 +188,4 @@ class Session implements HermesSession {
       onFallbackModelUsed?.({ primaryModel, fallbackModel, triggerPoint: "prompt-time", taskId, taskTitle }),
     );
   }
-}
-
-function systemPromptOf({ systemPrompt, systemPromptLayers: layers }: Fusion.AgentRuntimeOptions): string {
-  return systemPrompt || [layers?.stable, layers?.dynamic].filter(Boolean).join("\n\n");
-}
-
-function nativeOptions(
-  options: Fusion.AgentRuntimeOptions,
-  tools: Map<string, Fusion.ToolDefinition>,
-): object {
-  return {
-    cwd: options.cwd || undefined,
-    env: variables({ ...process.env, ...options.taskEnv }),
-    systemPrompt: systemPromptOf(options),
-    skills: [...new Set([...(options.skills ?? []), ...(options.skillSelection?.requestedSkillNames ?? [])])],
-    skillFolders: options.additionalSkillPaths ?? [],
-    tools: Array.from(tools.values(), ({ name, description, parameters }) => ({
-      name,
-      description: description ?? "",
-      parameters: { type: "object", properties: {}, ...parameters },
-    })),
-    servers: options.mcpServers ?? [],
-    policy: {
-      readOnly: options.tools === "readonly",
-      allowed: options.toolsAllowlist,
-      webTools: options.builtinToolsAllowlist ?? [],
-      gate: options.actionGateContext && rulesOf(options.actionGateContext),
-    },
-    model: {
-      provider: options.defaultProvider,
-      id: options.defaultModelId,
-      effort: options.defaultThinkingLevel,
-    },
-    fallback: {
-      provider: options.fallbackProvider,
-      id: options.fallbackModelId,
-      effort: options.fallbackThinkingLevel,
-    },
-    taskId: options.taskId || undefined,
-    log: options.sessionManager && readLog(options.sessionManager),
-  };
-}
-
-function failure(code: HermesErrorCode, message: string): Error {
-  return Object.assign(new Error(`hermes: ${message}`), { code });
 }

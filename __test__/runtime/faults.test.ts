@@ -45,11 +45,31 @@ test("a failure to start names its real cause", async () => {
   expect(await failure({}, { cwd: scratch.file("gone") })).toMatch(
     /^SPAWN_FAILED .*working folder ".*gone" does not exist/,
   );
-  await expect((await open({}, {})).say(" \n")).rejects.toMatchObject({ code: "INVALID_INPUT" });
-  await expect(open({}, { tools: "read-only" })).rejects.toMatchObject({ code: "INVALID_INPUT" });
-  await expect(open({}, { mcpServers: [{ name: "a", args: "secret" }] })).rejects.toThrow(
-    /at `servers\[0\].args`: expected a sequence$/,
-  );
+});
+
+test("input of the wrong kind is refused by its name, and its value is not quoted", async () => {
+  const { say, adapter } = await withFake("");
+  const mistakes = [
+    [() => say(" \n"), "empty"],
+    [() => say(7), "string"],
+    [() => say("Hi", { signal: new AbortController() }), "`signal`"],
+    [() => say("Hi", { images: ["secret"] }), "`images[0]`: expected { data, mimeType }"],
+    [() => adapter.createSession(), "an object"],
+    [() => adapter.promptWithFallback({}, "Hi"), "`session`"],
+    [() => open({}, { tools: "read-only" }), "`tools`"],
+    [() => open({}, { onText: "secret" }), "`onText`"],
+    [() => open({}, { customTools: [{ name: "a" }] }), "`customTools`"],
+    [() => open({}, { toolsAllowlist: "secret" }), "toolsAllowlist`"],
+    [() => open({}, { mcpServers: [{ name: "a", args: "secret" }] }), "`mcpServers[0].args`"],
+  ];
+  for (const [mistake, name] of mistakes) {
+    const { code, message } = await mistake().catch((error) => error);
+    expect([code, message, message.includes("secret")]).toEqual([
+      "INVALID_INPUT",
+      expect.stringContaining(name),
+      false,
+    ]);
+  }
 });
 
 describe("a release whose turns run in a gateway", () => {

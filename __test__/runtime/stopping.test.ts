@@ -28,6 +28,17 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     expect(world.seen()).not.toContain("never starts");
   });
 
+  test("a prompt that is aborted before its answer is not passed off as part of the next", async () => {
+    const world = await makeWorld(version);
+    const { session, say } = await world.open({ transport });
+    await say("I am Ada.");
+    world.script(() => (session.abort(), new Promise(() => {})));
+    await expect(say("Delete it all.")).rejects.toMatchObject({ code: "ABORTED" });
+    await say("List it.");
+    expect(world.seen()).toContain("I am Ada.");
+    expect(world.seen()).not.toMatch(/Delete it all\.\s*List it\./);
+  });
+
   test("if Hermes dies the turn rejects, and the next one recovers", async () => {
     const world = await makeWorld(version);
     const { say } = await world.open({ transport, yolo: true });

@@ -7,13 +7,13 @@ use serde_json::json;
 use tokio::io::AsyncReadExt;
 
 use super::{INTERRUPTED, Invocation, Outcome};
-use crate::hermes::{Error, Event, Prompt, REPLY_LIMIT, Settings};
+use crate::hermes::{Cause, Error, Event, Prompt, REPLY_LIMIT, Settings};
 use crate::process::Lines;
 use crate::session::{Options, Policy, Session};
 
 /// Talk to Hermes, and print its exact replies.
 ///
-/// Without a PROMPT it reads one from stdin, or, at a terminal, one for each line until Ctrl-D.
+/// Only without a PROMPT does it read one from stdin, or, at a terminal, one for each line until Ctrl-D.
 /// Replies go to stdout; tools, warnings and the session id go to stderr. Flags outrank the HERMES_*
 /// variables of the same meaning.
 #[derive(clap::Args)]
@@ -85,7 +85,10 @@ pub async fn run(args: Args, Invocation { env, interrupt, .. }: Invocation) -> O
         };
         match session.prompt(Prompt::of_text(text), &show, interrupt.clone()).await {
             Ok(_) => writeln!(io::stdout())?,
-            Err(Error::Aborted) => break Ok(INTERRUPTED),
+            Err(Error::Aborted) => {
+                break writeln!(io::stderr()).map(|()| INTERRUPTED).map_err(Into::into);
+            }
+            Err(error) if error.cause() == Some(Cause::SessionLost) => return Err(error.into()),
             Err(error) if matches!(prompts, Prompts::Typed(_)) => {
                 writeln!(io::stderr(), "error: {error}")?;
             }

@@ -10,6 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The status of a repository without changes.
+pub const CLEAN: &str = "(clean)";
+
 pub const VERSION: &str = "x-hermes-context-version";
 pub const ENVIRONMENT: &str = "x-hermes-environment";
 pub const SCRATCHPAD: &str = "x-hermes-scratchpad";

@@ -1,6 +1,6 @@
 //! The state of a repository, small enough for a header.
 
-use super::contract::{GitStatus, encode, fit};
+use super::contract::{CLEAN, GitStatus, encode, fit};
 use crate::git::{Git, Head};
 
 /// Bytes of the whole header. Names and commits have shares of it, and the status has the rest.
@@ -57,7 +57,7 @@ fn shorten(status: &Head, room: usize) -> (String, bool) {
     if status.is_cut || kept.len() < status.text.len() {
         (kept.rsplit_once('\n').map_or(kept, |(lines, _)| lines).to_owned(), true)
     } else if kept.is_empty() {
-        ("(clean)".into(), false)
+        (CLEAN.into(), false)
     } else {
         (kept.trim_end().to_owned(), false)
     }

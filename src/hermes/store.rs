@@ -28,6 +28,8 @@ pub struct Mark {
     model_calls: u64,
     /// Stands for the user's messages so far. Unlike row ids, it survives a rewrite of the rows.
     pub history: String,
+    /// The last message is the user's. Hermes joins the next prompt to it.
+    pub is_unanswered: bool,
 }
 
 /// What the store holds of the latest turn.
@@ -124,11 +126,12 @@ fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
     let sql = "
         SELECT coalesce(max(id), 0), count(*) FILTER (WHERE role = 'user'), (
             SELECT content FROM messages WHERE session_id = ?1 AND role = 'user' ORDER BY id DESC
-        ) FROM messages WHERE session_id = ?1";
+        ), max(id) = max(id) FILTER (WHERE role = 'user') FROM messages WHERE session_id = ?1";
     store.query_row(sql, [session], |row| {
         let (count, last): (i64, Option<String>) = (row.get(1)?, row.get(2)?);
         let history = crate::digest::stable(&format!("{count} {}", last.unwrap_or_default()));
-        Ok(Mark { last_row: row.get(0)?, usage, model_calls, history })
+        let is_unanswered = row.get::<_, Option<bool>>(3)? == Some(true);
+        Ok(Mark { last_row: row.get(0)?, usage, model_calls, history, is_unanswered })
     })
 }
 

@@ -16,7 +16,7 @@ pub struct Prompt {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", expecting = "{ data, mimeType }")]
 pub struct Image {
     /// In base64.
     pub data: String,

@@ -22,6 +22,7 @@ pub struct Conversation {
     /// The last `hermes chat`, which has replied and may still be tidying up.
     pub wind_down: chat::WindDown,
     pub steering: UnboundedReceiver<String>,
+    pub was_aborted: bool,
     /// What Hermes seemed to have, and turned out not to.
     pub lacks_acp: bool,
     pub lacks_companion: bool,
@@ -77,6 +78,15 @@ impl Conversation {
     /// us, nothing can be retold.
     pub fn can_start_over(&self) -> bool {
         self.history.thread.is_some() && (self.options.resume.is_none() || !self.history.is_empty())
+    }
+
+    /// Whether Hermes would show the model an aborted prompt as part of the next one.
+    pub async fn has_aborted_prompt(&self) -> bool {
+        let Some(thread) = self.history.thread.as_ref().filter(|_| self.was_aborted) else {
+            return false;
+        };
+        let Ok(target) = self.target().await else { return false };
+        target.store().mark(&thread.session_id).await.is_some_and(|mark| mark.is_unanswered)
     }
 
     /// The comments that have not reached the model.

@@ -17,6 +17,8 @@ use crate::process::Deadline;
 const RESUME: &str = "The model call failed in the middle of your work. The tool calls above have \
     run: do not repeat them. Go on from there.";
 
+const WITHDRAWN: &str = "[The user cancelled the request above. This one takes its place.]";
+
 pub struct Exchange<'a> {
     pub conversation: &'a mut Conversation,
     pub host: &'a dyn Host,
@@ -29,6 +31,9 @@ impl Exchange<'_> {
             return Err(Error::InvalidInput("the prompt is empty; give it some text".into()));
         }
         let mut earlier = self.conversation.comments();
+        if self.conversation.has_aborted_prompt().await {
+            earlier.insert(0, WITHDRAWN.into());
+        }
         earlier.push(prompt.text);
         prompt.text = earlier.join("\n\n");
 

@@ -63,6 +63,7 @@ impl Session {
             lodging: None,
             wind_down: WindDown::default(),
             steering: comments,
+            was_aborted: false,
             lacks_acp: false,
             lacks_companion: false,
         };
@@ -107,6 +108,8 @@ impl Session {
         let deadline = Deadline::new(conversation.settings.timeout(), cancel);
         let outcome =
             Box::pin(Exchange { conversation, host, deadline: &deadline }.run(prompt)).await;
+
+        conversation.was_aborted = matches!(outcome, Err(Error::Aborted));
 
         let mut checkpoint = None;
         if self.is_logged

@@ -16,6 +16,7 @@ use crate::process::Environment;
 /// The provider under which Fusion lists Hermes's profiles as models.
 const HERMES: &str = "hermes";
 
+/// Where a field has another name in Fusion it takes that, so that an error names what the user wrote.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Options {
@@ -23,8 +24,11 @@ pub struct Options {
     pub env: Environment,
     pub system_prompt: String,
     pub skills: Vec<String>,
+    #[serde(rename = "additionalSkillPaths")]
     pub skill_folders: Vec<PathBuf>,
+    #[serde(rename = "customTools")]
     pub tools: Arc<[ToolSpec]>,
+    #[serde(rename = "mcpServers")]
     pub servers: Vec<Server>,
     pub policy: Policy,
     pub model: Choice,

@@ -106,7 +106,7 @@ impl Gate {
             let category: &str = decision.action.category.into();
             return Err(format!(
                 "Blocked by this agent's permission policy in Fusion ({category}: {}).",
-                decision.summary
+                decision.action.operation
             ));
         }
         seek_approval(decision, args, host).await.unwrap_or_else(|error| {

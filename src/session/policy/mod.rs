@@ -23,9 +23,12 @@ use gate::Gate;
 pub struct Policy {
     pub read_only: bool,
     /// The only tools that the session may use, by Hermes's names or Fusion's.
+    #[serde(rename = "toolsAllowlist")]
     allowed: Option<Vec<String>>,
     /// `WebSearch` and `WebFetch`, which a read-only session may be given.
+    #[serde(rename = "builtinToolsAllowlist")]
     web_tools: Vec<String>,
+    #[serde(rename = "actionGateContext")]
     gate: Option<Gate>,
 }
 

@@ -32,7 +32,7 @@ impl Host for Board {
 fn gated(rules: &Value, tool_rules: &Value) -> Value {
     let mut all = json!({ "git_write": "allow", "file_write_delete": "allow", "command_execution": "allow", "network_api": "allow" });
     all.as_object_mut().unwrap().extend(rules.as_object().unwrap().clone());
-    json!({ "gate": { "agentId": "ada", "taskId": "KB-1", "permissionPolicy": { "rules": all, "toolRules": tool_rules } } })
+    json!({ "actionGateContext": { "agentId": "ada", "taskId": "KB-1", "permissionPolicy": { "rules": all, "toolRules": tool_rules } } })
 }
 
 fn check(policy: &Value, tool: &str, command: &str, board: &Board) -> Result<Grant, String> {
@@ -60,14 +60,17 @@ fn read_only_is_an_allow_list() {
         "web_search",
         "web_extract",
     ];
-    let policy = json!({ "readOnly": true, "webTools": ["WebSearch", "terminal"] });
+    let policy = json!({ "readOnly": true, "builtinToolsAllowlist": ["WebSearch", "terminal"] });
     assert_eq!(allowed(&policy, &calls), ["read_file", "todo", "web_search"]);
 }
 
 #[test]
 fn an_allow_list_takes_fusions_names_and_hermess() {
     let calls = ["read_file", "search_files", "patch", "write_file", "terminal ls"];
-    assert_eq!(allowed(&json!({ "allowed": [" Read", "patch"] }), &calls), ["read_file", "patch"]);
+    assert_eq!(
+        allowed(&json!({ "toolsAllowlist": [" Read", "patch"] }), &calls),
+        ["read_file", "patch"]
+    );
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn an_approval_takes_the_course_that_it_takes_in_fusion() {
 fn a_live_workflow_authority_counts_only_for_its_own_agent() {
     let mut policy = gated(&json!({ "command_execution": "block" }), &json!({}));
     for (principal, runs) in [("ada", true), ("bob", false)] {
-        policy["gate"]["workflowAuthority"] =
+        policy["actionGateContext"]["workflowAuthority"] =
             json!({ "principalAgentId": principal, "taskId": "KB-1" });
         assert_eq!(check(&policy, "terminal", "ls", &Board::default()).is_ok(), runs);
     }

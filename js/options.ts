@@ -1,0 +1,78 @@
+/** Fusion's session options in the addon's form. The addon checks the values; only what is no JSON is checked here. */
+
+import { readLog } from "./chat-log.js";
+import type { HermesErrorCode } from "./cli.js";
+import type * as Fusion from "./fusion.js";
+import { rulesOf } from "./gate.js";
+import { variables } from "./native.js";
+
+export function checkOptions(options: Fusion.AgentRuntimeOptions): void {
+  demand(
+    typeof options === "object" && options !== null,
+    "`createSession` takes an object, such as `{ cwd }`",
+  );
+  demand(
+    ["coding", "readonly"].includes(options.tools ?? "coding"),
+    '`tools` must be "coding" or "readonly"',
+  );
+  for (const name of ["onText", "onThinking", "onToolStart", "onToolEnd"] as const) {
+    demand(options[name] == null || typeof options[name] === "function", `\`${name}\` must be a function`);
+  }
+  for (const name of ["customTools", "fusionTools"] as const) {
+    const tools = options[name] ?? [];
+    const areTools = Array.isArray(tools) && tools.every((tool) => typeof tool?.execute === "function");
+    demand(areTools, `\`${name}\` must be an array of tools, each with an \`execute\` function`);
+  }
+}
+
+export function demand(holds: boolean, problem: string): void {
+  if (!holds) throw failure("INVALID_INPUT", problem);
+}
+
+export function systemPromptOf({
+  systemPrompt,
+  systemPromptLayers: layers,
+}: Fusion.AgentRuntimeOptions): string {
+  return systemPrompt || [layers?.stable, layers?.dynamic].filter(Boolean).join("\n\n");
+}
+
+export function nativeOptions(
+  options: Fusion.AgentRuntimeOptions,
+  tools: Map<string, Fusion.ToolDefinition>,
+): object {
+  return {
+    cwd: options.cwd || undefined,
+    env: variables({ ...process.env, ...options.taskEnv }),
+    systemPrompt: systemPromptOf(options),
+    skills: [...new Set([...(options.skills ?? []), ...(options.skillSelection?.requestedSkillNames ?? [])])],
+    additionalSkillPaths: options.additionalSkillPaths ?? [],
+    customTools: Array.from(tools.values(), ({ name, description, parameters }) => ({
+      name,
+      description: description ?? "",
+      parameters: { type: "object", properties: {}, ...parameters },
+    })),
+    mcpServers: options.mcpServers ?? [],
+    policy: {
+      readOnly: options.tools === "readonly",
+      toolsAllowlist: options.toolsAllowlist,
+      builtinToolsAllowlist: options.builtinToolsAllowlist ?? [],
+      actionGateContext: options.actionGateContext && rulesOf(options.actionGateContext),
+    },
+    model: {
+      provider: options.defaultProvider,
+      id: options.defaultModelId,
+      effort: options.defaultThinkingLevel,
+    },
+    fallback: {
+      provider: options.fallbackProvider,
+      id: options.fallbackModelId,
+      effort: options.fallbackThinkingLevel,
+    },
+    taskId: options.taskId || undefined,
+    log: options.sessionManager && readLog(options.sessionManager),
+  };
+}
+
+export function failure(code: HermesErrorCode, message: string): Error {
+  return Object.assign(new Error(`hermes: ${message}`), { code });
+}
