@@ -1,13 +1,14 @@
 /** What the package costs its host: time on the event loop and at the bridge, and memory. */
 
 import { execFile } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { Worker } from "node:worker_threads";
 import plugin, { HermesRuntimeAdapter, parseHermesOutput } from "../dist/index.js";
-import { startModel } from "../scripts/lib/model.js";
 import { program } from "../scripts/lib/programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "../scripts/lib/scratch.js";
@@ -49,22 +50,45 @@ report("Parsing 10 MB ÷ 1 MB (10 is linear)", {
   from: `${round(parsed.large)} ÷ ${round(parsed.small)} ms`,
 });
 
-const model = await startModel(() => ({ text: Array(600).fill("語".repeat(100)) }));
-configureHermes(scratch.hermesHome, model.url);
-const delay = monitorEventLoopDelay({ resolution: 1 });
-globalThis.gc?.();
-delay.enable();
-await plugin.hooks.onLoad({});
-for (const transport of ["chat", "acp"]) {
-  const { session } = await new HermesRuntimeAdapter({ binaryPath: hermes, transport }).createSession({
-    cwd: scratch.project,
-  });
-  await session.prompt("Hello");
-  await session.dispose();
+// On this thread, the model's own work would count as ours.
+const model = new Worker(
+  `import(${JSON.stringify(join(root, "scripts/lib/model.js"))})
+    .then(({ startModel }) => startModel(() => ({ text: Array(600).fill("語".repeat(100)) })))
+    .then(({ url }) => require("node:worker_threads").parentPort.postMessage(url))`,
+  { eval: true },
+);
+configureHermes(scratch.hermesHome, (await once(model, "message"))[0]);
+
+/** @param {() => Promise<unknown>} work */
+async function longestHold(work) {
+  const delay = monitorEventLoopDelay({ resolution: 1 });
+  globalThis.gc?.();
+  await sleep(200);
+  delay.enable();
+  await work();
+  delay.disable();
+  return delay.max / 1e6;
 }
-delay.disable();
-model.close();
-report("Longest hold of the event loop, two long turns", { value: delay.max / 1e6, unit: " ms", atMost: 10 });
+const holds = await sample(3, {
+  bare: () => longestHold(() => run(hermes, ["chat", "-q", "Hello", "-Q"], { cwd: scratch.project })),
+  ours: () =>
+    longestHold(async () => {
+      await plugin.hooks.onLoad({});
+      for (const transport of ["chat", "acp"]) {
+        const runtime = new HermesRuntimeAdapter({ binaryPath: hermes, transport });
+        const { session } = await runtime.createSession({ cwd: scratch.project });
+        await session.prompt("Hello");
+        await session.dispose();
+      }
+    }),
+});
+await model.terminate();
+report("Longest hold of the event loop, two long turns", {
+  value: holds.ours,
+  unit: " ms",
+  atMost: 10,
+  from: `${round(holds.bare)} ms beside a bare Hermes`,
+});
 
 // An empty package beside the launcher shows the stand-in as a Hermes with both extras.
 const agent = join(scratch.root, "venv/bin/hermes");

@@ -19,6 +19,9 @@ export function build({ debug = false } = {}) {
 
   announce("Building the TypeScript");
   runDependency("tsc", []);
+  // As one file, the entry is imported in a fraction of the time.
+  const bundle = ["--bundle", "--format=esm", "--platform=node", "--target=node20", "--log-level=warning"];
+  runDependency("esbuild", ["js/index.ts", "--outfile=dist/index.js", ...bundle]);
   const types = readFileSync(join(root, "dist/index.d.ts"), "utf8").replaceAll('"./', '"./dist/');
   writeFileSync(join(root, "index.d.ts"), `// Generated from js/index.ts by \`npm run build\`.\n${types}`);
 }
