@@ -57,8 +57,9 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     world.script("Hello Ada.");
     await say("I am Ada.");
     const lost = session.sessionId;
-    for (const { pid } of world.processes()) process.kill(pid, "SIGKILL");
-    await expect.poll(world.processes).toEqual([]);
+    // On chat it is on its way out already. On ACP the next prompt meets it while it is dying.
+    if (transport === "chat") await expect.poll(world.processes).toEqual([]);
+    else process.kill(world.processes().find(({ command }) => command.endsWith(" acp")).pid, "SIGKILL");
     for (const end of ["", "-wal", "-shm"]) rmSync(join(world.hermesHome, `state.db${end}`), { force: true });
 
     await say("Who am I?");

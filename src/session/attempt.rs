@@ -105,8 +105,11 @@ impl Attempt<'_> {
     ) -> Result<Reply, Error> {
         let Self { target, plan, server: Server { options, deadline, .. } } = *self;
         let lodging = conversation.lodge(target, plan);
-        let fingerprint = lodging.fingerprint;
+        let (fingerprint, was_idle) = (lodging.fingerprint, lodging.session().is_some());
         let mut resident = deadline.run(lodging.resident()).await??;
+        if was_idle && resident.agent.is_gone().await {
+            resident = deadline.run(conversation.lodge(target, plan).resident()).await??;
+        }
         if let Some(id) = options
             .resume
             .as_ref()

@@ -5,6 +5,8 @@ mod stream;
 mod titles;
 mod turn;
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -24,6 +26,8 @@ use crate::process::{Child, Launch, Running, Tail};
 const HINT: &str = "HERMES_ENVIRONMENT_HINT";
 /// Stderr is a busy log. Only its end is of use, to explain a failure.
 const STDERR_LIMIT: usize = 32 << 10;
+/// A Hermes that is slower to answer a ping is busy, not gone.
+const PING_WAIT: Duration = Duration::from_secs(1);
 
 /// What is fixed for the life of a process.
 pub struct Setup<'a> {
@@ -88,6 +92,12 @@ impl Agent {
         !self.is_spoilt && self.child.wait().now_or_never().is_none()
     }
 
+    /// Whether it has died while idle. The system may not say so yet, but a request finds out.
+    pub async fn is_gone(&mut self) -> bool {
+        let id = self.ping();
+        matches!(tokio::time::timeout(PING_WAIT, self.answer_to(id)).await, Ok(Err(_)))
+    }
+
     /// Ends the process and all that it started.
     pub async fn stop(mut self) {
         self.child.stop().await;
@@ -133,11 +143,16 @@ impl Agent {
     /// there and back with no update in between.
     async fn outlast_replay(&mut self) -> Result<(), Error> {
         loop {
-            let id = self.connection.request("_fusion/ping", &json!({}));
+            let id = self.ping();
             if self.answer_to(id).await?.1 == 0 {
                 return Ok(());
             }
         }
+    }
+
+    /// Hermes has no such method. Its refusal is the answer.
+    fn ping(&mut self) -> u64 {
+        self.connection.request("_fusion/ping", &json!({}))
     }
 
     async fn call(&mut self, method: &str, params: &Value) -> Result<Value, Error> {
@@ -165,8 +180,7 @@ impl Agent {
     /// The next message, or why there will be none. Safe to cancel.
     async fn receive(&mut self) -> Result<Message, Error> {
         // A descendant may hold the pipe open, so its end is not waited for once Hermes is gone.
-        let gone =
-            self.child.wait().then(|_| tokio::time::sleep(std::time::Duration::from_millis(100)));
+        let gone = self.child.wait().then(|_| tokio::time::sleep(Duration::from_millis(100)));
         let received = tokio::select! {
             biased;
             received = self.connection.receive() => received,
