@@ -10,6 +10,8 @@ use crate::process::{Exit, Interruption, SpawnError};
 
 /// How much of Hermes's or the provider's words an error quotes.
 const WORDS_LIMIT: usize = 1000;
+/// Stands in for Hermes's words when it gave none.
+pub(super) const NO_REPLY: &str = "Hermes ended without a reply";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,6 +39,8 @@ pub enum Error {
          and no NUL. ACP can carry it: {ACP_REMEDY}, and leave `transport` at \"auto\""
     )]
     PromptTooLong { bytes: usize, limit: usize },
+    #[error("the prompt is empty; give it some text")]
+    EmptyPrompt,
     #[error("{0}")]
     InvalidInput(String),
     #[error("Hermes wrote more than {} MiB in one turn; ask for a shorter reply", super::REPLY_LIMIT >> 20)]
@@ -96,7 +100,7 @@ impl Error {
             Self::Aborted => "ABORTED",
             Self::BadProfile { .. } => "PROFILE",
             Self::PromptTooLong { .. } => "PROMPT_TOO_LONG",
-            Self::InvalidInput(_) => "INVALID_INPUT",
+            Self::EmptyPrompt | Self::InvalidInput(_) => "INVALID_INPUT",
             Self::OutputTooLarge => "OUTPUT_TOO_LARGE",
             Self::Protocol(_) => "PROTOCOL",
             Self::Unavailable { .. } => "TRANSPORT_UNAVAILABLE",

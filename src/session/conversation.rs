@@ -70,7 +70,7 @@ impl Conversation {
                 (lodging.fingerprint == fingerprint && lodging.is_sound()).then_some(lodging)
             })
             .unwrap_or_else(|| {
-                Lodging::start(target.clone(), Arc::clone(&self.options), plan, resume)
+                Lodging::start(target.clone(), Arc::clone(&self.options), plan, resume, fingerprint)
             })
     }
 

@@ -28,7 +28,7 @@ pub struct Exchange<'a> {
 impl Exchange<'_> {
     pub async fn run(&mut self, mut prompt: Prompt) -> Result<Reply, Error> {
         if prompt.text.trim().is_empty() && prompt.images.is_empty() {
-            return Err(Error::InvalidInput("the prompt is empty; give it some text".into()));
+            return Err(Error::EmptyPrompt);
         }
         let mut earlier = self.conversation.comments();
         if self.conversation.has_aborted_prompt().await {

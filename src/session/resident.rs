@@ -76,8 +76,8 @@ impl Lodging {
         options: Arc<Options>,
         plan: Plan,
         resume: Option<String>,
+        fingerprint: u64,
     ) -> Self {
-        let fingerprint = fingerprint(&target, &options, plan);
         let starting = tokio::spawn(async move {
             Resident::start(&target, &options, plan, resume.as_deref()).await
         });

@@ -8,6 +8,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::stream::Stream;
 use super::{Agent, Permissions, refusal};
 use crate::hermes::chat::strip_ansi;
+use crate::hermes::error::NO_REPLY;
 use crate::hermes::store::Record;
 use crate::hermes::{Cause, Error, Event, Mark, Prompt, REPLY_LIMIT, Reply, Sink, Store, Usage};
 use crate::process::Deadline;
@@ -162,7 +163,7 @@ impl Agent {
             return Ok(End::Paused { rounds, summary: text });
         }
         if text.is_empty() {
-            return Err(Error::failed(Cause::NoReply, None, "Hermes ended without a reply"));
+            return Err(Error::failed(Cause::NoReply, None, NO_REPLY));
         }
         Ok(End::Replied(Reply { text, limit_reached: false }))
     }
@@ -178,9 +179,7 @@ impl Agent {
         let last = |sign: &str| log.lines().rev().find_map(|line| Some(line.split_once(sign)?.1));
         match (last("📝 Error: "), last("❌ ")) {
             (Some(words), _) => Error::failed(Cause::Provider, None, words),
-            (None, words) => {
-                Error::failed(Cause::NoReply, None, words.unwrap_or("Hermes ended without a reply"))
-            }
+            (None, words) => Error::failed(Cause::NoReply, None, words.unwrap_or(NO_REPLY)),
         }
     }
 

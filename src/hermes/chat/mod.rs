@@ -94,7 +94,7 @@ impl<'a> Turn<'a> {
         let mut launch = target.launch(self.tools != Tools::All);
         let mut text = Cow::from(&self.prompt.text);
         if text.trim().is_empty() {
-            return Err(Error::InvalidInput("the prompt is empty; give it some text".into()));
+            return Err(Error::EmptyPrompt);
         }
 
         if !self.instructions.is_empty() {

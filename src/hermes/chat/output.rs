@@ -30,7 +30,7 @@ pub struct Parsed {
 /// The reply, as far as the output alone tells it: without ANSI codes, and with LF line ends.
 pub fn parse(stdout: &str, stderr: &str) -> Option<Parsed> {
     let stdout = strip_ansi(stdout);
-    let (session_id, rest) = split_off_id(&stdout, &strip_ansi(stderr))?;
+    let (session_id, rest) = split_off_id(&stdout, stderr)?;
     let is_interleaved = rest.len() < stdout.len();
     let mut body = clean(rest).replace("\r\n", "\n").replace('\r', "\n");
     if is_interleaved {

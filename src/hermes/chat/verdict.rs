@@ -1,6 +1,7 @@
 //! Decides what a finished `hermes chat` amounts to: a reply, or a failure and its cause.
 
 use super::output::{self, LIMIT_NOTICE, strip_ansi};
+use crate::hermes::error::NO_REPLY;
 use crate::hermes::store::Record;
 use crate::hermes::{Cause, Error, Reply};
 use crate::process::Exit;
@@ -101,9 +102,7 @@ pub fn failure(exit: Exit, stdout: &str, stderr: &str) -> Error {
     let (cause, words) = match announced {
         _ if exit == AWAITING_INPUT => (Cause::AwaitingInput, last_lines(&complaints)),
         Some((cause, words)) => (cause, words.to_owned()),
-        None if exit.success() && first_paragraph.is_empty() => {
-            (Cause::NoReply, "Hermes ended without a reply".into())
-        }
+        None if exit.success() && first_paragraph.is_empty() => (Cause::NoReply, NO_REPLY.into()),
         None if exit.success() => (Cause::NoReply, first_paragraph.into()),
         None if complaints.is_empty() => (Cause::Unknown, first_paragraph.into()),
         None => (Cause::Unknown, last_lines(&complaints)),
