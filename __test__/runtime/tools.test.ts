@@ -194,7 +194,7 @@ describe.each(VERSIONS)("Hermes %s over ACP", (version) => {
     world.script({ text: pieces(), thinking: "Let me think." });
     expect(await say("Hello")).toBe("First, second.");
     expect(text).toEqual(["First, ", "second."]);
-    if (version !== "0.13.0") expect(thinking.join("")).toBe("Let me think.");
+    expect(thinking.join("")).toBe("Let me think.");
   });
 
   test("a dangerous command needs yolo", async () => {
