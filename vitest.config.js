@@ -1,8 +1,12 @@
 import { defineConfig } from "vitest/config";
+import { cases } from "./testkit/matrix.js";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [mode === "fusion" ? "__test__/fusion/*.real.ts" : "__test__/**/*.test.ts"],
+    include:
+      mode === "fusion"
+        ? ["__test__/fusion/*.real.ts"]
+        : cases(["__test__/**/*.test.ts"], ["__test__/**/*.full.ts"]),
     // A real Hermes takes seconds to start, and several times that on a busy machine.
     testTimeout: 180_000,
     hookTimeout: 180_000,

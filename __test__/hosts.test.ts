@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { root } from "../scripts/lib/project.js";
-import { enterScratch } from "./support/world.js";
+import { enterScratch } from "../testkit/world.js";
 
 const USES = {
   shim: `const { url } = await api.startShim({ port: 0, command: "claude", profile: "generic" });

@@ -5,10 +5,10 @@ import { existsSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFil
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { program } from "../scripts/lib/programs.js";
+import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
-import { configureWorkers, startWorkerModel } from "../scripts/lib/workers.js";
-import { makeWorld } from "./support/world.js";
+import { configureWorkers, startWorkerModel } from "../testkit/workers.js";
+import { makeWorld } from "../testkit/world.js";
 
 const run = promisify(execFile);
 const PAGES = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)];

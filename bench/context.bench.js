@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createContextReporter, injectContext } from "../dist/index.js";
-import { makeScratch } from "../scripts/lib/scratch.js";
+import { makeScratch } from "../testkit/scratch.js";
 import { race, report, round } from "./measure.js";
 
 const { env, project, remove } = makeScratch();

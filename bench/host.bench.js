@@ -9,9 +9,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
 import plugin, { HermesRuntimeAdapter, parseHermesOutput } from "../dist/index.js";
-import { program } from "../scripts/lib/programs.js";
+import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
-import { configureHermes, makeScratch } from "../scripts/lib/scratch.js";
+import { configureHermes, makeScratch } from "../testkit/scratch.js";
 import { median, race, report, round, sample } from "./measure.js";
 
 const run = promisify(execFile);
@@ -52,7 +52,7 @@ report("Parsing 10 MB ÷ 1 MB (10 is linear)", {
 
 // On this thread, the model's own work would count as ours.
 const model = new Worker(
-  `import(${JSON.stringify(join(root, "scripts/lib/model.js"))})
+  `import(${JSON.stringify(join(root, "testkit/model.js"))})
     .then(({ startModel }) => startModel(() => ({ text: Array(600).fill("語".repeat(100)) })))
     .then(({ url }) => require("node:worker_threads").parentPort.postMessage(url))`,
   { eval: true },

@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import plugin, { HermesRuntimeAdapter, probeHermesBinary } from "../dist/index.js";
-import { startModel } from "../scripts/lib/model.js";
-import { program } from "../scripts/lib/programs.js";
+import { startModel } from "../testkit/model.js";
+import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
-import { configureHermes, makeScratch } from "../scripts/lib/scratch.js";
+import { configureHermes, makeScratch } from "../testkit/scratch.js";
 import { median, race, report, round, sample, time } from "./measure.js";
 
 const run = promisify(execFile);

@@ -6,11 +6,11 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { configure } from "../__test__/shim/clis.js";
-import { startProvider } from "../__test__/shim/provider.js";
-import { program } from "../scripts/lib/programs.js";
+import { configure } from "../testkit/clis.js";
+import { startProvider } from "../testkit/provider.js";
+import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
-import { makeScratch } from "../scripts/lib/scratch.js";
+import { makeScratch } from "../testkit/scratch.js";
 import { median, race, report, round, time } from "./measure.js";
 
 /** A live model and Hermes's tools leave at least this between requests, in which `claude` starts. */

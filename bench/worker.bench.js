@@ -4,10 +4,10 @@ import { execFile, execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { startWorkerServer } from "../scripts/lib/mcp.js";
-import { program } from "../scripts/lib/programs.js";
-import { makeScratch } from "../scripts/lib/scratch.js";
-import { configureWorkers, startWorkerModel } from "../scripts/lib/workers.js";
+import { startWorkerServer } from "../testkit/mcp.js";
+import { program } from "../testkit/programs.js";
+import { makeScratch } from "../testkit/scratch.js";
+import { configureWorkers, startWorkerModel } from "../testkit/workers.js";
 import { median, race, report, round, time } from "./measure.js";
 
 const scratch = makeScratch();

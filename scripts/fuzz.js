@@ -3,8 +3,8 @@
 import { readdirSync } from "node:fs";
 import { join, parse } from "node:path";
 import { parseArgs } from "node:util";
-import { writeSubject } from "./lib/fuzz.js";
-import { installOnce } from "./lib/programs.js";
+import { shareLockFile } from "./lib/fuzz.js";
+import { installOnce } from "../testkit/programs.js";
 import { announce, root, run } from "./lib/project.js";
 
 const CARGO_FUZZ = "cargo-fuzz@0.13.2";
@@ -19,7 +19,7 @@ const tools = installOnce("cargo-fuzz", CARGO_FUZZ, (folder) => {
   announce(`Installing ${CARGO_FUZZ} into .cache/cargo-fuzz`);
   run("cargo", ["install", "--debug", "--locked", "--root", folder, CARGO_FUZZ]);
 });
-writeSubject();
+shareLockFile();
 
 // Sanitizers need a nightly Rust, and have little to find in parsers without `unsafe`.
 const build = ["--dev", "--sanitizer", "none"];

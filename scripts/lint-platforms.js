@@ -5,7 +5,7 @@
 
 import { spawnSync } from "node:child_process";
 import { delimiter, join } from "node:path";
-import { installOnce } from "./lib/programs.js";
+import { installOnce } from "../testkit/programs.js";
 import { announce, minimumRust, root, run } from "./lib/project.js";
 
 const LINUX = "x86_64-unknown-linux-gnu";

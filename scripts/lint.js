@@ -2,8 +2,8 @@
 
 import { join } from "node:path";
 import { build } from "./lib/build.js";
-import { writeSubject } from "./lib/fuzz.js";
-import { program } from "./lib/programs.js";
+import { shareLockFile } from "./lib/fuzz.js";
+import { program } from "../testkit/programs.js";
 import { announce, root, run, runDependency } from "./lib/project.js";
 
 announce("Checking the Rust");
@@ -11,7 +11,7 @@ run("cargo", ["fmt", "--check"]);
 run("cargo", ["clippy", "--locked", "--all-targets", "--", "--deny", "warnings"]);
 
 announce("Checking the fuzz targets");
-writeSubject();
+shareLockFile();
 run("cargo", ["fmt", "--check"], { cwd: join(root, "fuzz") });
 run(
   "cargo",

@@ -1,7 +1,7 @@
 /** `npm run soak [-- SEED]`: the long form of the test of faults under load. */
 
 import { build } from "./lib/build.js";
-import { program } from "./lib/programs.js";
+import { program } from "../testkit/programs.js";
 import { announce, runDependency } from "./lib/project.js";
 
 const seed = process.argv[2] ?? `${Date.now() % 1_000_000}`;

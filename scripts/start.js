@@ -1,10 +1,10 @@
 /** `npm start [-- PROMPT]`: builds, then holds a short conversation with Hermes through the addon. */
 
 import { build } from "./lib/build.js";
-import { startModel, textOf } from "./lib/model.js";
-import { program } from "./lib/programs.js";
+import { startModel, textOf } from "../testkit/model.js";
+import { program } from "../testkit/programs.js";
 import { announce } from "./lib/project.js";
-import { configureHermes, makeScratch } from "./lib/scratch.js";
+import { configureHermes, makeScratch } from "../testkit/scratch.js";
 
 build();
 /** @type {typeof import("../js/index.js")} */

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { build } from "./lib/build.js";
-import { program } from "./lib/programs.js";
+import { program } from "../testkit/programs.js";
 import { runDependency } from "./lib/project.js";
 
 const fusion = process.env.FUSION_BIN && resolve(process.env.INIT_CWD ?? "", process.env.FUSION_BIN);

@@ -1,7 +1,7 @@
 /** `npm test`: builds, installs the real programs, and runs both suites. Arguments go to vitest. */
 
 import { build } from "./lib/build.js";
-import { PROGRAMS, program } from "./lib/programs.js";
+import { PROGRAMS, program } from "../testkit/programs.js";
 import { announce, run, runDependency } from "./lib/project.js";
 
 build();

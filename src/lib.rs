@@ -11,7 +11,6 @@ pub mod doctor;
 pub mod git;
 pub mod hermes;
 mod log;
-pub mod node;
 pub mod process;
 pub mod session;
 pub mod shim;

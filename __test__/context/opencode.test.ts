@@ -7,11 +7,11 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { injectContext } from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
+import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { makeScratch } from "../../scripts/lib/scratch.js";
-import { configureWorkers, startWorkerModel } from "../../scripts/lib/workers.js";
-import { processesWith } from "../support/processes.js";
+import { makeScratch } from "../../testkit/scratch.js";
+import { configureWorkers, startWorkerModel } from "../../testkit/workers.js";
+import { processesWith } from "../../testkit/processes.js";
 
 const options = { modelFilter: "FIRST", extraEnvironment: { team: "支付" } };
 

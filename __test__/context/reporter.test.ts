@@ -6,8 +6,8 @@ import { release, type } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { type ContextOptions, createContextReporter } from "../../dist/index.js";
-import { makeScratch } from "../../scripts/lib/scratch.js";
-import { processesWith } from "../support/processes.js";
+import { makeScratch } from "../../testkit/scratch.js";
+import { processesWith } from "../../testkit/processes.js";
 
 function setUp(options: ContextOptions = {}) {
   const scratch = makeScratch();

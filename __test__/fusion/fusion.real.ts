@@ -8,8 +8,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFailed, onTestFinished, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
-import { makeRepository, workTask } from "../support/task.js";
-import { makeWorld } from "../support/world.js";
+import { makeRepository, workTask } from "../../testkit/task.js";
+import { makeWorld } from "../../testkit/world.js";
 
 const PLUGIN = "fusion-plugin-hermes-runtime";
 const { FUSION_BIN } = process.env;

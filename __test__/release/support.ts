@@ -6,10 +6,10 @@ import { constants, setPriority, tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
-import { startModel, textOf } from "../../scripts/lib/model.js";
-import { program } from "../../scripts/lib/programs.js";
+import { startModel, textOf } from "../../testkit/model.js";
+import { program } from "../../testkit/programs.js";
 import { readManifest, root, windows } from "../../scripts/lib/project.js";
-import { configureHermes, makeScratch } from "../../scripts/lib/scratch.js";
+import { configureHermes, makeScratch } from "../../testkit/scratch.js";
 
 export const PACKAGE: string = readManifest(root).name;
 

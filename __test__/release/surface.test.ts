@@ -7,9 +7,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import * as main from "../../dist/index.js";
-import { startWorkerServer } from "../../scripts/lib/mcp.js";
+import { startWorkerServer } from "../../testkit/mcp.js";
 import { readManifest, root } from "../../scripts/lib/project.js";
-import { enterScratch } from "../support/world.js";
+import { enterScratch } from "../../testkit/world.js";
 import { publicDeclarations } from "./declarations.js";
 
 const { bin, engines, exports, version } = readManifest(root);

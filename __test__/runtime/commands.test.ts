@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import plugin from "../../dist/index.js";
-import { enterScratch, makeWorld } from "../support/world.js";
+import { enterScratch, makeWorld } from "../../testkit/world.js";
 
 test("`chat` prints the exact reply, and resumes from a piped prompt", async () => {
   const world = await makeWorld();

@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
-import { ChatLog } from "../support/fusion.js";
-import { TRANSPORTS, VERSIONS, call, callHost, hostTool, makeWorld, shell } from "../support/world.js";
+import { ChatLog } from "../../testkit/fusion.js";
+import { TRANSPORTS, VERSIONS, call, callHost, hostTool, makeWorld, shell } from "../../testkit/world.js";
 
 /** A dashboard chat: every message is a session of its own. */
 async function makeChat(version?) {

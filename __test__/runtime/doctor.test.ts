@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runDoctor } from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
-import { VERSIONS, enterScratch, makeWorld } from "../support/world.js";
+import { program } from "../../testkit/programs.js";
+import { VERSIONS, enterScratch, makeWorld } from "../../testkit/world.js";
 
 const problems = ({ checks }) =>
   Object.fromEntries(

@@ -2,9 +2,9 @@ import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as api from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
+import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { VERSIONS, enterScratch, makeWorld } from "../support/world.js";
+import { VERSIONS, enterScratch, makeWorld } from "../../testkit/world.js";
 
 const DEFAULTS = { binaryPath: "hermes", maxTurns: 12, yolo: false, cliTimeoutMs: 300_000 };
 const read = (file) => readFileSync(join(root, file), "utf8");

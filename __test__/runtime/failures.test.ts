@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { EVERYWHERE, TRANSPORTS, VERSIONS, call, makeWorld, shell } from "../support/world.js";
+import { EVERYWHERE, TRANSPORTS, VERSIONS, call, makeWorld, shell } from "../../testkit/world.js";
 
 describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
   test("a failure has the provider's words and no transcript, and the session goes on", async () => {

@@ -3,8 +3,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { makeGate } from "../support/fusion.js";
-import { enterScratch, open } from "../support/world.js";
+import { makeGate } from "../../testkit/fusion.js";
+import { enterScratch, open } from "../../testkit/world.js";
 
 async function withFake(body, options = {}) {
   const scratch = enterScratch();

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
-import { enterScratch } from "../support/world.js";
+import { enterScratch } from "../../testkit/world.js";
 
 const MIB = 1 << 20;
 /** It has no ACP, unless a test says what to send for a prompt. */

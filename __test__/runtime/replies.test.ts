@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
-import { EVERYWHERE, VERSIONS, call, makeWorld, shell } from "../support/world.js";
+import { EVERYWHERE, VERSIONS, call, makeWorld, shell } from "../../testkit/world.js";
 
 const AWKWARD = [
   "Query: this first line is the model's",

@@ -2,9 +2,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
-import { makeGate } from "../support/fusion.js";
+import { makeGate } from "../../testkit/fusion.js";
 import {
   EVERYWHERE,
+  MAIN,
   TRANSPORTS,
   VERSIONS,
   call,
@@ -12,7 +13,7 @@ import {
   hostTool,
   makeWorld,
   shell,
-} from "../support/world.js";
+} from "../../testkit/world.js";
 
 describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, transport) => {
   test("read-only runs the host's tools and the reading ones, and nothing else even with yolo", async () => {
@@ -141,7 +142,7 @@ describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, tra
 
 describe.each(TRANSPORTS)("over %s", (transport) => {
   test("pausing may abort and dispose the session, as Fusion's executor does", async () => {
-    const world = await makeWorld("0.19.0", { companion: true });
+    const world = await makeWorld(MAIN, { companion: true });
     const gate = makeGate({ command_execution: "require-approval" });
     const { session, say } = await world.open({ transport }, { actionGateContext: gate });
     gate.pauseForApproval = () => session.abort().then(session.dispose);
@@ -151,7 +152,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
   });
 
   test("a companion that is enabled but does not load is not relied on", async () => {
-    const world = await makeWorld("0.19.0", { companion: true });
+    const world = await makeWorld(MAIN, { companion: true });
     writeFileSync(join(world.hermesHome, "plugins/fusion/__init__.py"), "raise SystemError");
     const gated = await world.open({ transport }, { actionGateContext: makeGate({ git_write: "block" }) });
     await expect(gated.say("Work")).rejects.toMatchObject({

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import plugin, * as api from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
-import { call, enterScratch, makeWorld } from "../support/world.js";
+import { call, enterScratch, makeWorld } from "../../testkit/world.js";
 
 const OURS = fs.readFileSync(join(root, "skills/fusion/SKILL.md"), "utf8");
 const FUSIONS = "---\nname: fusion\n---\nUse fn_task_create, or fn_mission_create.";

@@ -7,8 +7,8 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { HermesRuntimeAdapter } from "../../dist/index.js";
-import { textOf } from "../../scripts/lib/model.js";
-import { enterScratch, makeWorld, shell } from "../support/world.js";
+import { textOf } from "../../testkit/model.js";
+import { MAIN, enterScratch, makeWorld, shell } from "../../testkit/world.js";
 
 const { SOAK_SEED = "1", SOAK_FAKE_TURNS = "320", SOAK_REAL_TURNS = "16" } = process.env;
 const HALF_AN_HOUR = { timeout: 1_800_000 };
@@ -17,7 +17,7 @@ const MEMORY_SLACK = 96 << 20;
 
 test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async () => {
   const scratch = enterScratch();
-  scratch.fake(`require(${JSON.stringify(join(import.meta.dirname, "../support/faulty-hermes.cjs"))})`);
+  scratch.fake(`require(${JSON.stringify(join(import.meta.dirname, "../../testkit/faulty-hermes.cjs"))})`);
   const faults = {
     none: 120,
     badBytes: 10,
@@ -41,7 +41,7 @@ test(`${SOAK_REAL_TURNS} turns over real Hermes, 8 at a time`, HALF_AN_HOUR, asy
     if (fault === "stall") return shell("sleep 600");
     return fault === "refused" ? { error: [401, "No."] } : token;
   };
-  const world = await makeWorld("0.19.0", { companion: true, otherwise });
+  const world = await makeWorld(MAIN, { companion: true, otherwise });
   const faults = { none: 10, refused: 2, stall: 2, abort: 3, kill: 2 };
   await soak(world, { turns: Number(SOAK_REAL_TURNS), lanes: 8, faults, timeout: 20_000, delay: 15_000 });
 });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
-import { EVERYWHERE, TRANSPORTS, makeWorld, shell } from "../support/world.js";
+import { EVERYWHERE, TRANSPORTS, makeWorld, shell } from "../../testkit/world.js";
 
 const LONG_TOOL = shell("sleep 987 | cat");
 

@@ -8,9 +8,9 @@ import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
 import { describe, expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
+import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { TRANSPORTS, call, callHost, makeWorld, shell } from "../support/world.js";
+import { TRANSPORTS, call, callHost, makeWorld, shell } from "../../testkit/world.js";
 
 const ENTRY = JSON.stringify(join(root, "dist/index.js"));
 

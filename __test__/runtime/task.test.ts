@@ -2,9 +2,9 @@
 
 import { expect, test } from "vitest";
 import plugin from "../../dist/index.js";
-import { ChatLog, makeGate } from "../support/fusion.js";
-import { PLAN, VERDICT, makeRepository, workTask } from "../support/task.js";
-import { hostTool, makeWorld } from "../support/world.js";
+import { ChatLog, makeGate } from "../../testkit/fusion.js";
+import { PLAN, VERDICT, makeRepository, workTask } from "../../testkit/task.js";
+import { hostTool, makeWorld } from "../../testkit/world.js";
 
 const CARD = {
   binaryPath: "",

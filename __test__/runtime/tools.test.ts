@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { VERSIONS, call, callHost, deferred, hostTool, makeWorld, shell } from "../support/world.js";
+import { MAIN, VERSIONS, call, callHost, deferred, hostTool, makeWorld, shell } from "../../testkit/world.js";
 
 /** Each way in which Fusion's tools reach Hermes. */
 const ROUTES = [
@@ -86,7 +86,7 @@ describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transpor
 });
 
 test.each([false, true])("sixty tools work from behind tool_search (companion: %s)", async (companion) => {
-  const world = await makeWorld("0.19.0", { companion, config: { model: { context_length: 100_000 } } });
+  const world = await makeWorld(MAIN, { companion, config: { model: { context_length: 100_000 } } });
   const customTools = Array.from({ length: 60 }, (_, n) => ({
     ...hostTool(`fn_tool_${n}`),
     description: "It does a job. ".repeat(60),
@@ -223,7 +223,7 @@ describe.each(["chat", "acp"])("over %s", (transport) => {
   });
 
   test("an image reaches the model", async () => {
-    const world = await makeWorld("0.19.0", { config: { model: { supports_vision: true } } });
+    const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
     const data =
       "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
     const { say } = await world.open(transport === "chat" ? { transport } : {});

@@ -4,9 +4,9 @@ import { readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { startShim } from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
-import { processesWith } from "../support/processes.js";
-import type { Seen } from "./provider.js";
+import { program } from "../../testkit/programs.js";
+import { processesWith } from "../../testkit/processes.js";
+import type { Seen } from "../../testkit/provider.js";
 import {
   PIXEL,
   type Setup,

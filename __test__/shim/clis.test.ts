@@ -3,8 +3,8 @@
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { processesWith } from "../support/processes.js";
-import { STARTED } from "./clis.js";
+import { processesWith } from "../../testkit/processes.js";
+import { STARTED } from "../../testkit/clis.js";
 import { PIXEL, type Setup, calling, open, stalled, terminal, tools, user } from "./support.js";
 
 const CALLS: [string, object][] = [

@@ -1,7 +1,7 @@
 /** `hermes-shim-http`, as a user starts it. */
 
 import { expect, onTestFinished, test } from "vitest";
-import { processesWith } from "../support/processes.js";
+import { processesWith } from "../../testkit/processes.js";
 import { type Cli, prepare, runShim, serve } from "./support.js";
 
 async function prepared(cli: Cli) {

@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import type { ShimOptions } from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
+import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { processesWith } from "../support/processes.js";
-import { configure } from "./clis.js";
-import type { Seen } from "./provider.js";
+import { processesWith } from "../../testkit/processes.js";
+import { configure } from "../../testkit/clis.js";
+import type { Seen } from "../../testkit/provider.js";
 import { launch, openForTest, prepare, serve, stalled, user } from "./support.js";
 
 const git = {

@@ -3,8 +3,8 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { type ProgramName, program } from "../../scripts/lib/programs.js";
-import { configureHermes } from "../../scripts/lib/scratch.js";
+import { type ProgramName, program } from "../../testkit/programs.js";
+import { configureHermes } from "../../testkit/scratch.js";
 import { type Cli, calling, launch, prepare, serve } from "./support.js";
 
 async function start(cli: Cli, mode: string, hermes: ProgramName = "hermes-0.19.0") {

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { startShim } from "../../dist/index.js";
-import { processesWith } from "../support/processes.js";
+import { processesWith } from "../../testkit/processes.js";
 import { PIXEL, type Setup, calling, open, openForTest, stalled, tools, user } from "./support.js";
 
 const promptOf = ({ provider }: Setup) => {

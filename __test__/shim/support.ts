@@ -4,11 +4,11 @@ import { join } from "node:path";
 import OpenAI from "openai";
 import { onTestFinished } from "vitest";
 import { type ShimOptions, startShim } from "../../dist/index.js";
-import { program } from "../../scripts/lib/programs.js";
+import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { makeScratch } from "../../scripts/lib/scratch.js";
-import { configure } from "./clis.js";
-import { type Answer, type Seen, startProvider } from "./provider.js";
+import { makeScratch } from "../../testkit/scratch.js";
+import { configure } from "../../testkit/clis.js";
+import { type Answer, type Seen, startProvider } from "../../testkit/provider.js";
 
 export type Cli = "claude" | "codex" | "opencode" | "opencode2" | "generic";
 
@@ -28,7 +28,11 @@ export async function prepare(cli: Cli) {
   const [scratch, provider] = [makeScratch(), await startProvider()];
   const options: ShimOptions =
     cli === "generic"
-      ? { command: "node", args: [join(import.meta.dirname, "command.js"), provider.url], env: scratch.env }
+      ? {
+          command: "node",
+          args: [join(import.meta.dirname, "../../testkit/generic-command.js"), provider.url],
+          env: scratch.env,
+        }
       : { command: program(cli), env: configure(cli, scratch, provider.url) };
   const remove = () => {
     provider.close();

@@ -5,10 +5,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { COMMAND } from "../../scripts/lib/mcp.js";
-import { startModel, textOf } from "../../scripts/lib/model.js";
-import { program } from "../../scripts/lib/programs.js";
-import { configureHermes } from "../../scripts/lib/scratch.js";
+import { COMMAND } from "../../testkit/mcp.js";
+import { startModel, textOf } from "../../testkit/model.js";
+import { program } from "../../testkit/programs.js";
+import { configureHermes } from "../../testkit/scratch.js";
 import { CLIS, setUp } from "./support.js";
 
 test.each([

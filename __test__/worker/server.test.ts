@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { COMMAND } from "../../scripts/lib/mcp.js";
+import { COMMAND } from "../../testkit/mcp.js";
 import { CLIS, NEVER, setUp, writeFiles } from "./support.js";
 
 const { write, shell } = CLIS.claude;

@@ -2,11 +2,11 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { startWorkerServer } from "../../scripts/lib/mcp.js";
-import { program } from "../../scripts/lib/programs.js";
-import { makeScratch } from "../../scripts/lib/scratch.js";
-import { configureWorkers, startWorkerModel } from "../../scripts/lib/workers.js";
-import { processesWith } from "../support/processes.js";
+import { startWorkerServer } from "../../testkit/mcp.js";
+import { program } from "../../testkit/programs.js";
+import { makeScratch } from "../../testkit/scratch.js";
+import { configureWorkers, startWorkerModel } from "../../testkit/workers.js";
+import { processesWith } from "../../testkit/processes.js";
 
 /** How a model asks each real CLI to write a file and to run a command. */
 export const CLIS = {

@@ -15,7 +15,14 @@ export function build({ debug = false } = {}) {
   }
   announce("Building the addon (a first build takes a few minutes)");
   const output = ["--output-dir", "native", "--js", "index.cjs", "--dts", "index.d.cts"];
-  runDependency("napi", ["build", "--platform", ...output, ...(debug ? [] : ["--release"])]);
+  runDependency("napi", [
+    "build",
+    "--platform",
+    "--package",
+    "fusion-hermes-node",
+    ...output,
+    ...(debug ? [] : ["--release"]),
+  ]);
 
   announce("Building the TypeScript");
   runDependency("tsc", []);

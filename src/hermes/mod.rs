@@ -31,7 +31,6 @@ pub use turn::{
     EFFORT_WARNING, Event, Image, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
     with_instructions,
 };
-#[cfg(fuzzing)]
 pub use {config_edit::Entry, config_edit::Member, store::Record};
 
 /// Runs file work away from the threads that drive the pipes.

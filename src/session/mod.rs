@@ -24,7 +24,6 @@ use tokio_util::sync::CancellationToken;
 pub use host::{Host, Question};
 pub use options::Options;
 pub use policy::Policy;
-#[cfg(fuzzing)]
 pub use policy::git_commands;
 
 use crate::hermes::chat::WindDown;

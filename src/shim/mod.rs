@@ -34,7 +34,6 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::instrument::WithSubscriber;
 
 pub use options::{API_KEY_VARIABLE, Options};
-#[cfg(fuzzing)]
 pub use {commands::Conversation, compaction::compact, options::Compaction, silence::*, wire::*};
 
 use crate::coder::model::SetupError;

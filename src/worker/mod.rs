@@ -20,5 +20,4 @@ pub use server::serve;
 pub use settings::Settings;
 pub use supervisor::Workers;
 pub use tools::{Caller, Reply};
-#[cfg(fuzzing)]
 pub use {parameters::*, state::*};

@@ -32,7 +32,6 @@ pub use program::{Profile, Program, SetupError, Tuning};
 pub use prompt::{
     Assistant, Call, Effort, Image, Message, Part, Prompt, Signed, Tool, ToolChoice, text_of,
 };
-#[cfg(fuzzing)]
 pub use {
     answer::Sink as AnswerSink, claude::ClaudeTranslator, opencode::OpenCodeTranslator,
     sse::Decoder, text::Scanner,

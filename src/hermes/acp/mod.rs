@@ -13,7 +13,6 @@ use tempfile::TempDir;
 use tokio::process::ChildStdout;
 
 pub use permission::Permissions;
-#[cfg(fuzzing)]
 pub use stream::Stream;
 pub use turn::{End, Turn};
 

@@ -18,7 +18,6 @@ pub use args::{argument_limit, arguments, fits_an_argument};
 pub use output::{Parsed, parse, strip_ansi};
 pub use run::{Run, WindDown};
 pub(super) use verdict::failure;
-#[cfg(fuzzing)]
 pub use verdict::{Evidence, judge};
 
 use super::overlay::Overlay;

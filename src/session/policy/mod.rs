@@ -11,7 +11,6 @@ use serde_json::Value;
 
 pub use action::is_built_in;
 pub use gate::{Decision, Grant};
-#[cfg(fuzzing)]
 pub use git::commands as git_commands;
 
 use super::Host;

@@ -9,7 +9,6 @@ mod request;
 mod settings;
 mod spares;
 
-#[cfg(fuzzing)]
 pub use events::Translator as ClaudeTranslator;
 
 use std::collections::HashMap;

@@ -6,7 +6,6 @@ mod api;
 mod events;
 mod server;
 
-#[cfg(fuzzing)]
 pub use events::Translator as OpenCodeTranslator;
 
 use std::sync::Arc;

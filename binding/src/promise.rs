@@ -109,7 +109,7 @@ mod tests {
     #[tokio::test]
     async fn a_panic_becomes_a_rejection_with_its_message() {
         let work =
-            crate::hermes::unblock(|| -> std::result::Result<(), _> { panic!("number {}", 7) });
+            fusion_hermes::hermes::unblock(|| -> std::result::Result<(), _> { panic!("number {}", 7) });
         let Failure { code, message, .. } = catching_panics(work).await.unwrap_err();
         assert_eq!((code, &*message), ("INTERNAL", "internal error, please report it: number 7"));
     }

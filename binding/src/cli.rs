@@ -3,8 +3,8 @@
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 
-use super::promise::{Cancellation, Variables, promise};
-use crate::cli::{self, Invocation};
+use crate::promise::{Cancellation, Variables, promise};
+use fusion_hermes::cli::{self, Invocation};
 
 /// Resolves to the exit code.
 #[napi(catch_unwind)]

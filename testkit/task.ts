@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { textOf } from "../../scripts/lib/model.js";
+import { textOf } from "./model.js";
 import { call, callHost, shell } from "./world.js";
 
 export const PLAN = `# Task: KB-001 - Add a greeting

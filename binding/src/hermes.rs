@@ -9,11 +9,11 @@ use napi_derive::napi;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::promise::{Cancellation, Failure, Variables, promise};
-use crate::hermes::profiles::ListError;
-use crate::hermes::skill::{Outcome, Skill};
-use crate::hermes::{self, Event, Home, Prompt, Settings, Target, chat, companion};
-use crate::process::{Deadline, Environment};
+use crate::promise::{Cancellation, Failure, Variables, promise};
+use fusion_hermes::hermes::profiles::ListError;
+use fusion_hermes::hermes::skill::{Outcome, Skill};
+use fusion_hermes::hermes::{self, Event, Home, Prompt, Settings, Target, chat, companion};
+use fusion_hermes::process::{Deadline, Environment};
 
 impl From<hermes::Error> for Failure {
     fn from(error: hermes::Error) -> Self {

@@ -1,4 +1,4 @@
-//! The exports of `crate::context`.
+//! The exports of `fusion_hermes::context`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use napi_derive::napi;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::promise::{Failure, Variables, promise};
-use crate::context::{self, Context, Dialect, Host, Options, Reporter, Request};
+use crate::promise::{Failure, Variables, promise};
+use fusion_hermes::context::{self, Context, Dialect, Host, Options, Reporter, Request};
 
 type Headers = BTreeMap<String, String>;
 

@@ -4,17 +4,15 @@ import { execFile } from "node:child_process";
 import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { HermesRuntimeAdapter } from "../../dist/index.js";
-import { startModel, textOf } from "../../scripts/lib/model.js";
-import { program } from "../../scripts/lib/programs.js";
-import { root } from "../../scripts/lib/project.js";
-import { configureHermes, makeScratch } from "../../scripts/lib/scratch.js";
+import { HermesRuntimeAdapter } from "../dist/index.js";
+import { startModel, textOf } from "./model.js";
+import { program } from "./programs.js";
+import { root } from "../scripts/lib/project.js";
+import { configureHermes, makeScratch } from "./scratch.js";
+import { FURTHER, MAIN, furtherHermes } from "./matrix.js";
 import { processesWith } from "./processes.js";
 
-export const VERSIONS = ["0.19.0", "0.13.0"];
-export const TRANSPORTS = ["chat", "acp"];
-/** Each release on each transport. */
-export const EVERYWHERE = VERSIONS.flatMap((version) => TRANSPORTS.map((transport) => [version, transport]));
+export { EVERYWHERE, MAIN, TRANSPORTS, VERSIONS, cases } from "./matrix.js";
 
 /** A scratch home that is the whole of `process.env` until the test ends. */
 export function enterScratch() {
@@ -81,10 +79,10 @@ export async function open(settings, options) {
 }
 
 export async function makeWorld(
-  version = "0.19.0",
+  version = MAIN,
   { companion = false, config = {}, otherwise = (_request): unknown => "Nothing more was scripted." } = {},
 ) {
-  const binaryPath = program(`hermes-${version}`);
+  const binaryPath = version === FURTHER ? furtherHermes : program(`hermes-${version}`);
   const scratch = enterScratch();
   const [steps, requests, asides] = [[], [], []];
   const model = await startModel(

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { root } from "./project.js";
+import { root } from "../scripts/lib/project.js";
 
 export const COMMAND = join(root, "bin/fusion-hermes.js");
 

@@ -2,7 +2,7 @@
 
 use napi_derive::napi;
 
-use crate::hermes::windows;
+use fusion_hermes::hermes::windows;
 
 #[napi(catch_unwind)]
 pub fn pick_executable(listing: String, extensions: Option<String>) -> Option<String> {

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { announce, cache, run, windows } from "./project.js";
+import { announce, cache, run, windows } from "../scripts/lib/project.js";
 
 /** @satisfies {Record<string, { command: string } & ({ pip: string[] } | { npm: string })>} */
 export const PROGRAMS = {

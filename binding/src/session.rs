@@ -9,10 +9,10 @@ use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi_derive::napi;
 use serde_json::{Value, json};
 
-use super::hermes::{decode, settings_of};
-use super::promise::{Cancellation, Failure, promise};
-use crate::hermes::Event;
-use crate::session::{self, Host, Question};
+use crate::hermes::{decode, settings_of};
+use crate::promise::{Cancellation, Failure, promise};
+use fusion_hermes::hermes::Event;
+use fusion_hermes::session::{self, Host, Question};
 
 /// Takes an event or a question, and answers a question with a promise.
 type Listener = ThreadsafeFunction<String, Option<Promise<String>>, String, Status, false, true>;

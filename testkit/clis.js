@@ -9,7 +9,7 @@ export const STARTED = "started";
 /**
  * Writes the configuration of a user who allows everything, and returns the CLI's environment.
  * @param {"claude" | "codex" | "opencode" | "opencode2"} cli
- * @param {ReturnType<typeof import("../../scripts/lib/scratch.js").makeScratch>} scratch
+ * @param {ReturnType<typeof import("./scratch.js").makeScratch>} scratch
  * @param {string} url
  * @returns {Record<string, string>}
  */

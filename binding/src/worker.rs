@@ -1,14 +1,14 @@
-//! The exports of `crate::worker`. Arguments and replies cross as the JSON of the MCP tools.
+//! The exports of `fusion_hermes::worker`. Arguments and replies cross as the JSON of the MCP tools.
 
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::promise::{Cancellation, Failure, Variables, promise};
-use crate::coder::task::Coder;
-use crate::context::parse_json;
-use crate::worker::{self, Caller, Settings};
+use crate::promise::{Cancellation, Failure, Variables, promise};
+use fusion_hermes::coder::task::Coder;
+use fusion_hermes::context::parse_json;
+use fusion_hermes::worker::{self, Caller, Settings};
 
 #[napi]
 pub struct Workers(worker::Workers);

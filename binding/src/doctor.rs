@@ -5,10 +5,10 @@ use std::path::Path;
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 
-use super::hermes::decode;
-use super::promise::{Variables, promise};
-use crate::doctor::Doctor;
-use crate::hermes::Settings;
+use crate::hermes::decode;
+use crate::promise::{Variables, promise};
+use fusion_hermes::doctor::Doctor;
+use fusion_hermes::hermes::Settings;
 
 #[napi(catch_unwind)]
 pub fn examine(

@@ -3,7 +3,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { windows } from "./project.js";
+import { windows } from "../scripts/lib/project.js";
 
 /** Makes a home, a project folder and the whole environment that goes with them. */
 export function makeScratch() {

@@ -1,11 +1,11 @@
-//! The exports of `crate::shim`.
+//! The exports of `fusion_hermes::shim`.
 
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde_json::Value;
 
-use super::promise::{Failure, Variables, promise};
-use crate::shim::Shim;
+use crate::promise::{Failure, Variables, promise};
+use fusion_hermes::shim::Shim;
 
 /// A listening shim, which closes if it is collected.
 #[napi]

@@ -1,4 +1,4 @@
-//! Conversions to and from JavaScript. No other module names `napi`.
+//! The Node addon: conversions between the library and JavaScript. Only this crate names `napi`.
 //!
 //! Every synchronous export is marked `catch_unwind`, and every asynchronous one goes through
 //! [`promise::promise`], so that a panic never reaches the host.

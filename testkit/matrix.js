@@ -1,0 +1,28 @@
+/**
+ * Which releases and cases a run covers. `npm test` shows each promise once, and `npm run test:full`
+ * repeats it on every release and transport.
+ */
+
+/** Set by `npm run test:full`. */
+const IS_FULL = process.env.TEST_MATRIX === "full";
+
+/** The name under which tests run the Hermes that `FURTHER_HERMES` gives the path of. */
+export const FURTHER = "further";
+export const furtherHermes = process.env.FURTHER_HERMES;
+
+/**
+ * The cases of a parameterised test: `always` in every run, and `inFull` too in a full one.
+ * @template T
+ * @param {T[]} always
+ * @param {T[]} inFull
+ */
+export function cases(always, inFull) {
+  return IS_FULL ? [...always, ...inFull] : always;
+}
+
+/** The release that a test runs unless it names one. */
+export const MAIN = furtherHermes ? FURTHER : "0.19.0";
+export const VERSIONS = cases([MAIN], furtherHermes ? [] : ["0.13.0"]);
+export const TRANSPORTS = ["chat", "acp"];
+/** Each release on each transport. */
+export const EVERYWHERE = VERSIONS.flatMap((version) => TRANSPORTS.map((transport) => [version, transport]));
