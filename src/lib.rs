@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` says how the modules fit together.
 
+pub mod blocking;
 pub mod bridge;
 pub mod cli;
 pub mod coder;

@@ -208,7 +208,7 @@ pub fn refresh_companions(
         Some(format!("{} was not updated: {error}", companion::folder(&home).display()))
     };
     promise(env, async move {
-        Ok(hermes::unblock(move || {
+        Ok(fusion_hermes::blocking::unblock(move || {
             Home::all(&variables.into()).into_iter().filter_map(refresh).collect()
         })
         .await)

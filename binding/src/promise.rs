@@ -108,8 +108,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_becomes_a_rejection_with_its_message() {
-        let work =
-            fusion_hermes::hermes::unblock(|| -> std::result::Result<(), _> { panic!("number {}", 7) });
+        let work = fusion_hermes::blocking::unblock(|| -> std::result::Result<(), _> {
+            panic!("number {}", 7)
+        });
         let Failure { code, message, .. } = catching_panics(work).await.unwrap_err();
         assert_eq!((code, &*message), ("INTERNAL", "internal error, please report it: number 7"));
     }

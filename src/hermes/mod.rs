@@ -32,13 +32,3 @@ pub use turn::{
     with_instructions,
 };
 pub use {config_edit::Entry, config_edit::Member, store::Record};
-
-/// Runs file work away from the threads that drive the pipes.
-pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(value) => value,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // The runtime is shutting down, and drops this task next.
-        Err(_) => std::future::pending().await,
-    }
-}

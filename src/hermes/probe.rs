@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Error, Install, unblock};
+use super::{Error, Install};
+use crate::blocking::unblock;
 use crate::process::{Deadline, Environment, Exit, Launch, Lines, Running, Tail};
 
 const OUTPUT_LIMIT: usize = 16 << 10;

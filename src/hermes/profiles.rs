@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::chat::strip_ansi;
 use super::home::is_profile_name;
-use super::{Config, Error, Home, Install, unblock};
+use super::{Config, Error, Home, Install};
+use crate::blocking::unblock;
 use crate::process::{Deadline, Environment, Exit, Launch, SpawnError};
 
 const OUTPUT_LIMIT: usize = 4 << 20;

@@ -8,7 +8,8 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Result};
 use serde::Deserialize;
 
-use super::{Home, ToolCall, ToolResult, Usage, unblock};
+use super::{Home, ToolCall, ToolResult, Usage};
+use crate::blocking::unblock;
 
 /// A locked store is not worth holding a reply back for.
 const LOCK_WAIT: Duration = Duration::from_millis(250);

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Config, Error, Home, Install, Settings, Store, unblock};
+use super::{Config, Error, Home, Install, Settings, Store};
+use crate::blocking::unblock;
 use crate::log::{self, LogLevel};
 use crate::process::{Environment, Launch};
 

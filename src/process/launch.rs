@@ -74,6 +74,16 @@ impl Launch {
     /// Starts the program, away from the host's terminal and as the root of a tree that ends
     /// with the returned [`Child`].
     pub fn spawn(&self) -> Result<Running, SpawnError> {
+        self.start(tree::Tree::spawn)
+    }
+
+    /// Starts a program that may itself start a server of the user's. The returned [`Child`] ends
+    /// the program alone: what it starts carries no mark of ours, and is never ended.
+    pub fn spawn_unowned(&self) -> Result<Running, SpawnError> {
+        self.start(tree::Tree::spawn_alone)
+    }
+
+    fn start(&self, spawn: fn(Command) -> io::Result<tree::Tree>) -> Result<Running, SpawnError> {
         let mut command = Command::new(&self.program);
         command
             .args(&self.args)
@@ -85,7 +95,7 @@ impl Launch {
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
         }
-        let mut tree = tree::Tree::spawn(command).map_err(|error| self.explain(error))?;
+        let mut tree = spawn(command).map_err(|error| self.explain(error))?;
         // The arguments may hold a prompt.
         tracing::debug!(program = %self.program.display(), pid = tree.id(), "started");
         let (stdin, stdout, stderr) = tree.take_pipes();

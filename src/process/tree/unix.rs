@@ -27,7 +27,8 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// The name of the mark. It is unique to this host, so that a tree inside a tree keeps both.
 static MARK: LazyLock<String> =
-    LazyLock::new(|| format!("FUSION_HERMES_TREE_{}", uuid::Uuid::new_v4().simple()));
+    LazyLock::new(|| format!("{MARK_PREFIX}{}", uuid::Uuid::new_v4().simple()));
+const MARK_PREFIX: &str = "FUSION_HERMES_TREE_";
 
 /// Ends every marked process once the host is gone, even by SIGKILL: it waits on a pipe that
 /// only the host holds. It is a shell script because the host may be no program that we can run.
@@ -48,7 +49,7 @@ static WATCHDOG: LazyLock<io::Result<std::process::Child>> = LazyLock::new(|| {
 pub struct Tree {
     root: Child,
     id: u32,
-    /// `None` once the tree is ended or released.
+    /// `None` if the descendants are not ours, and once the tree is ended or released.
     mark: Option<OsString>,
 }
 
@@ -58,6 +59,23 @@ impl Tree {
         LazyLock::force(&WATCHDOG);
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
         command.env(&*MARK, number.to_string());
+        Self::start(command, Some(format!("{}={number}", *MARK).into()))
+    }
+
+    /// A tree of the program alone. The marks of outer trees are taken off too, since their hosts
+    /// would otherwise end what the program starts.
+    pub fn spawn_alone(mut command: Command) -> io::Result<Self> {
+        let names = command.as_std().get_envs().map(|(name, _)| name.to_owned());
+        let marks: Vec<_> =
+            names.filter(|name| name.to_string_lossy().starts_with(MARK_PREFIX)).collect();
+        for mark in marks {
+            command.env_remove(mark);
+        }
+        command.kill_on_drop(true);
+        Self::start(command, None)
+    }
+
+    fn start(mut command: Command, mark: Option<OsString>) -> io::Result<Self> {
         // A session of its own has no terminal, so nothing in it can wait for a keyboard.
         #[expect(unsafe_code)]
         // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
@@ -66,7 +84,7 @@ impl Tree {
         }
         let root = command.spawn()?;
         let id = root.id().expect("nothing has waited for the child yet");
-        Ok(Self { root, id, mark: Some(format!("{}={number}", *MARK).into()) })
+        Ok(Self { root, id, mark })
     }
 
     pub fn id(&self) -> u32 {
@@ -83,7 +101,7 @@ impl Tree {
 
     pub async fn end(&mut self) {
         if self.begin_ending().await.is_err() {
-            // No thread was to be had, or nothing was left to end.
+            // No thread was to be had, or only the root is ours to end.
             let _ = self.root.start_kill();
         }
     }

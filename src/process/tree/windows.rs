@@ -22,11 +22,22 @@ pub struct Tree {
 
 impl Tree {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        let job = CommandWrap::from(command)
-            .wrap(CreationFlags(CREATE_NO_WINDOW))
-            .wrap(KillOnDrop)
-            .wrap(JobObject)
-            .spawn()?;
+        Self::start(Self::wrap(command).wrap(JobObject))
+    }
+
+    /// A tree of the program alone: without a job, what it starts is not ended with it.
+    pub fn spawn_alone(command: Command) -> io::Result<Self> {
+        Self::start(&mut Self::wrap(command))
+    }
+
+    fn wrap(command: Command) -> CommandWrap {
+        let mut command = CommandWrap::from(command);
+        command.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop);
+        command
+    }
+
+    fn start(command: &mut CommandWrap) -> io::Result<Self> {
+        let job = command.spawn()?;
         let id = job.id().expect("nothing has waited for the child yet");
         Ok(Self { job, id })
     }
