@@ -17,6 +17,7 @@ pub mod setup;
 pub mod skill;
 mod store;
 mod target;
+pub mod tools;
 mod turn;
 pub mod windows;
 

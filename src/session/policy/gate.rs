@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::action::{Action, Category};
+use super::action::Action;
+use crate::hermes::tools::{self, Category};
 use crate::session::{Host, Question};
 
 /// How long Fusion lets an approval wait to be used.
@@ -117,8 +118,9 @@ impl Gate {
     /// `None` where the rules allow the call.
     fn decide(&self, tool: &str, actions: Vec<Action>) -> Option<Decision> {
         let Rules { tool_rules, .. } = &self.permission_policy;
+        let by_name = tools::names(tool).filter_map(|name| tool_rules.get(name)).max();
         let disposed = actions.into_iter().map(|action| {
-            let own = tool_rules.get(tool).or_else(|| tool_rules.get(&action.tool_name));
+            let own = by_name.or_else(|| tool_rules.get(&action.tool_name));
             (own.copied().unwrap_or_else(|| self.rule_for(action.category)), action)
         });
         let (disposition, action) = disposed.rev().max_by_key(|(disposition, _)| *disposition)?;

@@ -9,12 +9,12 @@ mod tests;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use action::is_built_in;
+pub use crate::hermes::tools::{has_effect, is_built_in};
 pub use gate::{Decision, Grant};
 pub use git::commands as git_commands;
 
 use super::Host;
-use action::Kind;
+use crate::hermes::tools::{self, Access, Tool};
 use gate::Gate;
 
 #[derive(Default, Hash, Deserialize)]
@@ -50,41 +50,34 @@ impl Policy {
 
     /// An error is what the model is told.
     pub async fn check(&self, tool: &str, args: &Value, host: &dyn Host) -> Result<Grant, String> {
-        let web_name = match tool {
-            "web_search" => "WebSearch",
-            "web_extract" => "WebFetch",
-            _ => tool,
+        let known = Tool::named(tool);
+        let is_listed = |fusion_names: &[&str]| {
+            self.lists(fusion_names) || tools::names(tool).any(|name| self.lists(&[name]))
         };
         let unlisted = || {
             Err(format!("Blocked: {tool} is not among the tools that Fusion allows this session."))
         };
-        match action::classify(tool, args) {
-            Kind::Bookkeeping => Ok(Grant::ByRule),
-            Kind::Reading { aliases } if self.lists(aliases) || self.lists(&[tool]) => {
-                Ok(Grant::ByRule)
+        let effects = match known.access(args) {
+            Access::Bookkeeping => return Ok(Grant::ByRule),
+            Access::Reads(fusion_names) if is_listed(fusion_names) => return Ok(Grant::ByRule),
+            Access::Reads(_) => return unlisted(),
+            Access::Acts(effects) => effects,
+        };
+        if self.read_only && !self.web_tools.iter().any(|name| Some(&**name) == known.grant_name) {
+            return Err(format!(
+                "Blocked: this Fusion session is read-only, and {tool} does more than read."
+            ));
+        }
+        if !is_listed(known.grant_name.as_slice()) && !is_listed(effects[0].fusion_name.as_slice())
+        {
+            return unlisted();
+        }
+        match &self.gate {
+            Some(gate) => {
+                let actions = action::actions(tool, known.subject, effects, args);
+                gate.admit(tool, args, actions, host).await
             }
-            Kind::Reading { .. } => unlisted(),
-            Kind::Acting(_)
-                if self.read_only
-                    && !(web_name != tool
-                        && self.web_tools.iter().any(|name| name == web_name)) =>
-            {
-                Err(format!(
-                    "Blocked: this Fusion session is read-only, and {tool} does more than read."
-                ))
-            }
-            Kind::Acting(actions) if !self.lists(&[tool, web_name, &actions[0].tool_name]) => {
-                unlisted()
-            }
-            Kind::Acting(actions) => match &self.gate {
-                Some(gate) => gate.admit(tool, args, actions, host).await,
-                None => Ok(Grant::ByRule),
-            },
+            None => Ok(Grant::ByRule),
         }
     }
-}
-
-/// Whether running a turn again would repeat what this tool did.
-pub fn has_effect(tool: &str) -> bool {
-    matches!(action::classify(tool, &Value::Null), Kind::Acting(_))
 }

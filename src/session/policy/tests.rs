@@ -88,7 +88,10 @@ fn each_category_holds_back_its_own_calls() {
         calls.into_iter().filter(|call| !allowed.contains(call)).collect::<Vec<_>>()
     };
     let by_rule = |category: &str| blocked(gated(&json!({ category: "block" }), &json!({})));
-    assert_eq!(by_rule("git_write"), ["terminal git commit", "terminal git log && git push"]);
+    assert_eq!(
+        by_rule("git_write"),
+        ["terminal git commit", "terminal git log && git push", "execute_code"]
+    );
     assert_eq!(
         by_rule("command_execution"),
         ["terminal ls", "terminal git log && git push", "execute_code"]
@@ -96,6 +99,26 @@ fn each_category_holds_back_its_own_calls() {
     assert_eq!(by_rule("file_write_delete"), ["patch", "execute_code"]);
     assert_eq!(by_rule("network_api"), ["mcp__a__b"]);
     assert_eq!(blocked(gated(&json!({}), &json!({ "edit": "block" }))), ["patch"]);
+}
+
+#[test]
+fn any_rule_that_could_apply_holds_back_an_unknown_tool() {
+    for category in ["git_write", "file_write_delete", "command_execution", "network_api"] {
+        let policy = gated(&json!({ category: "block" }), &json!({ "bash": "allow" }));
+        assert_eq!(allowed(&policy, &["web_teleport", "honcho_search"]), ["honcho_search"]);
+        let policy = gated(&json!({ category: "block" }), &json!({ "web_teleport": "allow" }));
+        assert_eq!(allowed(&policy, &["web_teleport"]), ["web_teleport"]);
+    }
+    assert!(allowed(&gated(&json!({}), &json!({ "bash": "block" })), &["shell"]).is_empty());
+}
+
+#[test]
+fn a_rule_for_one_name_of_a_tool_holds_for_the_other() {
+    let calls = ["process", "process_manage", "cronjob", "cronjob_manage"];
+    for name in ["process", "process_manage"] {
+        assert_eq!(allowed(&gated(&json!({}), &json!({ name: "block" })), &calls), calls[2..]);
+        assert_eq!(allowed(&json!({ "toolsAllowlist": [name] }), &calls), calls[..2]);
+    }
 }
 
 #[test]
