@@ -1,22 +1,9 @@
 /** Hermes's command line, without a session. */
 
-import { cancellable, encode, messageOf, native, variables } from "./native.js";
+import type { HermesCliSettings, HermesProfileSummary, Json } from "../native/shapes.js";
+import { cancellable, decode, encode, messageOf, native, variables } from "./native.js";
 
-export interface HermesCliSettings {
-  binaryPath: string;
-  model?: string;
-  provider?: string;
-  maxTurns: number;
-  yolo: boolean;
-  cliTimeoutMs: number;
-  profile?: string;
-  /** Absent means `"auto"`. */
-  transport?: "auto" | "chat" | "acp";
-  taskMaxTurns?: number;
-  taskTimeoutMs?: number;
-  strictPolicy?: boolean;
-  toolWaitMs?: number;
-}
+export type { HermesCliSettings, HermesProfileSummary };
 
 export interface HermesCliResult {
   body: string;
@@ -29,14 +16,6 @@ export interface HermesBinaryStatus {
   version?: string;
   reason?: string;
   probeDurationMs: number;
-}
-
-export interface HermesProfileSummary {
-  name: string;
-  model?: string;
-  gateway?: string;
-  alias?: string;
-  isDefault: boolean;
 }
 
 export type HermesErrorCode =
@@ -72,9 +51,7 @@ interface BinaryOptions {
 
 /** Each setting from `settings`, else from its environment variable, else its default. */
 export function resolveCliSettings(settings?: object): HermesCliSettings {
-  const resolved = JSON.parse(
-    native().resolveSettings(encodeSettings(settings), variables()),
-  ) as HermesCliSettings;
+  const resolved = decode(native().resolveSettings(encodeSettings(settings), variables()));
   return { model: undefined, provider: undefined, profile: undefined, ...resolved };
 }
 
@@ -116,7 +93,7 @@ export async function probeHermesBinary(options?: BinaryOptions): Promise<Hermes
 }
 
 export async function listHermesProfiles(options?: BinaryOptions): Promise<HermesProfileSummary[]> {
-  return JSON.parse(await native().listProfiles(...binaryArguments(options, 5000))) as HermesProfileSummary[];
+  return decode(await native().listProfiles(...binaryArguments(options, 5000)));
 }
 
 /** The folder of a profile. It throws on a name that is none. */
@@ -125,7 +102,7 @@ export function resolveHermesHome(profile?: string): string {
 }
 
 /** Settings are plain values. Whatever else the host keeps beside them is left out. */
-export function encodeSettings(settings?: object): string {
+export function encodeSettings(settings?: object): Json<object> {
   const isPlain = ([, value]: [string, unknown]): boolean =>
     ["string", "number", "boolean"].includes(typeof value);
   return encode(Object.fromEntries(Object.entries(settings ?? {}).filter(isPlain)));

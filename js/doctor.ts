@@ -1,22 +1,10 @@
 /** `fusion-hermes doctor`, for a dashboard. */
 
+import type { DoctorCheck, DoctorReport } from "../native/shapes.js";
 import { encodeSettings } from "./cli.js";
-import { messageOf, native, packageFolder, variables } from "./native.js";
+import { decode, messageOf, native, packageFolder, variables } from "./native.js";
 
-export interface DoctorCheck {
-  name: string;
-  /** A warning marks something optional. */
-  status: "ok" | "warning" | "failed";
-  detail: string;
-  /** The command that mends it. */
-  fix?: string;
-}
-
-export interface DoctorReport {
-  /** No check has failed. */
-  ok: boolean;
-  checks: DoctorCheck[];
-}
+export type { DoctorCheck, DoctorReport };
 
 /** Checks Hermes and the coding CLIs. With `live` it also runs one real turn. It never rejects. */
 export async function runDoctor(options?: { settings?: object; live?: boolean }): Promise<DoctorReport> {
@@ -27,7 +15,7 @@ export async function runDoctor(options?: { settings?: object; live?: boolean })
       packageFolder(),
       variables(),
     );
-    return JSON.parse(await report) as DoctorReport;
+    return decode(await report);
   } catch (error) {
     return {
       ok: false,

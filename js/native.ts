@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type * as Native from "../native/index.cjs";
+import type { Json } from "../native/shapes.js";
 
 const PACKAGE = "@fusion-plugin-examples/hermes-runtime";
 
@@ -77,9 +78,16 @@ export async function cancellable<T>(
   }
 }
 
-/** JSON for the addon, which takes no lone surrogates. */
-export function encode(value: unknown): string {
-  return JSON.stringify(value, (_, part: unknown) => (typeof part === "string" ? part.toWellFormed() : part));
+/** JSON for the addon, which takes no lone surrogates. `value` must have the shape that the export declares. */
+export function encode<T>(value: NoInfer<T>): Json<T> {
+  const wellFormed = (_: string, part: unknown): unknown =>
+    typeof part === "string" ? part.toWellFormed() : part;
+  return JSON.stringify(value, wellFormed) as Json<T>;
+}
+
+/** The value in JSON from the addon, in the shape that the export declares. */
+export function decode<T>(json: Json<T>): T {
+  return JSON.parse(json) as T;
 }
 
 export function messageOf(error: unknown): string {

@@ -3,7 +3,8 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { messageOf, native, packageFolder, variables } from "./native.js";
+import type { HermesSkillInstallResult } from "../native/shapes.js";
+import { decode, messageOf, native, packageFolder, variables } from "./native.js";
 
 export const COMPUTER_USE_SKILL_NAME = "computer-use";
 const FUSION_SKILL_NAME = "fusion";
@@ -15,12 +16,7 @@ const FUSION_SKILL_FOLDERS = [
   "../../../../skill",
 ];
 
-export interface HermesSkillInstallResult {
-  outcome: "installed" | "already-installed" | "replaced" | "skipped" | "warning";
-  sourceDir: string | null;
-  targetDir: string;
-  reason?: string;
-}
+export type { HermesSkillInstallResult };
 
 interface InstallOptions {
   profile?: string;
@@ -70,8 +66,7 @@ function install(
 ): HermesSkillInstallResult {
   try {
     const sourceDir = options?.sourceDir ?? bundled();
-    const result = native().installSkill(name, sourceDir, options?.profile, variables());
-    return JSON.parse(result) as HermesSkillInstallResult;
+    return decode(native().installSkill(name, sourceDir, options?.profile, variables()));
   } catch (error) {
     return {
       outcome: "warning",

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
+use ts_rs::TS;
 
 use crate::bridge::{self, Bridge};
 use crate::coder::task::Coder;
@@ -19,24 +20,28 @@ use crate::session::{Options, Session};
 const PATIENCE: Duration = Duration::from_secs(30);
 const INSTALL_HERMES: &str = "pipx install --force 'hermes-agent[acp,mcp]'";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
+#[ts(rename = "DoctorReport")]
 pub struct Report {
     /// No check has failed.
     pub ok: bool,
     pub checks: Vec<Check>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
+#[ts(rename = "DoctorCheck", optional_fields)]
 pub struct Check {
     pub name: &'static str,
+    /// A warning marks something optional.
+    #[ts(inline)]
     pub status: Status,
     pub detail: String,
-    /// A command, for every status but `Ok`.
+    /// The command that mends it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,

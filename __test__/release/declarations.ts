@@ -31,7 +31,7 @@ function nameOf(statement: string) {
 /** A statement begins with a word in the first column. */
 function statements(file: string) {
   const text = readFileSync(file, "utf8").replaceAll(/^\s*(\/\*[^]*?\*\/|\/\/.*)\n/gm, "");
-  return text.trim().split(/\n(?=\w)/);
+  return text.trim().split(/\n+(?=\w)/);
 }
 
 function neighbour(file: string, module: string) {
@@ -43,6 +43,8 @@ function exportedNames(file: string): string[] {
     const [, list, module] = statement.match(REEXPORT) ?? [];
     if (list) return list.match(/(?<!as )\b(?!type\b|as\b)\w+/g);
     if (module) return exportedNames(neighbour(file, module));
+    const local = statement.match(/^export type \{(.*)\};/)?.[1];
+    if (local) return local.match(/(?<!as )\b(?!as\b)\w+/g);
     const name = statement.match(/^export default (\w+);/)?.[1] ?? nameOf(statement);
     return name && statement.startsWith("export ") ? [name] : [];
   });

@@ -33,7 +33,7 @@ async function installRelease() {
 
 test("the main package holds no addon, and runs the main job on its platform package", async () => {
   const { app, main } = await installRelease();
-  expect(readdirSync(join(main, "native")).toSorted()).toEqual(["index.cjs", "index.d.cts"]);
+  expect(readdirSync(join(main, "native")).toSorted()).toEqual(["index.cjs", "index.d.cts", "shapes.d.ts"]);
   await expectMainJob(app);
 });
 

@@ -11,7 +11,7 @@ use fusion_hermes::cli::{self, Invocation};
 pub fn run_command<'env>(
     env: &'env Env,
     args: Vec<String>,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+    variables: Variables,
     folder: String,
     interrupt: &Cancellation,
 ) -> Result<PromiseRaw<'env, u8>> {

@@ -4,24 +4,25 @@ use std::path::Path;
 
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
+use serde_json::Value;
 
-use crate::hermes::decode;
+use crate::json::Json;
 use crate::promise::{Variables, promise};
-use fusion_hermes::doctor::Doctor;
+use fusion_hermes::doctor::{Doctor, Report as DoctorReport};
 use fusion_hermes::hermes::Settings;
 
 #[napi(catch_unwind)]
 pub fn examine(
     env: &Env,
-    set: String,
+    set: Json<Value>,
     live: bool,
     folder: String,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-) -> Result<PromiseRaw<'_, String>> {
+    variables: Variables,
+) -> Result<PromiseRaw<'_, Json<DoctorReport>>> {
     promise(env, async move {
         let env = &variables.into();
-        let settings = Settings::resolve(&decode("the settings", &set)?, env);
+        let settings = Settings::resolve(&set.decode("the settings")?, env);
         let report = Doctor { settings, env, package: Path::new(&folder), live }.examine().await;
-        Ok(serde_json::json!(report).to_string())
+        Ok(Json::of(&report))
     })
 }

@@ -1,17 +1,18 @@
 //! What can be asked of Hermes without a session. Settings cross as JSON.
 
-use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::json::Json;
 use crate::promise::{Cancellation, Failure, Variables, promise};
-use fusion_hermes::hermes::profiles::ListError;
-use fusion_hermes::hermes::skill::{Outcome, Skill};
+use fusion_hermes::hermes::Settings as HermesCliSettings;
+use fusion_hermes::hermes::profiles::{ListError, Profile as HermesProfileSummary};
+use fusion_hermes::hermes::skill::{self, InstallResult as HermesSkillInstallResult};
 use fusion_hermes::hermes::{self, Event, Home, Prompt, Settings, Target, chat, companion};
 use fusion_hermes::process::{Deadline, Environment};
 
@@ -68,18 +69,18 @@ pub struct Probe {
 #[napi(catch_unwind)]
 pub fn resolve_settings(
     env: &Env,
-    set: String,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-) -> Result<String> {
-    let set = decode("the settings", &set).map_err(|error| throw(*env, error))?;
-    Ok(json!(Settings::resolve(&set, &variables.into())).to_string())
+    set: Json<Value>,
+    variables: Variables,
+) -> Result<Json<HermesCliSettings>> {
+    let set = set.decode("the settings").map_err(|error| throw(*env, error))?;
+    Ok(Json::of(&Settings::resolve(&set, &variables.into())))
 }
 
 #[napi(catch_unwind)]
 pub fn chat_arguments(
     env: &Env,
     prompt: String,
-    settings: String,
+    settings: Json<Value>,
     resume: Option<String>,
 ) -> Result<Vec<String>> {
     let settings = settings_of(&settings).map_err(|error| throw(*env, error))?;
@@ -96,9 +97,9 @@ pub fn parse_output(stdout: String, stderr: String) -> Option<CliResult> {
 pub fn invoke<'env>(
     env: &'env Env,
     prompt: String,
-    settings: String,
+    settings: Json<Value>,
     resume: Option<String>,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+    variables: Variables,
     cancellation: &Cancellation,
 ) -> Result<PromiseRaw<'env, CliResult>> {
     let cancel = cancellation.token();
@@ -128,7 +129,7 @@ pub fn probe(
     env: &Env,
     program: String,
     limit: f64,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+    variables: Variables,
 ) -> Result<PromiseRaw<'_, Probe>> {
     promise(env, async move {
         let probe = hermes::probe::probe(&program, &variables.into(), millis(limit)).await;
@@ -142,8 +143,8 @@ pub fn list_profiles(
     env: &Env,
     program: String,
     limit: f64,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-) -> Result<PromiseRaw<'_, String>> {
+    variables: Variables,
+) -> Result<PromiseRaw<'_, Json<Vec<HermesProfileSummary>>>> {
     promise(env, async move {
         let profiles = hermes::profiles::list(program, variables.into(), millis(limit))
             .await
@@ -152,16 +153,12 @@ pub fn list_profiles(
                     if let ListError::Other(error) = &error { error.code() } else { "TIMEOUT" };
                 Failure::new(code, format!("hermes profile list failed: {error}"))
             })?;
-        Ok(json!(profiles).to_string())
+        Ok(Json::of(&profiles))
     })
 }
 
 #[napi(catch_unwind)]
-pub fn home_folder(
-    env: &Env,
-    profile: Option<String>,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-) -> Result<String> {
+pub fn home_folder(env: &Env, profile: Option<String>, variables: Variables) -> Result<String> {
     let home =
         Home::named(profile.as_deref(), &variables.into()).map_err(|error| throw(*env, error))?;
     Ok(home.folder.to_string_lossy().into())
@@ -172,37 +169,14 @@ pub fn install_skill(
     name: String,
     source: Option<String>,
     profile: Option<String>,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-) -> String {
-    let (target, (outcome, reason)) = match Home::active(profile.as_deref(), &variables.into()) {
-        Ok(home) => {
-            let skill = Skill {
-                name: &name,
-                source: Path::new(source.as_deref().unwrap_or_default()),
-                home: &home,
-            };
-            let missing =
-                || (Outcome::Warning, Some(format!("the skill \"{name}\" is not bundled here")));
-            (
-                skill.target().to_string_lossy().into(),
-                if source.is_some() { skill.install() } else { missing() },
-            )
-        }
-        Err(error) => (String::new(), (Outcome::Warning, Some(error.to_string()))),
-    };
-    let mut result = json!({ "outcome": outcome, "sourceDir": source, "targetDir": target });
-    if let Some(reason) = reason {
-        result["reason"] = Value::String(reason);
-    }
-    result.to_string()
+    variables: Variables,
+) -> Json<HermesSkillInstallResult> {
+    Json::of(&skill::install(&name, source, profile.as_deref(), &variables.into()))
 }
 
 /// Updates the companion in each profile that has it. Resolves to the problems met.
 #[napi(catch_unwind)]
-pub fn refresh_companions(
-    env: &Env,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-) -> Result<PromiseRaw<'_, Vec<String>>> {
+pub fn refresh_companions(env: &Env, variables: Variables) -> Result<PromiseRaw<'_, Vec<String>>> {
     let refresh = |home: Home| {
         let error = companion::refresh(&home).err()?;
         Some(format!("{} was not updated: {error}", companion::folder(&home).display()))

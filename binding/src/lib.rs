@@ -10,6 +10,7 @@ pub mod cli;
 pub mod context;
 pub mod doctor;
 pub mod hermes;
+pub mod json;
 pub mod promise;
 pub mod session;
 pub mod shim;

@@ -2,8 +2,18 @@
 
 import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { announce, minimumRust, root, runDependency } from "./project.js";
+
+const SHAPES_HEAD = `// Generated from the Rust types that binding/src/json.rs lists.
+
+/** The JSON text of a \`T\`. The property exists only for the type checker. */
+export type Json<T> = string & { readonly shape: T };
+
+export type Variables = Record<string, string>;
+
+`;
 
 /** @param {{ debug?: boolean }} [options] */
 export function build({ debug = false } = {}) {
@@ -25,10 +35,31 @@ export function build({ debug = false } = {}) {
   ]);
 
   announce("Building the TypeScript");
+  writeShapes();
   runDependency("tsc", []);
   // As one file, the entry is imported in a fraction of the time.
   const bundle = ["--bundle", "--format=esm", "--platform=node", "--target=node20", "--log-level=warning"];
   runDependency("esbuild", ["js/index.ts", "--outfile=dist/index.js", ...bundle]);
   const types = readFileSync(join(root, "dist/index.d.ts"), "utf8").replaceAll('"./', '"./dist/');
   writeFileSync(join(root, "index.d.ts"), `// Generated from js/index.ts by \`npm run build\`.\n${types}`);
+}
+
+/** Writes the types of the JSON that crosses to the addon, and has the addon's signatures import them. */
+function writeShapes() {
+  const shapes = SHAPES_HEAD + createRequire(import.meta.url)("../../native/index.cjs").typeDeclarations();
+  writeFileSync(join(root, "native/shapes.d.ts"), shapes);
+  const layout = ["--tab-width=4", "--print-width=1000", "--quote-props=as-needed"];
+  runDependency("prettier", [
+    "--write",
+    "--log-level=warn",
+    "--ignore-path=",
+    ...layout,
+    "native/shapes.d.ts",
+  ]);
+
+  // A name that is declared twice, or used and not declared, is then an error of `tsc`.
+  const names = [...shapes.matchAll(/^export \w+ (\w+)/gm)].map(([, name]) => name);
+  const signatures = join(root, "native/index.d.cts");
+  const imports = `import type { ${names.join(", ")} } from "./shapes.js" with { "resolution-mode": "import" };`;
+  writeFileSync(signatures, `${imports}\n${readFileSync(signatures, "utf8")}`);
 }

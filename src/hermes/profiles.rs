@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::chat::strip_ansi;
 use super::home::is_profile_name;
@@ -14,8 +15,9 @@ const OUTPUT_LIMIT: usize = 4 << 20;
 /// Hermes cuts a model's name at this many characters.
 const MODEL_WIDTH: usize = 26;
 
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "HermesProfileSummary", optional_fields)]
 pub struct Profile {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]

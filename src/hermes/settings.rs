@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 use crate::process::Environment;
 
@@ -15,8 +16,9 @@ const TASK_TIMEOUT_MS: u64 = 90 * 60_000;
 const TOOL_WAIT_MS: u64 = 100_000;
 
 /// Resolved settings. Serialised, a key without a default is absent unless it was set.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "HermesCliSettings", optional_fields)]
 pub struct Settings {
     pub binary_path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,8 +30,9 @@ pub struct Settings {
     pub cli_timeout_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
-    /// `None` leaves the choice to each session.
+    /// Absent, or `"auto"`, leaves the choice to each session.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = r#""auto" | Transport"#)]
     pub transport: Option<Transport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     task_max_turns: Option<u64>,
@@ -41,7 +44,7 @@ pub struct Settings {
     tool_wait_ms: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
     Chat,

@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::Home;
 use super::files::{self, MARKER};
+use crate::process::Environment;
 
 pub const FUSION: &str = "fusion";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Installed,
@@ -19,6 +21,43 @@ pub enum Outcome {
     /// Something of the user's has the name.
     Skipped,
     Warning,
+}
+
+/// What became of a skill that was to be installed.
+#[derive(Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "HermesSkillInstallResult")]
+pub struct InstallResult {
+    #[ts(inline)]
+    outcome: Outcome,
+    source_dir: Option<String>,
+    target_dir: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    reason: Option<String>,
+}
+
+/// Installs the skill in `source_dir` into a profile, by default the active one.
+pub fn install(
+    name: &str,
+    source_dir: Option<String>,
+    profile: Option<&str>,
+    env: &Environment,
+) -> InstallResult {
+    let (target_dir, (outcome, reason)) = match Home::active(profile, env) {
+        Ok(home) => {
+            let source = Path::new(source_dir.as_deref().unwrap_or_default());
+            let skill = Skill { name, source, home: &home };
+            let result = if source_dir.is_some() {
+                skill.install()
+            } else {
+                (Outcome::Warning, Some(format!("the skill \"{name}\" is not bundled here")))
+            };
+            (skill.target().to_string_lossy().into(), result)
+        }
+        Err(error) => (String::new(), (Outcome::Warning, Some(error.to_string()))),
+    };
+    InstallResult { outcome, source_dir, target_dir, reason }
 }
 
 /// What stands where the skill belongs.
