@@ -1,35 +1,12 @@
 /** Both ends of the `x-hermes-*` headers. */
 
 import { release, type } from "node:os";
-import { native, variables } from "./native.js";
+import type { ContextDialect, ContextRequest, ContextSettings } from "../native/shapes.js";
+import { encode, native, variables } from "./native.js";
 
-export interface ContextOptions {
-  /** Each of these four sends its header, and is on by default. */
-  environment?: boolean;
-  scratchpad?: boolean;
-  contextManagement?: boolean;
-  gitStatus?: boolean;
-  /** Report only to models whose id contains this, in any letter case. Default `claude`; empty for all. */
-  modelFilter?: string;
-  /** The folder, inside the temporary one, that holds the scratchpads. Default `claude`. */
-  scratchpadDirName?: string;
-  /** How long git may take. Default 5000. */
-  gitTimeoutMs?: number;
-  /** More facts for the environment header. */
-  extraEnvironment?: Record<string, string>;
-  /** Has no effect. */
-  toolSearchDelivery?: string;
-}
+export type { ContextDialect, ContextRequest };
 
-/** A request that is about to go to a model. */
-export interface ContextRequest {
-  sessionId: string;
-  /** The absolute path of the session's working folder. */
-  directory: string;
-  model: string;
-  /** Default `build`. */
-  agent?: string;
-}
+export interface ContextOptions extends Partial<ContextSettings> {}
 
 export interface ContextReporter {
   /** The headers to add. Only a session's first request asks git, and its failure rejects nothing. */
@@ -42,18 +19,16 @@ export function createContextReporter(
   env: Record<string, string | undefined> = process.env,
 ): ContextReporter {
   const system = `${type()} ${release()}`;
-  const reporter = new (native().ContextReporter)(JSON.stringify(options), process.platform, system);
+  const reporter = new (native().ContextReporter)(encode(options), process.platform, system);
   return {
-    async headers({ sessionId, directory, model, agent = "build" }) {
-      const request = { sessionId, directory, model, agent };
+    async headers({ sessionId, directory, model, agent }) {
+      const request = encode({ sessionId, directory, model, agent });
       // Copying the whole environment would take longer than the rest of a cached report.
       const known = reporter.recall(request, { HERMES_CONTEXT_DISABLE: env.HERMES_CONTEXT_DISABLE ?? "" });
       return known ?? reporter.report(request, variables(env));
     },
   };
 }
-
-export type ContextDialect = "chat-completions" | "responses" | "anthropic";
 
 export interface InjectedContext<Body> {
   /** The headers that came in, less every `x-hermes-*` one. */
@@ -71,7 +46,7 @@ export function injectContext<Body extends object>(
 ): InjectedContext<Body> {
   const entries = headers instanceof Headers ? [...headers] : Object.entries(headers);
   const rest = variables(Object.fromEntries(entries.map(([name, value]) => [name, value?.toString()])));
-  const injection = native().injectContext(rest, JSON.stringify(body), dialect);
+  const injection = native().injectContext(rest, encode(body), encode(dialect));
   for (const name of injection.stripped) delete rest[name];
   return { headers: rest, body: JSON.parse(injection.body) as Body, warnings: injection.warnings };
 }

@@ -23,7 +23,7 @@ use crate::process::Environment;
 const BACKLOG: usize = 4096;
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, ValueEnum, Deserialize, ts_rs::TS)]
 #[serde(rename_all = "lowercase")]
 pub enum LogLevel {
     Off,
@@ -32,7 +32,7 @@ pub enum LogLevel {
     Debug,
 }
 
-#[derive(Clone, Copy, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, ValueEnum, Deserialize, ts_rs::TS)]
 #[serde(rename_all = "lowercase")]
 pub enum LogFormat {
     Text,

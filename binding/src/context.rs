@@ -5,27 +5,16 @@ use std::sync::Arc;
 
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::json::Json;
 use crate::promise::{Failure, Variables, promise};
-use fusion_hermes::context::{self, Context, Dialect, Host, Options, Reporter, Request};
+use fusion_hermes::context::{
+    self, Context, Dialect as ContextDialect, Host, Options, Reporter, Request as ContextRequest,
+};
 
 type Headers = BTreeMap<String, String>;
-
-#[napi(object)]
-pub struct ContextRequest {
-    pub session_id: String,
-    pub directory: String,
-    pub agent: String,
-    pub model: String,
-}
-
-impl From<ContextRequest> for Request {
-    fn from(ContextRequest { session_id, directory, agent, model }: ContextRequest) -> Self {
-        Self { session: session_id, directory, agent, model }
-    }
-}
 
 #[napi]
 pub struct ContextReporter(Arc<Reporter>);
@@ -33,7 +22,12 @@ pub struct ContextReporter(Arc<Reporter>);
 #[napi]
 impl ContextReporter {
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: &Env, options: String, platform: String, os_version: String) -> Result<Self> {
+    pub fn new(
+        env: &Env,
+        #[napi(ts_arg_type = "Json<Partial<ContextSettings>>")] options: Json<Options>,
+        platform: String,
+        os_version: String,
+    ) -> Result<Self> {
         let options = Options::parse(serde_json::from_str(&options)?)
             .map_err(|error| Failure::new("INVALID_ARGUMENT", error).into_js(env))?;
         Ok(Self(Arc::new(Reporter::new(options, Host { platform, os_version }))))
@@ -42,24 +36,29 @@ impl ContextReporter {
     #[napi(catch_unwind, ts_return_type = "Record<string, string> | null")]
     pub fn recall(
         &self,
-        request: ContextRequest,
-        #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
-    ) -> Option<Headers> {
-        self.0.recall(&request.into(), &variables.into()).map(by_name)
+        env: &Env,
+        request: Json<ContextRequest>,
+        variables: Variables,
+    ) -> Result<Option<Headers>> {
+        Ok(self.0.recall(&parse(env, "request", &request)?, &variables.into()).map(by_name))
     }
 
     #[napi(catch_unwind, ts_return_type = "Promise<Record<string, string>>")]
     pub fn report<'env>(
         &self,
         env: &'env Env,
-        request: ContextRequest,
-        #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+        request: Json<ContextRequest>,
+        variables: Variables,
     ) -> Result<PromiseRaw<'env, Headers>> {
-        let reporter = Arc::clone(&self.0);
-        promise(env, async move {
-            Ok(by_name(reporter.report(&request.into(), &variables.into()).await))
-        })
+        let (reporter, request) = (Arc::clone(&self.0), parse(env, "request", &request)?);
+        promise(env, async move { Ok(by_name(reporter.report(&request, &variables.into()).await)) })
     }
+}
+
+fn parse<T: DeserializeOwned>(env: &Env, name: &str, json: &Json<T>) -> Result<T> {
+    context::parse_json(json).map_err(|error| {
+        Failure::new("INVALID_ARGUMENT", format!("correct the {name}: {error}")).into_js(env)
+    })
 }
 
 fn by_name(headers: context::Headers) -> Headers {
@@ -79,14 +78,10 @@ pub struct Injection {
 pub fn inject_context(
     env: &Env,
     #[napi(ts_arg_type = "Record<string, string>")] headers: Headers,
-    body: String,
-    dialect: String,
+    body: Json<Value>,
+    dialect: Json<ContextDialect>,
 ) -> Result<Injection> {
-    let invalid = |name, error| {
-        Failure::new("INVALID_ARGUMENT", format!("correct the {name}: {error}")).into_js(env)
-    };
-    let dialect = Dialect::deserialize(Value::from(dialect)).map_err(|e| invalid("dialect", e))?;
-    let mut body = context::parse_json(&body).map_err(|error| invalid("body", error))?;
+    let (dialect, mut body) = (parse(env, "dialect", &dialect)?, parse(env, "body", &body)?);
     let (context, warnings) = Context::decode(|wanted| {
         let (_, value) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
         Some(value.as_bytes())

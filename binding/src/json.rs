@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use fusion_hermes::{doctor, hermes};
+use fusion_hermes::{context, doctor, hermes, shim};
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde::Serialize;
@@ -20,11 +20,15 @@ use ts_rs::{Config, TS, TypeVisitor};
 #[napi(catch_unwind)]
 pub fn type_declarations() -> String {
     let mut types = Declarations::default();
+    types.visit::<context::Dialect>();
+    types.visit::<context::Options>();
+    types.visit::<context::Request>();
     types.visit::<doctor::Report>();
     types.visit::<hermes::Settings>();
     types.visit::<hermes::Transport>();
     types.visit::<hermes::profiles::Profile>();
     types.visit::<hermes::skill::InstallResult>();
+    types.visit::<shim::Options>();
     types.text
 }
 

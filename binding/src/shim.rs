@@ -4,8 +4,9 @@ use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde_json::Value;
 
+use crate::json::Json;
 use crate::promise::{Failure, Variables, promise};
-use fusion_hermes::shim::Shim;
+use fusion_hermes::shim::{Options as ShimFlags, Shim};
 
 /// A listening shim, which closes if it is collected.
 #[napi]
@@ -33,8 +34,8 @@ impl RunningShim {
 #[napi(catch_unwind)]
 pub fn start_shim(
     env: &Env,
-    options: String,
-    #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+    #[napi(ts_arg_type = "Json<Partial<ShimFlags>>")] options: Json<ShimFlags>,
+    variables: Variables,
 ) -> Result<PromiseRaw<'_, RunningShim>> {
     promise(env, async move {
         let options = serde_json::from_str::<Value>(&options).unwrap_or_default();

@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use fusion_hermes::shim::{ChatReply, Compaction, Conversation, Reply, ResponsesReply, compact};
+use fusion_hermes::shim::wire::{ChatReply, Reply, ResponsesReply};
+use fusion_hermes::shim::{Compaction, Conversation, compact};
 use fuzz::{Input, Result, json_text, text};
 use serde_json::json;
 

@@ -25,7 +25,7 @@ const VALUE_LIMIT: usize = 32 << 10;
 /// All that a request's headers say.
 #[derive(Debug, Default, PartialEq)]
 pub struct Context {
-    pub(super) environment: Option<Surroundings>,
+    pub(super) environment: Option<EnvironmentFacts>,
     pub(super) scratchpad: Option<Scratchpad>,
     /// Whether the client summarises a long conversation.
     pub(super) is_managed: bool,
@@ -35,7 +35,7 @@ pub struct Context {
 /// The value of [`ENVIRONMENT`].
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Surroundings {
+pub struct EnvironmentFacts {
     pub agent: Option<String>,
     pub cwd: String,
     pub is_git_repo: Option<bool>,

@@ -13,20 +13,28 @@ use super::contract::encode;
 /// The share of the headers' room that `extraEnvironment` may take.
 const EXTRA_LIMIT: usize = 1024;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, ts_rs::TS)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[ts(rename = "ContextSettings")]
 #[expect(clippy::struct_excessive_bools, reason = "one switch for each header")]
 pub struct Options {
+    /// Each of these four sends its header, and is on by default.
     pub(super) environment: bool,
     pub(super) scratchpad: bool,
     pub(super) context_management: bool,
     pub(super) git_status: bool,
-    /// In lower case.
+    /// Report only to models whose id contains this, in any letter case. Default `claude`; empty
+    /// for all.
     pub(super) model_filter: String,
+    /// The folder, inside the temporary one, that holds the scratchpads. Default `claude`.
     pub(super) scratchpad_dir_name: String,
+    /// How long git may take. Default 5000.
     pub(super) git_timeout_ms: NonZeroU32,
+    /// More facts for the environment header.
+    #[ts(type = "Record<string, string>")]
     pub(super) extra_environment: BTreeMap<String, Value>,
-    /// Accepted, so that a configuration written for the opencode-hermes plugin loads.
+    /// Has no effect. It lets a configuration written for the opencode-hermes plugin load.
+    #[ts(type = "string")]
     tool_search_delivery: IgnoredAny,
 }
 

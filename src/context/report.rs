@@ -5,11 +5,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::contract::{self, Scratchpad, Surroundings, encode};
+use super::contract::{self, EnvironmentFacts, Scratchpad, encode};
 use super::{Options, scratchpad, snapshot};
+use crate::blocking::unblock;
 use crate::git::Git;
 use crate::process::{Deadline, Environment};
 
@@ -28,11 +30,16 @@ pub struct Host {
 }
 
 /// A request that is about to go to a model.
+#[derive(Deserialize, ts_rs::TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "ContextRequest", optional_fields)]
 pub struct Request {
-    pub session: String,
+    pub session_id: String,
+    /// The absolute path of the session's working folder.
     pub directory: String,
-    pub agent: String,
     pub model: String,
+    /// Default `build`.
+    pub agent: Option<String>,
 }
 
 pub struct Reporter {
@@ -85,7 +92,7 @@ impl Reporter {
         !is_disabled && request.model.to_lowercase().contains(&self.options.model_filter)
     }
 
-    fn session(&self, Request { session: id, directory, .. }: &Request) -> Arc<Session> {
+    fn session(&self, Request { session_id: id, directory, .. }: &Request) -> Arc<Session> {
         let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
         let index = sessions.iter().position(|it| it.id == *id && it.directory == *directory);
         let session = index.and_then(|index| sessions.remove(index)).unwrap_or_else(|| {
@@ -122,10 +129,9 @@ impl Reporter {
     async fn make_scratchpad(&self, request: &Request, env: &Environment) -> Option<String> {
         self.options.scratchpad.then_some(())?;
         let (env, name) = (env.clone(), self.options.scratchpad_dir_name.clone());
-        let (cwd, session) = (request.directory.clone(), request.session.clone());
-        let made =
-            tokio::task::spawn_blocking(move || scratchpad::create(&env, &name, &cwd, &session));
-        let path = made.await.ok()?.inspect_err(|error| tracing::warn!(%error, "no scratchpad"));
+        let (cwd, session) = (request.directory.clone(), request.session_id.clone());
+        let made = unblock(move || scratchpad::create(&env, &name, &cwd, &session));
+        let path = made.await.inspect_err(|error| tracing::warn!(%error, "no scratchpad"));
         let header = encode(&Scratchpad { path: path.ok()?.to_str()?.to_owned() });
         (header.len() <= SCRATCHPAD_LIMIT).then_some(header)
     }
@@ -143,8 +149,8 @@ impl Reporter {
 
     fn environment(&self, request: &Request, facts: &Facts) -> Option<String> {
         self.options.environment.then_some(())?;
-        let mut surroundings = json!(Surroundings {
-            agent: Some(request.agent.clone()),
+        let mut environment = json!(EnvironmentFacts {
+            agent: Some(request.agent.as_deref().unwrap_or("build").into()),
             cwd: request.directory.clone(),
             is_git_repo: Some(facts.is_git_repo),
             platform: Some(self.host.platform.clone()),
@@ -153,8 +159,8 @@ impl Reporter {
             extra: [].into(),
         });
         // An extra key may replace one of the above, which must then not be sent twice.
-        surroundings.as_object_mut()?.extend(self.options.extra_environment.clone());
-        Some(encode(&surroundings)).filter(|header| header.len() <= ENVIRONMENT_LIMIT)
+        environment.as_object_mut()?.extend(self.options.extra_environment.clone());
+        Some(encode(&environment)).filter(|header| header.len() <= ENVIRONMENT_LIMIT)
     }
 }
 

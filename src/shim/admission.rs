@@ -1,4 +1,4 @@
-//! Decides which requests run, which wait, and which are turned away.
+//! Decides which requests run, which wait, and which are refused.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,17 +15,17 @@ type Keys = Arc<Mutex<HashSet<String>>>;
 
 pub struct Admission {
     /// A permit for each request that runs or waits.
-    places: Arc<Semaphore>,
+    admitted: Arc<Semaphore>,
     /// A permit for each request that runs.
-    turns: Semaphore,
+    running: Semaphore,
     concurrent: usize,
     capacity: usize,
     keys: Keys,
 }
 
-/// A request's place, which it gives up when dropped.
-pub struct Ticket {
-    _place: OwnedSemaphorePermit,
+/// Lets one request run or wait. Dropping it makes room for another.
+pub struct Permit {
+    _admitted: OwnedSemaphorePermit,
     key: Option<(Keys, String)>,
 }
 
@@ -38,13 +38,13 @@ pub struct Load {
 impl Admission {
     pub fn new(concurrent: usize, queue: usize) -> Self {
         let capacity = concurrent + queue;
-        let (places, turns) = (Arc::new(Semaphore::new(capacity)), Semaphore::new(concurrent));
-        Self { places, turns, concurrent, capacity, keys: Keys::default() }
+        let (admitted, running) = (Arc::new(Semaphore::new(capacity)), Semaphore::new(concurrent));
+        Self { admitted, running, concurrent, capacity, keys: Keys::default() }
     }
 
     /// No two requests in flight have the same `key`.
-    pub fn enter(&self, key: Option<&str>) -> Result<Ticket, ApiError> {
-        let place = Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
+    pub fn admit(&self, key: Option<&str>) -> Result<Permit, ApiError> {
+        let admitted = Arc::clone(&self.admitted).try_acquire_owned().map_err(|_| {
             let problem = format!(
                 "the shim already holds {} requests; try again, or raise `--max-concurrent` or `--max-queue`",
                 self.capacity
@@ -56,22 +56,22 @@ impl Admission {
             let problem = "a request with this idempotency key is in flight; wait for its answer";
             return Err(ApiError::new(StatusCode::CONFLICT, "duplicate_request", problem));
         }
-        Ok(Ticket { _place: place, key: key.map(|key| (Arc::clone(&self.keys), key.into())) })
+        Ok(Permit { _admitted: admitted, key: key.map(|key| (Arc::clone(&self.keys), key.into())) })
     }
 
     /// Requests run in the order of their arrival.
-    pub async fn turn(&self) -> SemaphorePermit<'_> {
-        self.turns.acquire().await.expect("the semaphore is never closed")
+    pub async fn wait_to_run(&self) -> SemaphorePermit<'_> {
+        self.running.acquire().await.expect("the semaphore is never closed")
     }
 
     pub fn load(&self) -> Load {
-        let running = self.concurrent - self.turns.available_permits();
-        let held = self.capacity - self.places.available_permits();
+        let running = self.concurrent - self.running.available_permits();
+        let held = self.capacity - self.admitted.available_permits();
         Load { running, waiting: held.saturating_sub(running) }
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Permit {
     fn drop(&mut self) {
         if let Some((keys, key)) = &self.key {
             keys.lock().unwrap_or_else(PoisonError::into_inner).remove(key);

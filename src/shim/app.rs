@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use super::admission::Admission;
 use super::cache::Cache;
+use super::options::Options;
+use super::silence;
+use super::start_error::StartError;
 use super::stats::Stats;
-use super::{Options, StartError, silence};
 use crate::coder::model::Model;
 use crate::process::Environment;
 

@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use sha2::{Digest, Sha256};
 
+use crate::blocking::unblock;
 use crate::coder::model::{Assistant, Message, Signed, text_of};
 
 /// The version is in the table's name, so the file may hold other versions and others' tables.
@@ -137,7 +138,7 @@ impl Cache {
         work: impl FnOnce(&Transaction, f64) -> rusqlite::Result<T> + Send + 'static,
     ) -> T {
         let (connection, lifetime) = (Arc::clone(&self.connection), self.lifetime.as_secs_f64());
-        let outcome = tokio::task::spawn_blocking(move || {
+        let outcome = unblock(move || {
             let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
             let transaction = connection.transaction()?;
             let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
@@ -146,7 +147,7 @@ impl Cache {
             let value = work(&transaction, now)?;
             transaction.commit().map(|()| value)
         });
-        let outcome = outcome.await.unwrap_or_else(|_| Ok(T::default()));
+        let outcome = outcome.await;
         outcome.inspect_err(|error| tracing::warn!(%error, "the cache failed")).unwrap_or_default()
     }
 }

@@ -3,7 +3,7 @@
 //! A client sends its whole conversation each time, earlier commands included. So their effects are
 //! read from it anew: they hold for that conversation alone, and across restarts.
 
-use super::wire::is_model_name;
+use super::model_name::is_model_name;
 use crate::coder::model::{Message, Part};
 
 #[derive(Clone, Debug, PartialEq)]

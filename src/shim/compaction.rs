@@ -3,7 +3,9 @@
 //! The cut moves in large steps and depends only on the messages before it. So most requests keep
 //! the prefix of the one before, and the provider's cache holds.
 
-use super::options::Compaction;
+use clap::ValueEnum;
+use serde::Deserialize;
+
 use crate::coder::model::{Message, Part, Prompt, text_of};
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -11,6 +13,14 @@ const BYTES_PER_TOKEN: usize = 4;
 const IMAGE_BYTES: usize = 6000;
 const MESSAGE_OVERHEAD: usize = 16;
 const EXCERPT_CHARACTERS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Deserialize, ts_rs::TS)]
+#[serde(rename_all = "lowercase")]
+pub enum Compaction {
+    Off,
+    Summarize,
+    Window,
+}
 
 /// Replaces the first `forced` messages, and as many more as it takes to stay under `threshold` of
 /// the `window`. Says whether it replaced any.

@@ -6,7 +6,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::app::App;
 use super::gateway::Gateway;
-use super::{Options, StartError, listen};
+use super::options::Options;
+use super::server::listen;
+use super::start_error::StartError;
 use crate::coder::model::{Profile, Program};
 use crate::process::{Deadline, Environment};
 
@@ -16,7 +18,7 @@ const VERSION_WAIT: Duration = Duration::from_secs(30);
 pub type Finding = (&'static str, Result<String, String>);
 
 pub async fn examine(options: Options, env: Environment) -> Vec<Finding> {
-    let options = match options.settle(&env) {
+    let options = match options.resolve(&env) {
         Ok(options) => options,
         Err(problem) => return vec![("options", Err(problem))],
     };

@@ -15,9 +15,11 @@ use reqwest::Url;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::admission::{Admission, Ticket};
+use super::admission::{Admission, Permit};
 use super::error::ApiError;
-use super::{Options, StartError, body, routes};
+use super::options::Options;
+use super::start_error::StartError;
+use super::{body, routes};
 use crate::coder::model::http::{Upstream, strip_hop_headers};
 use crate::context::{self, Dialect};
 use crate::process::{Deadline, Environment};
@@ -96,7 +98,7 @@ impl Gateway {
         headers.insert(name, value.try_into().expect("the key was checked at the start"));
     }
 
-    fn patience(&self) -> Deadline {
+    fn deadline(&self) -> Deadline {
         Deadline::new(self.idle_timeout, self.closing.clone())
     }
 }
@@ -108,13 +110,13 @@ async fn forward(
     let (request, body) = request.into_parts();
     let (url, mut headers) = (gateway.target(&request.uri)?, request.headers);
     let body = with_context(&mut headers, body::read(body).await?, request.uri.path());
-    let ticket = gateway.admission.enter(None)?;
+    let permit = gateway.admission.admit(None)?;
     context::strip(&mut headers);
     strip_hop_headers(&mut headers);
     gateway.authorize(&mut headers);
 
     let request = gateway.upstream.client().await?.request(request.method, url);
-    let response = gateway.patience().run(request.headers(headers).body(body).send()).await;
+    let response = gateway.deadline().run(request.headers(headers).body(body).send()).await;
     let response = response.map_err(|_| {
         let problem = "the upstream server did not answer in time; raise `--timeout`";
         ApiError::new(StatusCode::GATEWAY_TIMEOUT, "timeout", problem)
@@ -123,7 +125,7 @@ async fn forward(
     let (status, mut headers) = (response.status(), response.headers().clone());
     tracing::info!(status = status.as_u16(), "forwarded");
     strip_hop_headers(&mut headers);
-    Ok((status, headers, pass_on(gateway, response, ticket)).into_response())
+    Ok((status, headers, pass_on(gateway, response, permit)).into_response())
 }
 
 /// A body with nothing to add to it, or that is no JSON, stays byte for byte as it is.
@@ -144,12 +146,12 @@ fn with_context(headers: &mut HeaderMap, body: Vec<u8>, path: &str) -> Vec<u8> {
 }
 
 /// A stream that fails or stalls is broken off, so that the client cannot take it for complete.
-fn pass_on(gateway: Arc<Gateway>, response: reqwest::Response, ticket: Ticket) -> Body {
-    let state = (gateway, response, ticket);
-    Body::from_stream(stream::try_unfold(state, |(gateway, mut response, ticket)| async {
-        let chunk = gateway.patience().run(response.chunk()).await;
+fn pass_on(gateway: Arc<Gateway>, response: reqwest::Response, permit: Permit) -> Body {
+    let state = (gateway, response, permit);
+    Body::from_stream(stream::try_unfold(state, |(gateway, mut response, permit)| async {
+        let chunk = gateway.deadline().run(response.chunk()).await;
         let chunk = chunk.map_err(|_| io::ErrorKind::TimedOut)?.map_err(io::Error::other)?;
-        io::Result::Ok(chunk.map(|chunk| (chunk, (gateway, response, ticket))))
+        io::Result::Ok(chunk.map(|chunk| (chunk, (gateway, response, permit))))
     }))
 }
 

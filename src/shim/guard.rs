@@ -14,8 +14,9 @@ use tokio_util::sync::CancellationToken;
 use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, Instrument};
 
+use super::body;
 use super::error::ApiError;
-use super::{Options, body};
+use super::options::Options;
 use crate::coder::model;
 use crate::process::Interruption;
 
@@ -79,7 +80,7 @@ impl Guard {
 }
 
 /// Checks a request, and gives it an id and this shim's log.
-pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn middleware(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let id = request.headers().get(REQUEST_ID).cloned().unwrap_or_else(|| {
         HeaderValue::try_from(uuid::Uuid::new_v4().simple().to_string())
             .expect("hex is a valid value")

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches, ValueEnum};
 use serde::Deserialize;
+use ts_rs::TS;
 
-use super::wire::is_model_name;
+use super::compaction::Compaction;
+use super::model_name::is_model_name;
 use crate::coder::model::{Profile, Program, SetupError, Tuning};
 use crate::log::{LogFormat, LogLevel};
 use crate::process::Environment;
@@ -20,7 +22,8 @@ const MOST_SECONDS: f64 = 1e9;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Args, Deserialize)]
+#[derive(Clone, Args, Deserialize, TS)]
+#[ts(rename = "ShimFlags", optional_fields)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     /// The address to listen on. Any but loopback needs --api-key
@@ -29,6 +32,7 @@ pub struct Options {
     /// The port to listen on; 0 takes a free one
     #[arg(long, default_value_t = 8765)]
     pub port: u16,
+    /// The key that clients must send
     #[arg(long, value_name = "KEY", help = format!("The key that clients must send [env: {API_KEY_VARIABLE}]"))]
     pub api_key: Option<String>,
 
@@ -40,6 +44,7 @@ pub struct Options {
     pub command: Option<String>,
     /// How to drive it; auto goes by its name
     #[arg(long, value_enum, default_value = "auto")]
+    #[ts(inline)]
     pub profile: ProfileChoice,
     /// The folder that it runs in [default: a private one]
     #[arg(long, value_name = "FOLDER")]
@@ -81,6 +86,7 @@ pub struct Options {
     pub cache_max_entries: u32,
     /// What becomes of old messages when a conversation grows too long
     #[arg(long, value_enum, default_value = "off")]
+    #[ts(inline)]
     pub compaction: Compaction,
     /// The share of the context length at which that happens
     #[arg(long, value_name = "SHARE", default_value_t = 0.9)]
@@ -88,9 +94,11 @@ pub struct Options {
 
     /// What is logged to stderr [default: info]
     #[arg(long, value_enum)]
+    #[ts(inline)]
     pub log_level: Option<LogLevel>,
     /// The form of a line of the log
     #[arg(long, value_enum, default_value = "text")]
+    #[ts(inline)]
     pub log_format: LogFormat,
 
     /// More arguments for the CLI
@@ -98,7 +106,7 @@ pub struct Options {
     pub args: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, ValueEnum, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum ProfileChoice {
     Auto,
@@ -106,14 +114,6 @@ pub enum ProfileChoice {
     Codex,
     Opencode,
     Generic,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Compaction {
-    Off,
-    Summarize,
-    Window,
 }
 
 impl Default for Options {
@@ -125,7 +125,7 @@ impl Default for Options {
 
 impl Options {
     /// Fills in what the environment sets, and checks every value.
-    pub(super) fn settle(mut self, env: &Environment) -> Result<Self, String> {
+    pub(super) fn resolve(mut self, env: &Environment) -> Result<Self, String> {
         self.api_key = self.api_key.or_else(|| env.setting(API_KEY_VARIABLE).map(String::from));
         if is_on(env, "HERMES_SHIM_HTTP_DEBUG_SESSION_CACHE") {
             self.log_level = Some(LogLevel::Debug);

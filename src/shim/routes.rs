@@ -7,12 +7,14 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::future::try_join_all;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::app::App;
 use super::completion::respond;
 use super::error::ApiError;
-use super::wire::{ChatReply, ResponsesReply, is_model_name};
+use super::model_name::is_model_name;
+use super::wire::{ChatReply, ResponsesReply};
 use crate::coder::model::{Limits, Profile};
 
 const SERVER: &str = "hermes-shim-http";
@@ -21,6 +23,18 @@ const PROVIDER_LABEL: &str = "cli-http-shim";
 
 type Shared = State<Arc<App>>;
 type Answer = Result<Json<Value>, ApiError>;
+
+/// A model, as `/v1/models` lists it.
+#[derive(Serialize)]
+#[serde(tag = "object", rename = "model")]
+struct Card {
+    id: String,
+    created: u64,
+    owned_by: &'static str,
+    context_length: u64,
+    max_model_len: u64,
+    max_completion_tokens: u64,
+}
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
@@ -72,7 +86,7 @@ async fn model(State(app): Shared, Path(name): Path<String>) -> Answer {
         let problem = format!("`{name}` is not listed; see /v1/models, or add it with `--model`");
         return Err(ApiError::new(StatusCode::NOT_FOUND, "model_not_found", problem));
     }
-    card(&app, name).await.map(Json)
+    Ok(Json(json!(card(&app, name).await?)))
 }
 
 /// Any answer here makes Hermes take the server for LM Studio, and look for the context length
@@ -80,8 +94,8 @@ async fn model(State(app): Shared, Path(name): Path<String>) -> Answer {
 async fn lm_studio_models(State(app): Shared) -> Answer {
     let cards = cards(&app).await?;
     let loaded = cards.iter().map(|card| {
-        let instance = json!({ "config": { "context_length": card["context_length"] } });
-        json!({ "key": card["id"], "loaded_instances": [instance] })
+        let instance = json!({ "config": { "context_length": card.context_length } });
+        json!({ "key": card.id, "loaded_instances": [instance] })
     });
     Ok(Json(json!({ "object": "list", "models": loaded.collect::<Vec<_>>(), "data": cards })))
 }
@@ -135,19 +149,18 @@ async fn names(app: &App) -> Result<Vec<String>, ApiError> {
     }
 }
 
-async fn cards(app: &App) -> Result<Vec<Value>, ApiError> {
+async fn cards(app: &App) -> Result<Vec<Card>, ApiError> {
     try_join_all(names(app).await?.into_iter().map(|name| card(app, name))).await
 }
 
-async fn card(app: &App, name: String) -> Result<Value, ApiError> {
+async fn card(app: &App, name: String) -> Result<Card, ApiError> {
     let Limits { window, output } = app.model.limits(&name).await?;
-    Ok(json!({
-        "id": name,
-        "object": "model",
-        "created": 0,
-        "owned_by": PROVIDER_LABEL,
-        "context_length": window,
-        "max_model_len": window,
-        "max_completion_tokens": output,
-    }))
+    Ok(Card {
+        id: name,
+        created: 0,
+        owned_by: PROVIDER_LABEL,
+        context_length: window,
+        max_model_len: window,
+        max_completion_tokens: output,
+    })
 }

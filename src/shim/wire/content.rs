@@ -1,4 +1,4 @@
-//! A message's content, which both formats write as a string or as a list of parts.
+//! A message's content, which every format writes as a string or as a list of parts.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -6,9 +6,8 @@ use std::marker::PhantomData;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
-use crate::coder::model::{Image, Part};
+use crate::coder::model::Image;
 
 const MEDIA_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -39,60 +38,18 @@ impl<'de, T: Deserialize<'de> + From<String>> Deserialize<'de> for TextOrList<T>
     }
 }
 
-pub type Content = Option<TextOrList<CheckedPart>>;
-
-pub fn parts(content: Content) -> Vec<Part> {
-    content.into_iter().flat_map(|list| list.0).map(|part| part.0).collect()
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "RawPart")]
-pub struct CheckedPart(Part);
-
-#[derive(Deserialize)]
-#[serde(expecting = "a content part")]
-struct RawPart {
-    r#type: String,
-    #[serde(alias = "refusal")]
-    text: Option<String>,
-    /// A string, or an object with a `url`.
-    #[serde(default)]
-    image_url: Value,
-}
-
-impl From<String> for CheckedPart {
-    fn from(text: String) -> Self {
-        Self(Part::Text(text))
-    }
-}
-
-impl TryFrom<RawPart> for CheckedPart {
-    type Error = String;
-
-    fn try_from(part: RawPart) -> Result<Self, String> {
-        match part.r#type.as_str() {
-            "text" | "input_text" | "output_text" | "reasoning_text" | "refusal" => {
-                Ok(part.text.ok_or("missing field `text`")?.into())
-            }
-            "image_url" | "input_image" => {
-                let url = part.image_url.get("url").unwrap_or(&part.image_url).as_str();
-                Ok(Self(Part::Image(image(url.ok_or("missing field `image_url`")?)?)))
-            }
-            other => {
-                Err(format!("a part of type `{other}` is not supported; send text or an image"))
-            }
-        }
-    }
-}
-
 /// Never a path: a request must not make the CLI read a file.
-fn image(url: &str) -> Result<Image, &'static str> {
+pub fn image_at(url: &str) -> Result<Image, &'static str> {
     if url.starts_with("https://") || url.starts_with("http://") {
         return Ok(Image::Remote(url.into()));
     }
     let inline = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
     let (media_type, base64) =
         inline.ok_or("an image must be a base64 `data:` URL or an http(s) URL")?;
+    inline_image(media_type, base64)
+}
+
+pub fn inline_image(media_type: &str, base64: &str) -> Result<Image, &'static str> {
     let media_type = media_type.to_ascii_lowercase().replace("/jpg", "/jpeg");
     if !MEDIA_TYPES.contains(&media_type.as_str()) {
         return Err("an image must be a PNG, JPEG, GIF or WebP");

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::shim::error::ApiError;
 
 fn chat(body: &Value) -> Result<Request, ApiError> {
     ChatReply::parse(body.to_string().as_bytes()).map(|(request, _)| request)
@@ -88,7 +89,7 @@ fn a_byte_order_mark_and_half_an_emoji_are_tolerated() {
 
 #[test]
 fn deep_nesting_is_refused_without_overflowing_the_stack() {
-    let body = format!(r#"{{"response_format":{}"#, "[".repeat(100_000));
+    let body = format!(r#"{{"tools":[{{"parameters":{{"a":{}"#, "[".repeat(100_000));
     assert!(
         ChatReply::parse(body.as_bytes()).is_err_and(|error| error.message.contains("recursion"))
     );

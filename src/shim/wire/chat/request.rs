@@ -3,34 +3,31 @@
 use std::num::NonZeroU64;
 
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::coder::model::{Assistant, Call, Effort, Message, Prompt, text_of};
+use crate::coder::model::{Assistant, Call, Effort, Message, Part, Prompt, text_of};
 use crate::shim::error::ApiError;
-use crate::shim::wire::Request;
-use crate::shim::wire::content::{Content, TextOrList, parts};
-use crate::shim::wire::fields::{
-    self, CheckedChoice, CheckedTool, Reasoning, Role, Shared, add_system, required,
-};
+use crate::shim::wire::content::TextOrList;
+use crate::shim::wire::json::required;
+use crate::shim::wire::openai::{self, AnswerFormat, Content, Reasoning, Tool, ToolChoice, parts};
+use crate::shim::wire::request::{Request, add_system};
 
 #[derive(Deserialize)]
-struct Body {
+pub struct Body {
     model: Option<String>,
-    messages: Option<Vec<RawMessage>>,
+    messages: Vec<ChatMessage>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
-    tools: Option<Vec<CheckedTool>>,
-    tool_choice: Option<CheckedChoice>,
+    tools: Option<Vec<Tool>>,
+    tool_choice: Option<ToolChoice>,
     parallel_tool_calls: Option<bool>,
     reasoning_effort: Option<Effort>,
-    /// Some providers' spelling of it, which Hermes also uses.
+    /// Some providers' spelling of `reasoning_effort`, which Hermes also uses.
     reasoning: Option<Reasoning>,
     max_tokens: Option<NonZeroU64>,
     max_completion_tokens: Option<NonZeroU64>,
     stop: Option<TextOrList<String>>,
     n: Option<u64>,
-    #[serde(default)]
-    response_format: Value,
+    response_format: Option<AnswerFormat>,
 }
 
 #[derive(Deserialize)]
@@ -40,17 +37,34 @@ struct StreamOptions {
 }
 
 #[derive(Deserialize)]
+#[serde(try_from = "MessageFields")]
+enum ChatMessage {
+    System(Vec<Part>),
+    Other(Message),
+}
+
+#[derive(Deserialize)]
 #[serde(expecting = "a message")]
-struct RawMessage {
+struct MessageFields {
     role: Role,
-    content: Content,
-    tool_calls: Option<Vec<RawCall>>,
+    content: Option<Content>,
+    tool_calls: Option<Vec<ToolCall>>,
     tool_call_id: Option<String>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    #[serde(alias = "developer")]
+    System,
+    User,
+    Assistant,
+    Tool,
+}
+
+#[derive(Deserialize)]
 #[serde(expecting = "a tool call")]
-struct RawCall {
+struct ToolCall {
     id: String,
     function: Function,
 }
@@ -63,55 +77,58 @@ struct Function {
     arguments: String,
 }
 
-/// The request, and whether a stream is to end with a chunk of usage.
-pub fn parse(body: &[u8]) -> Result<(Request, bool), ApiError> {
-    let body: Body = fields::parse(body)?;
-    if body.n.is_some_and(|n| n != 1) {
-        return Err(ApiError::invalid("n", "must be 1; send a request for each answer"));
+impl Body {
+    /// Whether a stream is to end with a chunk that holds only the usage.
+    pub fn wants_usage_chunk(&self) -> bool {
+        self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
     }
-    let mut prompt = Prompt {
-        effort: body.reasoning_effort.or(body.reasoning.and_then(|reasoning| reasoning.effort)),
-        max_tokens: body.max_completion_tokens.or(body.max_tokens).map(NonZeroU64::get),
-        stop_sequences: body.stop.map(|stop| stop.0).unwrap_or_default(),
-        ..Prompt::default()
-    };
-    for (index, message) in required(body.messages, || "messages".into())?.into_iter().enumerate() {
-        add(&mut prompt, message, index)?;
+
+    pub fn into_request(self) -> Result<Request, ApiError> {
+        if self.n.is_some_and(|n| n != 1) {
+            return Err(ApiError::invalid("n", "must be 1; send a request for each answer"));
+        }
+        let mut prompt = Prompt {
+            tools: openai::tools(self.tools),
+            tool_choice: self.tool_choice.map(Into::into).unwrap_or_default(),
+            single_call: self.parallel_tool_calls == Some(false),
+            effort: self.reasoning_effort.or(self.reasoning.and_then(|reasoning| reasoning.effort)),
+            max_tokens: self.max_completion_tokens.or(self.max_tokens).map(NonZeroU64::get),
+            stop_sequences: self.stop.map(|stop| stop.0).unwrap_or_default(),
+            ..Prompt::default()
+        };
+        for message in self.messages {
+            match message {
+                ChatMessage::System(parts) => add_system(&mut prompt, &parts),
+                ChatMessage::Other(message) => prompt.messages.push(message),
+            }
+        }
+        prompt.instruct(&self.response_format.map(AnswerFormat::instruction).unwrap_or_default());
+        Request { model: self.model, stream: self.stream == Some(true), prompt }.checked("messages")
     }
-    let Body {
-        model,
-        stream,
-        tools,
-        tool_choice,
-        parallel_tool_calls,
-        response_format: format,
-        ..
-    } = body;
-    let shared = Shared { model, stream, tools, tool_choice, parallel_tool_calls, format };
-    let wants_usage = body.stream_options.and_then(|options| options.include_usage) == Some(true);
-    Ok((shared.complete(prompt, "messages")?, wants_usage))
 }
 
-fn add(prompt: &mut Prompt, message: RawMessage, index: usize) -> Result<(), ApiError> {
-    let field = |name| move || format!("messages[{index}].{name}");
-    let message = match message.role {
-        Role::System => {
-            add_system(prompt, &parts(message.content));
-            return Ok(());
-        }
-        Role::User => Message::User(parts(Some(required(message.content, field("content"))?))),
-        Role::Tool => {
-            let call_id = required(message.tool_call_id, field("tool_call_id"))?;
-            Message::ToolResult { call_id, content: parts(message.content) }
-        }
-        Role::Assistant => {
-            let calls = message.tool_calls.into_iter().flatten().map(|RawCall { id, function }| {
-                Call { id, name: function.name, arguments: function.arguments }
-            });
-            let text = text_of(&parts(message.content));
-            Message::Assistant(Assistant { signed: Vec::new(), text, calls: calls.collect() })
-        }
-    };
-    prompt.messages.push(message);
-    Ok(())
+impl TryFrom<MessageFields> for ChatMessage {
+    type Error = String;
+
+    fn try_from(message: MessageFields) -> Result<Self, String> {
+        Ok(Self::Other(match message.role {
+            Role::System => return Ok(Self::System(parts(message.content))),
+            Role::User => Message::User(parts(Some(required(message.content, "content")?))),
+            Role::Tool => Message::ToolResult {
+                call_id: required(message.tool_call_id, "tool_call_id")?,
+                content: parts(message.content),
+            },
+            Role::Assistant => {
+                let calls = message.tool_calls.into_iter().flatten().map(Call::from);
+                let text = text_of(&parts(message.content));
+                Message::Assistant(Assistant { signed: Vec::new(), text, calls: calls.collect() })
+            }
+        }))
+    }
+}
+
+impl From<ToolCall> for Call {
+    fn from(ToolCall { id, function }: ToolCall) -> Self {
+        Self { id, name: function.name, arguments: function.arguments }
+    }
 }

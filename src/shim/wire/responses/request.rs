@@ -4,45 +4,59 @@ use std::num::NonZeroU64;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 
-use super::seal::unseal;
-use crate::coder::model::{Assistant, Call, Message, Prompt, text_of};
+use super::encrypted_content;
+use crate::coder::model::{Assistant, Call, Message, Part, Prompt, Signed, text_of};
 use crate::shim::error::ApiError;
-use crate::shim::wire::Request;
-use crate::shim::wire::content::{Content, TextOrList, parts};
-use crate::shim::wire::fields::{
-    self, CheckedChoice, CheckedTool, Reasoning, Role, Shared, add_system, required,
-};
+use crate::shim::wire::content::TextOrList;
+use crate::shim::wire::json::required;
+use crate::shim::wire::openai::{self, AnswerFormat, Content, Reasoning, Tool, ToolChoice, parts};
+use crate::shim::wire::request::{Request, add_system};
 
 #[derive(Deserialize)]
-struct Body {
+pub struct Body {
     model: Option<String>,
     instructions: Option<String>,
-    input: Option<TextOrList<Item>>,
+    input: TextOrList<Item>,
     stream: Option<bool>,
-    tools: Option<Vec<CheckedTool>>,
-    tool_choice: Option<CheckedChoice>,
+    tools: Option<Vec<Tool>>,
+    tool_choice: Option<ToolChoice>,
     parallel_tool_calls: Option<bool>,
     reasoning: Option<Reasoning>,
     max_output_tokens: Option<NonZeroU64>,
-    #[serde(default)]
-    text: Value,
+    text: Option<TextOptions>,
     previous_response_id: Option<IgnoredAny>,
     conversation: Option<IgnoredAny>,
 }
 
-/// The fields of every kind of item. A tagged enum would lose the path of an error.
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct TextOptions {
+    format: Option<AnswerFormat>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "ItemFields")]
+enum Item {
+    System(Vec<Part>),
+    /// The user's message, or a tool's result.
+    Sent(Message),
+    Text(String),
+    Call(Call),
+    /// `None` for another server's.
+    Reasoning(Option<Signed>),
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an input item")]
-struct Item {
+struct ItemFields {
     r#type: ItemType,
     role: Option<Role>,
-    content: Content,
+    content: Option<Content>,
     call_id: Option<String>,
     name: Option<String>,
     arguments: String,
-    output: Content,
+    output: Option<Content>,
     encrypted_content: Option<String>,
 }
 
@@ -56,77 +70,92 @@ enum ItemType {
     Reasoning,
 }
 
-impl From<String> for Item {
-    fn from(text: String) -> Self {
-        Self {
-            role: Some(Role::User),
-            content: Some(TextOrList(vec![text.into()])),
-            ..Self::default()
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    #[serde(alias = "developer")]
+    System,
+    User,
+    Assistant,
+}
+
+impl Body {
+    pub fn into_request(self) -> Result<Request, ApiError> {
+        let stored = [
+            ("previous_response_id", self.previous_response_id),
+            ("conversation", self.conversation),
+        ];
+        if let Some((field, _)) = stored.iter().find(|(_, value)| value.is_some()) {
+            let problem = "is not supported; send the whole conversation as `input`";
+            return Err(ApiError::invalid(field, problem));
         }
+        let mut prompt = Prompt {
+            system: self.instructions.unwrap_or_default(),
+            tools: openai::tools(self.tools),
+            tool_choice: self.tool_choice.map(Into::into).unwrap_or_default(),
+            single_call: self.parallel_tool_calls == Some(false),
+            effort: self.reasoning.and_then(|reasoning| reasoning.effort),
+            max_tokens: self.max_output_tokens.map(NonZeroU64::get),
+            ..Prompt::default()
+        };
+        for item in self.input.0 {
+            item.add_to(&mut prompt);
+        }
+        let format = self.text.and_then(|text| text.format);
+        prompt.instruct(&format.map(AnswerFormat::instruction).unwrap_or_default());
+        Request { model: self.model, stream: self.stream == Some(true), prompt }.checked("input")
     }
 }
 
-pub fn parse(body: &[u8]) -> Result<Request, ApiError> {
-    let body: Body = fields::parse(body)?;
-    let stored =
-        [("previous_response_id", body.previous_response_id), ("conversation", body.conversation)];
-    if let Some((field, _)) = stored.iter().find(|(_, value)| value.is_some()) {
-        return Err(ApiError::invalid(
-            field,
-            "is not supported; send the whole conversation as `input`",
-        ));
-    }
-    let mut prompt = Prompt {
-        system: body.instructions.unwrap_or_default(),
-        effort: body.reasoning.and_then(|reasoning| reasoning.effort),
-        max_tokens: body.max_output_tokens.map(NonZeroU64::get),
-        ..Prompt::default()
-    };
-    for (index, item) in required(body.input, || "input".into())?.0.into_iter().enumerate() {
-        add(&mut prompt, item, index)?;
-    }
-    let Body { model, stream, tools, tool_choice, parallel_tool_calls, text, .. } = body;
-    let format = text["format"].clone();
-    Shared { model, stream, tools, tool_choice, parallel_tool_calls, format }
-        .complete(prompt, "input")
-}
-
-fn add(prompt: &mut Prompt, item: Item, index: usize) -> Result<(), ApiError> {
-    let field = |name| move || format!("input[{index}].{name}");
-    match item.r#type {
-        ItemType::Message => {
-            let role = required(item.role, field("role"))?;
-            let content = parts(Some(required(item.content, field("content"))?));
-            match role {
-                Role::System => add_system(prompt, &content),
-                Role::User => prompt.messages.push(Message::User(content)),
-                Role::Assistant => {
-                    extend_answer(prompt, |answer| answer.text += &text_of(&content));
-                }
-                Role::Tool => {
-                    let problem = "cannot be `tool`; send a `function_call_output` item";
-                    return Err(ApiError::invalid(field("role")(), problem));
-                }
-            }
-        }
-        ItemType::FunctionCall => {
-            let (id, name) =
-                (required(item.call_id, field("call_id"))?, required(item.name, field("name"))?);
-            extend_answer(prompt, |answer| {
-                answer.calls.push(Call { id, name, arguments: item.arguments });
-            });
-        }
-        ItemType::FunctionCallOutput => {
-            let call_id = required(item.call_id, field("call_id"))?;
-            prompt.messages.push(Message::ToolResult { call_id, content: parts(item.output) });
-        }
-        ItemType::Reasoning => {
-            if let Some(signed) = item.encrypted_content.as_deref().and_then(unseal) {
+impl Item {
+    fn add_to(self, prompt: &mut Prompt) {
+        match self {
+            Self::System(parts) => add_system(prompt, &parts),
+            Self::Sent(message) => prompt.messages.push(message),
+            Self::Text(text) => extend_answer(prompt, |answer| answer.text += &text),
+            Self::Call(call) => extend_answer(prompt, |answer| answer.calls.push(call)),
+            Self::Reasoning(Some(signed)) => {
                 extend_answer(prompt, |answer| answer.signed.push(signed));
             }
+            Self::Reasoning(None) => {}
         }
     }
-    Ok(())
+}
+
+impl From<String> for Item {
+    fn from(text: String) -> Self {
+        Self::Sent(Message::user(text))
+    }
+}
+
+impl TryFrom<ItemFields> for Item {
+    type Error = String;
+
+    fn try_from(item: ItemFields) -> Result<Self, String> {
+        Ok(match item.r#type {
+            ItemType::Message => {
+                let role = required(item.role, "role")?;
+                let content = parts(Some(required(item.content, "content")?));
+                match role {
+                    Role::System => Self::System(content),
+                    Role::User => Self::Sent(Message::User(content)),
+                    Role::Assistant => Self::Text(text_of(&content)),
+                }
+            }
+            ItemType::FunctionCall => Self::Call(Call {
+                id: required(item.call_id, "call_id")?,
+                name: required(item.name, "name")?,
+                arguments: item.arguments,
+            }),
+            ItemType::FunctionCallOutput => Self::Sent(Message::ToolResult {
+                call_id: required(item.call_id, "call_id")?,
+                content: parts(item.output),
+            }),
+            ItemType::Reasoning => Self::Reasoning(
+                item.encrypted_content.as_deref().and_then(encrypted_content::decode),
+            ),
+        })
+    }
 }
 
 /// The assistant's items in a row make one message.

@@ -8,16 +8,16 @@ use crate::coder::model::Signed;
 
 const PREFIX: &str = "hermes-shim.v1.";
 
-pub fn seal(signed: &Signed) -> String {
+pub fn encode(signed: &Signed) -> String {
     format!("{PREFIX}{}", STANDARD.encode(serde_json::json!(signed).to_string()))
 }
 
 /// `None` for another server's, or another version's.
-pub fn unseal(content: &str) -> Option<Signed> {
+pub fn decode(content: &str) -> Option<Signed> {
     let json = STANDARD.decode(content.strip_prefix(PREFIX)?).ok()?;
     let signed: Signed = serde_json::from_slice(&json).ok()?;
     // The block goes to the CLI as it is, so it must not be a message or a call in disguise.
-    let kind = signed.block["type"].as_str()?;
+    let kind = signed.block.get("type")?.as_str()?;
     matches!(kind, "thinking" | "redacted_thinking" | "reasoning").then_some(signed)
 }
 
@@ -34,8 +34,8 @@ mod tests {
         #[test]
         fn only_reasoning_comes_back(model in ".*", text in ".*", kind in "thinking|tool_use") {
             let signed = Signed { model, block: json!({ "type": kind, "thinking": text }) };
-            prop_assert_eq!(unseal(&seal(&signed)), (kind == "thinking").then_some(signed));
-            prop_assert_eq!(unseal(&format!("{PREFIX}{text}")), None);
+            prop_assert_eq!(decode(&encode(&signed)), (kind == "thinking").then_some(signed));
+            prop_assert_eq!(decode(&format!("{PREFIX}{text}")), None);
         }
     }
 }

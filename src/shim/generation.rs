@@ -1,4 +1,4 @@
-//! One request's way to the model and back, in no API's words.
+//! Asks the model for one request, in a task of its own.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
-use super::admission::Ticket;
+use super::admission::Permit;
 use super::app::App;
 use super::cache::Place;
 use super::commands::{Command, Conversation};
@@ -17,47 +17,17 @@ use super::compaction::compact;
 use super::error::ApiError;
 use super::silence::Silence;
 use super::stats::Sample;
-use crate::coder::model::{Assistant, Call, Ending, Error, Event, Kind, Prompt, Signed, Stop};
+use super::update::{Head, Outcome, Piece, Update};
+use crate::coder::model::{Assistant, Error, Event, Kind, Prompt, Stop};
 
-/// `Begin` comes first and `End` last, unless an error takes the place of either.
-pub enum Update {
-    Begin(Head),
-    Piece(Piece),
-    End(Outcome),
-}
-
-/// What is settled before the first output.
-#[derive(Clone, Default)]
-pub struct Head {
-    /// The one that answers.
-    pub model: String,
-    pub compacted: bool,
-}
-
-pub enum Piece {
-    Text(String),
-    Thinking(String),
-    Signed(Signed),
-    Call(Call),
-}
-
-#[derive(Default)]
-pub struct Outcome {
-    pub ending: Ending,
-    /// The model's context length.
-    pub window: u64,
-    /// Whether the model chose to say nothing.
-    pub silent: bool,
-}
-
-/// Dropping it ends the request, and the CLI's work on it.
-pub struct Exchange {
+/// An answer that is being generated. Dropping it ends the request, and the CLI's work on it.
+pub struct Generation {
     updates: mpsc::UnboundedReceiver<Result<Update, ApiError>>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Exchange {
-    pub fn start(app: Arc<App>, ticket: Ticket, model: String, prompt: Prompt) -> Self {
+impl Generation {
+    pub fn start(app: Arc<App>, permit: Permit, model: String, prompt: Prompt) -> Self {
         let (sender, updates) = mpsc::unbounded_channel();
         let task = async move {
             let mut run = Run {
@@ -69,7 +39,7 @@ impl Exchange {
             };
             let outcome = run.respond(model, prompt).await;
             // A client that has its answer may ask again at once.
-            drop(ticket);
+            drop(permit);
             let _ = sender.send(outcome.map(Update::End).map_err(|error| {
                 app.stats.add_failure();
                 error.into()
@@ -103,7 +73,7 @@ impl Run<'_> {
         let (app, start) = (self.app, Instant::now());
         let mut conversation = Conversation::read(std::mem::take(&mut prompt.messages));
         let model = conversation.model.take().unwrap_or(model);
-        let _turn = app.admission.turn().await;
+        let _running = app.admission.wait_to_run().await;
         if let Some(command) = conversation.pending.take() {
             return self.obey(command, &conversation, model).await;
         }

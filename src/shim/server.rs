@@ -1,0 +1,122 @@
+//! Starts and stops the listening server.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::middleware;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::instrument::WithSubscriber;
+
+use super::app::App;
+use super::gateway::Gateway;
+use super::guard::{self, Guard};
+use super::options::Options;
+use super::routes;
+use super::start_error::StartError;
+use crate::log::{Log, LogLevel};
+use crate::process::Environment;
+
+/// How long a closing shim waits for clients to take their last bytes.
+const DRAIN_LIMIT: Duration = Duration::from_secs(2);
+
+/// A listening server. Dropping it closes it, without waiting.
+pub struct Shim {
+    url: String,
+    /// The model that a client should name, unless this is a gateway.
+    model: Option<String>,
+    closing: CancellationToken,
+    closed: CancellationToken,
+}
+
+impl Shim {
+    pub async fn start(options: Options, env: Environment) -> Result<Self, StartError> {
+        let options = options.resolve(&env).map_err(StartError::Option)?;
+        let log = Log::new(options.log_level.unwrap_or(LogLevel::Warn), options.log_format);
+        let dispatch = log.dispatch();
+        Self::open(options, env, log).with_subscriber(dispatch).await
+    }
+
+    async fn open(options: Options, env: Environment, log: Log) -> Result<Self, StartError> {
+        let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
+        let (router, app) = if let Some(upstream) = &options.upstream {
+            (Gateway::new(upstream, &options, &env, closing.clone())?.router(), None)
+        } else {
+            let app = Arc::new(App::new(options.clone(), &env)?);
+            (routes::router(Arc::clone(&app)), Some(app))
+        };
+        let (listener, address) = listen(&options).await?;
+        let model = app.as_deref().map(App::warm_up);
+        let guard = Guard::new(&options, address, log.dispatch(), closing.clone());
+        let router =
+            router.layer(middleware::from_fn_with_state(Arc::new(guard), guard::middleware));
+
+        let url = format!("http://{}", reachable(address));
+        tracing::info!(url, "listening");
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let server =
+            axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
+        let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
+        let (asked, done) = (closing.clone(), closed.clone().drop_guard());
+        tokio::spawn(async move {
+            asked.cancelled().await;
+            if let Some(app) = app {
+                app.model.close().await;
+            }
+            let _ = tokio::time::timeout(DRAIN_LIMIT, server).await;
+            log.flush().await;
+            drop(done);
+        });
+        Ok(Self { url, model, closing, closed })
+    }
+
+    /// The origin, without `/v1`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    /// Ends every request, and begins to stop every process.
+    pub fn close(&self) {
+        self.closing.cancel();
+    }
+
+    /// Completes once the port is free and all processes are gone.
+    pub fn closed(&self) -> impl Future<Output = ()> + use<> {
+        self.closed.clone().cancelled_owned()
+    }
+}
+
+impl Drop for Shim {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+pub(super) async fn listen(options: &Options) -> Result<(TcpListener, SocketAddr), StartError> {
+    let (host, port) = (options.host.trim_matches(['[', ']']), options.port);
+    let failed = |source| StartError::Listen { host: host.into(), port, source };
+    let addresses: Vec<_> = tokio::net::lookup_host((host, port)).await.map_err(failed)?.collect();
+    if options.api_key.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
+        return Err(StartError::Exposed { host: host.into() });
+    }
+    let listener = TcpListener::bind(addresses.as_slice()).await.map_err(failed)?;
+    let address = listener.local_addr().map_err(failed)?;
+    Ok((listener, address))
+}
+
+/// An address that a client on this machine can connect to.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(ip) if ip.is_unspecified() => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
+}

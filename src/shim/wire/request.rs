@@ -1,0 +1,74 @@
+//! A request in the words of no wire format, and the checks that hold for all of them.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use crate::coder::model::{Message, Part, Prompt, Tool, text_of};
+use crate::shim::error::ApiError;
+use crate::shim::model_name::is_model_name;
+
+const MESSAGE_LIMIT: usize = 20_000;
+const TOOL_LIMIT: usize = 1024;
+const TOOL_NAME_LIMIT: usize = 128;
+
+#[derive(Debug, PartialEq)]
+pub struct Request {
+    pub model: Option<String>,
+    pub stream: bool,
+    pub prompt: Prompt,
+}
+
+impl Request {
+    /// `conversation` is the name of the field that held the messages.
+    pub(super) fn checked(mut self, conversation: &str) -> Result<Self, ApiError> {
+        self.model.take_if(|model| model.is_empty());
+        if !self.model.as_deref().is_none_or(is_model_name) {
+            let problem = "is no model's name; choose one from /v1/models";
+            return Err(ApiError::invalid("model", problem));
+        }
+        let prompt = &self.prompt;
+        if !(1..=MESSAGE_LIMIT).contains(&prompt.messages.len()) {
+            let problem = format!("must hold 1 to {MESSAGE_LIMIT} messages besides the system's");
+            return Err(ApiError::invalid(conversation, problem));
+        }
+        let names: HashSet<_> = prompt.tools.iter().map(|tool| &tool.name).collect();
+        if names.len() < prompt.tools.len() || names.len() > TOOL_LIMIT {
+            let problem =
+                format!("must hold at most {TOOL_LIMIT} tools, each with a name of its own");
+            return Err(ApiError::invalid("tools", problem));
+        }
+        if prompt.must_call() && prompt.callable_tools().next().is_none() {
+            let problem = "demands a tool that `tools` does not hold";
+            return Err(ApiError::invalid("tool_choice", problem));
+        }
+        Ok(self)
+    }
+}
+
+pub fn tool(
+    name: String,
+    description: Option<String>,
+    parameters: Option<Map<String, Value>>,
+) -> Result<Tool, String> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    if !(1..=TOOL_NAME_LIMIT).contains(&name.len()) || !name.bytes().all(is_allowed) {
+        return Err(format!(
+            "a tool's `name` must be 1 to {TOOL_NAME_LIMIT} letters, digits, `_` or `-`"
+        ));
+    }
+    let mut parameters = parameters.unwrap_or_default();
+    if parameters.entry("type").or_insert("object".into()) != "object" {
+        return Err("a tool's `parameters` must be a schema of type `object`".into());
+    }
+    Ok(Tool { name, description: description.unwrap_or_default(), parameters: parameters.into() })
+}
+
+/// A system message in mid-conversation stays in its place, so that the prefix does not change.
+pub fn add_system(prompt: &mut Prompt, parts: &[Part]) {
+    if prompt.messages.is_empty() {
+        prompt.instruct(&text_of(parts));
+    } else {
+        prompt.messages.push(Message::user(format!("[System message]\n{}", text_of(parts))));
+    }
+}

@@ -1,0 +1,145 @@
+//! The objects of a response, and of the events that stream it.
+
+use std::borrow::Cow;
+use std::ops::Not;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::shim::update::Outcome;
+use crate::shim::wire::openai::{InputDetails, OutputDetails, Totals, usage_parts};
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    InProgress,
+    Completed,
+    Incomplete,
+    Failed,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "object", rename = "response")]
+pub struct Response<'a> {
+    pub id: &'a str,
+    pub created_at: u64,
+    pub model: &'a str,
+    pub status: Status,
+    pub output: Cow<'a, [Item]>,
+    pub error: Option<Value>,
+    pub incomplete_details: Option<Incomplete>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub silent: bool,
+}
+
+#[derive(Serialize)]
+pub struct Incomplete {
+    pub reason: &'static str,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Item {
+    Message {
+        id: String,
+        role: &'static str,
+        status: Status,
+        content: Vec<Part>,
+    },
+    Reasoning {
+        id: String,
+        summary: Vec<Part>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        encrypted_content: Option<String>,
+    },
+    FunctionCall {
+        id: String,
+        call_id: String,
+        name: String,
+        arguments: String,
+        status: Status,
+    },
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Part {
+    OutputText { text: String, annotations: [(); 0] },
+    SummaryText { text: String },
+}
+
+#[derive(Serialize)]
+pub struct Usage {
+    input_tokens: u64,
+    input_tokens_details: InputDetails,
+    output_tokens: u64,
+    output_tokens_details: OutputDetails,
+    #[serde(flatten)]
+    totals: Totals,
+}
+
+impl From<&Outcome> for Usage {
+    fn from(outcome: &Outcome) -> Self {
+        let (input_tokens_details, output_tokens_details, totals) = usage_parts(outcome);
+        Self {
+            input_tokens: outcome.ending.usage.input,
+            input_tokens_details,
+            output_tokens: outcome.ending.usage.output,
+            output_tokens_details,
+            totals,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Event<'a> {
+    pub r#type: &'a str,
+    pub sequence_number: u64,
+    #[serde(flatten)]
+    pub position: Option<Position<'a>>,
+    #[serde(flatten)]
+    pub payload: Payload<'a>,
+}
+
+/// Which item an event is about, and which of its parts.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Position<'a> {
+    pub output_index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_index: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary_index: Option<u8>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Payload<'a> {
+    Response {
+        response: &'a Response<'a>,
+    },
+    /// OpenAI's clients raise an error only for an event that has one at its top.
+    Failure {
+        response: &'a Response<'a>,
+        error: Value,
+    },
+    Item {
+        item: &'a Item,
+    },
+    Part {
+        part: Part,
+    },
+    Delta {
+        delta: &'a str,
+    },
+    Text {
+        text: &'a str,
+    },
+    Arguments {
+        name: &'a str,
+        arguments: &'a str,
+    },
+}
