@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use sha2::{Digest, Sha256};
 
 use crate::blocking::unblock;
-use crate::coder::model::{Assistant, Message, Signed, text_of};
+use crate::coder::model::{Assistant, Block, Message, Signed, text_of};
 
 /// The version is in the table's name, so the file may hold other versions and others' tables.
 const SCHEMA: &str = "
@@ -43,9 +43,9 @@ impl Place {
 
 /// Calls have unique ids. Mere words may recur, so their place counts too.
 fn key(answer: &Assistant, place: impl FnOnce() -> Place) -> Key {
-    match answer.calls.first() {
+    match answer.calls().next() {
         Some(call) => Sha256::digest(&call.id).into(),
-        None => place().0.chain_update(answer.text.trim()).finalize().into(),
+        None => place().0.chain_update(answer.text().trim()).finalize().into(),
     }
 }
 
@@ -74,7 +74,7 @@ impl Cache {
 
     /// Gives the answers among `messages` their reasoning back, and says whether any was found.
     pub async fn recall(&self, messages: &mut [Message]) -> bool {
-        let wanted = keys(messages, |answer| answer.signed.is_empty());
+        let wanted = keys(messages, |answer| answer.signed().next().is_none());
         if wanted.is_empty() {
             return false;
         }
@@ -94,7 +94,7 @@ impl Cache {
         let count = found.len();
         for (index, signed) in found {
             if let Message::Assistant(answer) = &mut messages[index] {
-                answer.signed = signed;
+                answer.blocks.splice(..0, signed.into_iter().map(Block::Signed));
             }
         }
         tracing::debug!(count, "recalled signed reasoning");
@@ -102,8 +102,9 @@ impl Cache {
     }
 
     pub async fn remember(&self, place: Place, answer: &Assistant) {
-        let json = serde_json::json!(answer.signed).to_string();
-        if answer.signed.is_empty() || json.len() > ENTRY_LIMIT {
+        let signed: Vec<_> = answer.signed().collect();
+        let json = serde_json::json!(signed).to_string();
+        if signed.is_empty() || json.len() > ENTRY_LIMIT {
             return;
         }
         let (key, capacity) = (key(answer, || place), self.capacity);
@@ -180,13 +181,13 @@ mod tests {
     use super::*;
 
     fn answer(text: &str) -> Assistant {
-        Assistant { text: text.into(), ..Assistant::default() }
+        Assistant::from_iter([Block::Text(text.into())])
     }
 
     async fn remember(cache: &Cache, text: &str) {
-        let signed = Signed { model: "m".into(), block: text.into() };
+        let signed = Block::Signed(Signed::new("m", text.into()));
         cache
-            .remember(Place::after(&[]), &Assistant { signed: vec![signed], ..answer(text) })
+            .remember(Place::after(&[]), &Assistant::from_iter([signed, Block::Text(text.into())]))
             .await;
         // Entries are ordered by a clock, which may be coarse.
         tokio::time::sleep(Duration::from_millis(2)).await;

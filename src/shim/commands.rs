@@ -40,7 +40,7 @@ impl Conversation {
                 break;
             }
             messages.next_if(
-                |reply| matches!(reply, Message::Assistant(reply) if reply.calls.is_empty()),
+                |reply| matches!(reply, Message::Assistant(reply) if reply.calls().next().is_none()),
             );
             match command {
                 Command::Clear => (conversation.messages, conversation.compact) = (Vec::new(), 0),

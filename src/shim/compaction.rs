@@ -82,8 +82,8 @@ fn size(message: &Message) -> usize {
     });
     let own = match message {
         Message::Assistant(assistant) => {
-            assistant.text.len()
-                + assistant.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+            assistant.text().len()
+                + assistant.calls().map(|call| call.arguments.len()).sum::<usize>()
         }
         _ => 0,
     };
@@ -118,9 +118,8 @@ fn excerpt(message: &Message) -> String {
         Message::User(parts) => ("user", text_of(parts)),
         Message::ToolResult { content, .. } => ("tool", text_of(content)),
         Message::Assistant(assistant) => {
-            let calls =
-                assistant.calls.iter().map(|call| format!(" {}({})", call.name, call.arguments));
-            ("assistant", std::iter::once(assistant.text.clone()).chain(calls).collect())
+            let calls = assistant.calls().map(|call| format!(" {}({})", call.name, call.arguments));
+            ("assistant", std::iter::once(assistant.text()).chain(calls).collect())
         }
     };
     let start: String = text.trim().chars().take(EXCERPT_CHARACTERS).collect();
@@ -132,13 +131,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::coder::model::Assistant;
 
     fn conversation() -> impl Strategy<Value = Vec<Message>> {
         let message =
             (0..3, 0..300_usize).prop_map(|(kind, length)| match (kind, "x".repeat(length)) {
                 (0, text) => Message::user(text),
-                (1, text) => Message::Assistant(Assistant { text, ..Assistant::default() }),
+                (1, text) => Message::assistant(text),
                 (_, text) => {
                     Message::ToolResult { call_id: "c".into(), content: vec![Part::Text(text)] }
                 }

@@ -18,7 +18,7 @@ use super::error::ApiError;
 use super::silence::Silence;
 use super::stats::Sample;
 use super::update::{Head, Outcome, Piece, Update};
-use crate::coder::model::{Assistant, Error, Event, Kind, Prompt, Stop};
+use crate::coder::model::{Assistant, Block, Error, Event, Kind, Prompt, Stop};
 
 /// An answer that is being generated. Dropping it ends the request, and the CLI's work on it.
 pub struct Generation {
@@ -96,7 +96,7 @@ impl Run<'_> {
         let (time, usage) = (start.elapsed(), outcome.ending.usage);
         let Head { ref model, compacted } = self.head;
         app.stats.add(&Sample { time, usage, hit, compacted });
-        let (ms, calls) = (u64::try_from(time.as_millis()).ok(), self.answer.calls.len());
+        let (ms, calls) = (u64::try_from(time.as_millis()).ok(), self.answer.calls().count());
         tracing::info!(
             model,
             ms,
@@ -129,7 +129,7 @@ impl Run<'_> {
                 Event::Text(text) => self.send(silence.feed(text).map(Piece::Text)),
                 Event::Thinking(text) => self.send(Some(Piece::Thinking(text))),
                 Event::Signed(signed) => self.send(Some(Piece::Signed(signed))),
-                Event::Call(_) if single_call && !self.answer.calls.is_empty() => {}
+                Event::Call(_) if single_call && self.answer.calls().next().is_some() => {}
                 Event::Call(call) => {
                     self.send(silence.release().map(Piece::Text));
                     self.send(Some(Piece::Call(call)));
@@ -137,7 +137,7 @@ impl Run<'_> {
                 Event::End(ending) => break ending,
             }
         };
-        let has_called = !self.answer.calls.is_empty();
+        let has_called = self.answer.calls().next().is_some();
         if must_call && !has_called && ending.stop == Stop::Finished {
             let problem = "the model called no tool, though `tool_choice` demands it; try again";
             return Err(Error::new(Kind::Failed, problem));
@@ -191,9 +191,9 @@ impl Run<'_> {
         let Some(piece) = piece else { return };
         self.begin();
         match &piece {
-            Piece::Text(text) => self.answer.text.push_str(text),
-            Piece::Signed(signed) => self.answer.signed.push(signed.clone()),
-            Piece::Call(call) => self.answer.calls.push(call.clone()),
+            Piece::Text(text) => self.answer.push(Block::Text(text.clone())),
+            Piece::Signed(signed) => self.answer.push(Block::Signed(signed.clone())),
+            Piece::Call(call) => self.answer.push(Block::Call(call.clone())),
             Piece::Thinking(_) => {}
         }
         // Fails when the client has left, and then this task is being stopped.

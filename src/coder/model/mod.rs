@@ -30,7 +30,7 @@ pub use answer::{Answer, Ending, Event, Stop, Usage};
 pub use error::{Error, Kind};
 pub use program::{Profile, Program, SetupError, Tuning};
 pub use prompt::{
-    Assistant, Call, Effort, Image, Message, Part, Prompt, Signed, Tool, ToolChoice, text_of,
+    Assistant, Block, Call, Effort, Image, Message, Part, Prompt, Signed, Tool, ToolChoice, text_of,
 };
 pub use {
     answer::Sink as AnswerSink, claude::ClaudeTranslator, opencode::OpenCodeTranslator,

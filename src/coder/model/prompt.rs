@@ -14,6 +14,8 @@ pub struct Prompt {
     pub effort: Option<Effort>,
     pub max_tokens: Option<u64>,
     pub stop_sequences: Vec<String>,
+    /// The JSON Schema that the answer's text must fit.
+    pub schema: Option<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,11 +25,18 @@ pub enum Message {
     ToolResult { call_id: String, content: Vec<Part> },
 }
 
+/// One answer of a model, in the order in which it was written.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Assistant {
-    pub signed: Vec<Signed>,
-    pub text: String,
-    pub calls: Vec<Call>,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Block {
+    Signed(Signed),
+    Text(String),
+    Call(Call),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +55,7 @@ pub enum Image {
     Remote(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,
@@ -59,6 +68,9 @@ pub struct Call {
 pub struct Signed {
     pub model: String,
     pub block: Value,
+    /// What came before it. The shim sets this, and judges by it where the block is still valid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -125,12 +137,65 @@ impl Message {
         Self::User(vec![Part::Text(text.into())])
     }
 
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant(Assistant::from_iter([Block::Text(text.into())]))
+    }
+
     /// What the user or a tool sent. The assistant's messages have no parts.
     pub fn parts(&self) -> &[Part] {
         match self {
             Self::User(parts) | Self::ToolResult { content: parts, .. } => parts,
             Self::Assistant(_) => &[],
         }
+    }
+}
+
+impl Assistant {
+    /// Joins a text to the text before it, and leaves out an empty one.
+    pub fn push(&mut self, block: Block) {
+        match (self.blocks.last_mut(), block) {
+            (_, Block::Text(text)) if text.is_empty() => {}
+            (Some(Block::Text(text)), Block::Text(more)) => text.push_str(&more),
+            (_, block) => self.blocks.push(block),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let texts = self.blocks.iter().filter_map(|block| match block {
+            Block::Text(text) => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    pub fn signed(&self) -> impl Iterator<Item = &Signed> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Signed(signed) => Some(signed),
+            _ => None,
+        })
+    }
+}
+
+impl FromIterator<Block> for Assistant {
+    fn from_iter<I: IntoIterator<Item = Block>>(blocks: I) -> Self {
+        let mut answer = Self::default();
+        for block in blocks {
+            answer.push(block);
+        }
+        answer
+    }
+}
+
+impl Signed {
+    pub fn new(model: impl Into<String>, block: Value) -> Self {
+        Self { model: model.into(), block, origin: None }
     }
 }
 

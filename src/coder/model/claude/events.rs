@@ -73,7 +73,7 @@ impl Translator {
     }
 
     fn close_block(&mut self, sink: &Sink) {
-        let signed = |block| Event::Signed(Signed { model: self.model.clone(), block });
+        let signed = |block| Event::Signed(Signed::new(&self.model, block));
         sink.send(match std::mem::take(&mut self.block) {
             Block::Thinking { thinking, signature } if !signature.is_empty() => {
                 signed(json!({ "type": "thinking", "thinking": thinking, "signature": signature }))

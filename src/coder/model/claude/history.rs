@@ -44,18 +44,18 @@ fn turn(message: &Message, model: &str) -> Turn {
 }
 
 fn assistant_content(assistant: &Assistant, model: &str) -> Vec<Value> {
-    let words = Some(&assistant.text).filter(|words| !words.trim().is_empty());
-    if words.is_none() && assistant.calls.is_empty() {
+    let words = Some(assistant.text()).filter(|words| !words.trim().is_empty());
+    if words.is_none() && assistant.calls().next().is_none() {
         return Vec::new();
     }
-    let thinking = assistant.signed.iter().filter(|signed| signed.model == model);
-    let calls = assistant.calls.iter().map(|call| {
+    let thinking = assistant.signed().filter(|signed| signed.model == model);
+    let calls = assistant.calls().map(|call| {
         let input: Map<_, _> = serde_json::from_str(&call.arguments).unwrap_or_default();
         json!({ "type": "tool_use", "id": id(&call.id), "name": call.name, "input": input })
     });
     thinking
         .map(|signed| signed.block.clone())
-        .chain(words.map(|words| text(words)))
+        .chain(words.map(|words| text(&words)))
         .chain(calls)
         .collect()
 }
@@ -87,7 +87,7 @@ mod tests {
     use super::*;
 
     fn assistant(text: &str) -> Message {
-        Message::Assistant(Assistant { text: text.into(), ..Assistant::default() })
+        Message::assistant(text)
     }
 
     #[test]

@@ -54,7 +54,7 @@ fn item(item: &Value, model: &str) -> Option<Event> {
             let (summary, secret) = (&item["summary"], item["encrypted_content"].as_str()?);
             let block =
                 json!({ "type": "reasoning", "summary": summary, "encrypted_content": secret });
-            Some(Event::Signed(Signed { model: model.into(), block }))
+            Some(Event::Signed(Signed::new(model, block)))
         }
         _ => None,
     }

@@ -94,15 +94,15 @@ pub fn items(prompt: &Prompt, model: &str) -> Vec<Value> {
                 );
             }
             Message::Assistant(assistant) => {
-                let reasoning = assistant.signed.iter().filter(|signed| signed.model == model);
+                let reasoning = assistant.signed().filter(|signed| signed.model == model);
                 items.extend(reasoning.map(|signed| signed.block.clone()));
-                if !assistant.text.is_empty() {
+                if !assistant.text().is_empty() {
                     items.push(said(
                         "assistant",
-                        vec![json!({ "type": "output_text", "text": assistant.text })],
+                        vec![json!({ "type": "output_text", "text": assistant.text() })],
                     ));
                 }
-                items.extend(assistant.calls.iter().map(|call| {
+                items.extend(assistant.calls().map(|call| {
                     let (id, name, arguments) = (&call.id, &call.name, &call.arguments);
                     json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments })
                 }));

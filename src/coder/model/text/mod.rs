@@ -65,10 +65,10 @@ fn message(message: &Message) -> String {
             (format!("role=\"tool\" call={}", json!(call_id)), content.iter().map(part).collect())
         }
         Message::Assistant(assistant) => {
-            let calls = assistant.calls.iter().map(|call| {
+            let calls = assistant.calls().map(|call| {
                 format!("[call {} was made to {} with {}]", call.id, call.name, call.arguments)
             });
-            let text = Some(assistant.text.clone()).filter(|text| !text.is_empty());
+            let text = Some(assistant.text()).filter(|text| !text.is_empty());
             ("role=\"assistant\"".into(), text.into_iter().chain(calls).collect())
         }
     };

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use serde::Deserialize;
 
-use crate::coder::model::{Assistant, Call, Effort, Message, Part, Prompt, text_of};
+use crate::coder::model::{Block, Call, Effort, Message, Part, Prompt, text_of};
 use crate::shim::error::ApiError;
 use crate::shim::wire::content::TextOrList;
 use crate::shim::wire::json::required;
@@ -119,9 +119,10 @@ impl TryFrom<MessageFields> for ChatMessage {
                 content: parts(message.content),
             },
             Role::Assistant => {
-                let calls = message.tool_calls.into_iter().flatten().map(Call::from);
-                let text = text_of(&parts(message.content));
-                Message::Assistant(Assistant { signed: Vec::new(), text, calls: calls.collect() })
+                let calls =
+                    message.tool_calls.into_iter().flatten().map(|call| Block::Call(call.into()));
+                let text = Block::Text(text_of(&parts(message.content)));
+                Message::Assistant(std::iter::once(text).chain(calls).collect())
             }
         }))
     }

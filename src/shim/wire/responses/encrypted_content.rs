@@ -33,7 +33,7 @@ mod tests {
 
         #[test]
         fn only_reasoning_comes_back(model in ".*", text in ".*", kind in "thinking|tool_use") {
-            let signed = Signed { model, block: json!({ "type": kind, "thinking": text }) };
+            let signed = Signed::new(model, json!({ "type": kind, "thinking": text }));
             prop_assert_eq!(decode(&encode(&signed)), (kind == "thinking").then_some(signed));
             prop_assert_eq!(decode(&format!("{PREFIX}{text}")), None);
         }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::encrypted_content;
-use crate::coder::model::{Assistant, Call, Message, Part, Prompt, Signed, text_of};
+use crate::coder::model::{Assistant, Block, Call, Message, Part, Prompt, text_of};
 use crate::shim::error::ApiError;
 use crate::shim::wire::content::TextOrList;
 use crate::shim::wire::json::required;
@@ -41,10 +41,9 @@ enum Item {
     System(Vec<Part>),
     /// The user's message, or a tool's result.
     Sent(Message),
-    Text(String),
-    Call(Call),
-    /// `None` for another server's.
-    Reasoning(Option<Signed>),
+    Answered(Block),
+    /// Another server's reasoning.
+    Foreign,
 }
 
 #[derive(Default, Deserialize)]
@@ -112,12 +111,8 @@ impl Item {
         match self {
             Self::System(parts) => add_system(prompt, &parts),
             Self::Sent(message) => prompt.messages.push(message),
-            Self::Text(text) => extend_answer(prompt, |answer| answer.text += &text),
-            Self::Call(call) => extend_answer(prompt, |answer| answer.calls.push(call)),
-            Self::Reasoning(Some(signed)) => {
-                extend_answer(prompt, |answer| answer.signed.push(signed));
-            }
-            Self::Reasoning(None) => {}
+            Self::Answered(block) => extend_answer(prompt, block),
+            Self::Foreign => {}
         }
     }
 }
@@ -139,32 +134,30 @@ impl TryFrom<ItemFields> for Item {
                 match role {
                     Role::System => Self::System(content),
                     Role::User => Self::Sent(Message::User(content)),
-                    Role::Assistant => Self::Text(text_of(&content)),
+                    Role::Assistant => Self::Answered(Block::Text(text_of(&content))),
                 }
             }
-            ItemType::FunctionCall => Self::Call(Call {
+            ItemType::FunctionCall => Self::Answered(Block::Call(Call {
                 id: required(item.call_id, "call_id")?,
                 name: required(item.name, "name")?,
                 arguments: item.arguments,
-            }),
+            })),
             ItemType::FunctionCallOutput => Self::Sent(Message::ToolResult {
                 call_id: required(item.call_id, "call_id")?,
                 content: parts(item.output),
             }),
-            ItemType::Reasoning => Self::Reasoning(
-                item.encrypted_content.as_deref().and_then(encrypted_content::decode),
-            ),
+            ItemType::Reasoning => {
+                let signed = item.encrypted_content.as_deref().and_then(encrypted_content::decode);
+                signed.map_or(Self::Foreign, |signed| Self::Answered(Block::Signed(signed)))
+            }
         })
     }
 }
 
 /// The assistant's items in a row make one message.
-fn extend_answer(prompt: &mut Prompt, extend: impl FnOnce(&mut Assistant)) {
-    if let Some(Message::Assistant(answer)) = prompt.messages.last_mut() {
-        extend(answer);
-    } else {
-        let mut answer = Assistant::default();
-        extend(&mut answer);
-        prompt.messages.push(Message::Assistant(answer));
+fn extend_answer(prompt: &mut Prompt, block: Block) {
+    match prompt.messages.last_mut() {
+        Some(Message::Assistant(answer)) => answer.push(block),
+        _ => prompt.messages.push(Message::Assistant(Assistant::from_iter([block]))),
     }
 }
