@@ -1,7 +1,7 @@
 /** Both ends of the `x-hermes-*` headers. */
 
 import { release, type } from "node:os";
-import type { ContextDialect, ContextRequest, ContextSettings } from "../native/shapes.js";
+import type { ContextDialect, ContextRequest, ContextSettings, Json } from "../native/shapes.js";
 import { encode, native, variables } from "./native.js";
 
 export type { ContextDialect, ContextRequest };
@@ -22,7 +22,7 @@ export function createContextReporter(
   const reporter = new (native().ContextReporter)(encode(options), process.platform, system);
   return {
     async headers({ sessionId, directory, model, agent }) {
-      const request = encode({ sessionId, directory, model, agent });
+      const request = encode<ContextRequest>({ sessionId, directory, model, agent });
       // Copying the whole environment would take longer than the rest of a cached report.
       const known = reporter.recall(request, { HERMES_CONTEXT_DISABLE: env.HERMES_CONTEXT_DISABLE ?? "" });
       return known ?? reporter.report(request, variables(env));
@@ -46,7 +46,8 @@ export function injectContext<Body extends object>(
 ): InjectedContext<Body> {
   const entries = headers instanceof Headers ? [...headers] : Object.entries(headers);
   const rest = variables(Object.fromEntries(entries.map(([name, value]) => [name, value?.toString()])));
-  const injection = native().injectContext(rest, encode(body), encode(dialect));
+  // `encode` would visit every string of a large body, and the addon mends those itself.
+  const injection = native().injectContext(rest, JSON.stringify(body) as Json<unknown>, encode(dialect));
   for (const name of injection.stripped) delete rest[name];
   return { headers: rest, body: JSON.parse(injection.body) as Body, warnings: injection.warnings };
 }

@@ -40,7 +40,7 @@ impl ContextReporter {
         request: Json<ContextRequest>,
         variables: Variables,
     ) -> Result<Option<Headers>> {
-        Ok(self.0.recall(&parse(env, "request", &request)?, &variables.into()).map(by_name))
+        Ok(self.0.recall(&parse(*env, "request", &request)?, &variables.into()).map(by_name))
     }
 
     #[napi(catch_unwind, ts_return_type = "Promise<Record<string, string>>")]
@@ -50,14 +50,14 @@ impl ContextReporter {
         request: Json<ContextRequest>,
         variables: Variables,
     ) -> Result<PromiseRaw<'env, Headers>> {
-        let (reporter, request) = (Arc::clone(&self.0), parse(env, "request", &request)?);
+        let (reporter, request) = (Arc::clone(&self.0), parse(*env, "request", &request)?);
         promise(env, async move { Ok(by_name(reporter.report(&request, &variables.into()).await)) })
     }
 }
 
-fn parse<T: DeserializeOwned>(env: &Env, name: &str, json: &Json<T>) -> Result<T> {
+fn parse<T: DeserializeOwned>(env: Env, name: &str, json: &Json<T>) -> Result<T> {
     context::parse_json(json).map_err(|error| {
-        Failure::new("INVALID_ARGUMENT", format!("correct the {name}: {error}")).into_js(env)
+        Failure::new("INVALID_ARGUMENT", format!("correct the {name}: {error}")).into_js(&env)
     })
 }
 
@@ -81,7 +81,7 @@ pub fn inject_context(
     body: Json<Value>,
     dialect: Json<ContextDialect>,
 ) -> Result<Injection> {
-    let (dialect, mut body) = (parse(env, "dialect", &dialect)?, parse(env, "body", &body)?);
+    let (dialect, mut body) = (parse(*env, "dialect", &dialect)?, parse(*env, "body", &body)?);
     let (context, warnings) = Context::decode(|wanted| {
         let (_, value) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
         Some(value.as_bytes())
