@@ -50,7 +50,9 @@ export function enterScratch() {
     fake(body, name = "hermes") {
       const path = join(scratch.bin, name);
       const head = `#!${process.execPath}\nconst args = process.argv.slice(2), fs = require("node:fs");\n`;
-      writeFileSync(path, head + body);
+      // Unless it has answers of its own, it says that it has no gateway.
+      const help = `if (args.at(-1) === "--help") console.error(args), process.exit(args[0] === "chat" ? 0 : 2);\n`;
+      writeFileSync(path, head + (body.includes("--help") ? "" : help) + body);
       chmodSync(path, 0o755);
       return path;
     },

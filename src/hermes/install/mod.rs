@@ -1,0 +1,239 @@
+//! Finds Hermes, and learns what this copy of it can do.
+//!
+//! Hermes is asked, unless its package settles the matter. What is learnt is kept until the
+//! launcher, its interpreter or the package changes.
+
+mod package;
+mod questions;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
+
+use tokio::sync::OnceCell;
+
+use self::package::{Launcher, Source};
+use self::questions::Questions;
+use super::Error;
+use crate::blocking::unblock;
+use crate::process::{Deadline, Environment};
+
+/// Where Hermes's install script, pipx, uv and Homebrew put it. A server's PATH often lacks them.
+const USUAL_PLACES: &[&str] = if cfg!(windows) {
+    &[
+        "~/.local/bin",
+        "~/AppData/Local/hermes/bin",
+        "~/AppData/Local/hermes/hermes-agent/venv/Scripts",
+    ]
+} else {
+    &["~/.local/bin", "~/.hermes/hermes-agent/venv/bin", "/opt/homebrew/bin", "/usr/local/bin"]
+};
+/// With these, the same launcher may run another Hermes.
+const IMPORT_VARIABLES: [&str; 2] = ["PYTHONPATH", "PYTHONHOME"];
+/// More launchers than this in one host means that they come and go, so the cache starts over.
+const CACHE_LIMIT: usize = 64;
+
+/// A launcher, and the values of [`IMPORT_VARIABLES`].
+type Key = (PathBuf, [Option<String>; 2]);
+
+static KNOWN: LazyLock<Mutex<HashMap<Key, Arc<Install>>>> = LazyLock::new(Mutex::default);
+
+/// One copy of Hermes, as it is now.
+#[derive(Debug)]
+pub struct Install {
+    pub program: PathBuf,
+    launcher: Launcher,
+    /// The files whose change makes this another copy.
+    identity: Stamps,
+    learnt: OnceCell<Learnt>,
+    pub(super) version: OnceLock<String>,
+}
+
+#[derive(Debug)]
+struct Learnt {
+    features: Features,
+    has_attach: bool,
+    /// The package that Hermes said it runs, which its launcher may not show.
+    package: Stamps,
+}
+
+/// Files, each with the state in which it was seen.
+#[derive(Debug, Default, Hash)]
+struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Stamp {
+    length: u64,
+    modified: Option<SystemTime>,
+    permissions: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
+pub struct Features {
+    /// The `acp` extra is installed.
+    pub acp: bool,
+    /// The `mcp` extra is installed.
+    pub mcp: bool,
+    /// `HERMES_MANAGED_DIR` lays settings over the profile's.
+    pub overlay: bool,
+    /// `HERMES_ENVIRONMENT_HINT` extends the system prompt, over ACP too.
+    pub hint: bool,
+    /// `chat --query-file -` reads the prompt from stdin.
+    pub query_file: bool,
+    /// `chat --format stream-json` prints a turn's events.
+    pub stream_json: bool,
+    /// Turns run in a shared gateway. `chat` and `acp` would start it, and it would keep their
+    /// environment.
+    pub gateway: bool,
+}
+
+impl Install {
+    /// `program` is a path, or a name that is looked for on PATH and then in the usual places.
+    pub fn find(program: &str, env: &Environment) -> Result<Arc<Self>, Error> {
+        let path = locate(program, env).ok_or(Error::NotInstalled { program: program.into() })?;
+        let key = (path, IMPORT_VARIABLES.map(|name| env.setting(name).map(str::to_owned)));
+        let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = known().get(&key).cloned();
+        if let Some(install) = cached.filter(|install| install.is_current()) {
+            return Ok(install);
+        }
+        let install = Arc::new(Self::inspect(key.0.clone(), key.1.iter().any(Option::is_some)));
+        let mut known = known();
+        if known.len() >= CACHE_LIMIT {
+            known.clear();
+        }
+        // Sessions that begin together share one install, and so one round of questions.
+        let entry = known.entry(key).or_insert_with(|| Arc::clone(&install));
+        if !entry.is_current() {
+            *entry = install;
+        }
+        Ok(Arc::clone(entry))
+    }
+
+    /// The Python that it runs on, if its launcher tells.
+    pub fn interpreter(&self) -> Option<&Path> {
+        self.launcher.interpreter()
+    }
+
+    /// The command, the launcher that it resolves to, and what that leads to.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.identity.0.iter().map(|(path, _)| path.as_path())
+    }
+
+    /// Changes when Hermes is upgraded or replaced.
+    pub fn digest(&self) -> u64 {
+        crate::digest::of(&self.identity)
+    }
+
+    /// The features, if they have been learnt.
+    pub fn known_features(&self) -> Option<Features> {
+        self.learnt.get().map(|learnt| learnt.features)
+    }
+
+    /// The features. A Hermes that gives no clear answer is an error, and is asked again next time.
+    pub async fn features(
+        &self,
+        env: &Environment,
+        deadline: &Deadline,
+    ) -> Result<Features, Error> {
+        if let Some(learnt) = self.learnt.get() {
+            return Ok(learnt.features);
+        }
+        let learning = self.learnt.get_or_try_init(|| Box::pin(self.learn(env, deadline)));
+        Ok(deadline.run(learning).await??.features)
+    }
+
+    /// Whether [`Self::features`] found `hermes gateway attach`, which came after the gateway.
+    pub fn has_attach(&self) -> bool {
+        self.learnt.get().is_some_and(|learnt| learnt.has_attach)
+    }
+
+    async fn learn(&self, env: &Environment, deadline: &Deadline) -> Result<Learnt, Error> {
+        let questions = Questions { program: &self.program, env, deadline };
+        let package = self.launcher.package.clone();
+        let folder = async {
+            match package.as_ref().filter(|_| self.launcher.runs_package) {
+                Some(package) => Ok(Some(package.source.clone())),
+                None => Ok(questions.folder().await?.and_then(|folder| Source::at(&folder))),
+            }
+        };
+        let (commands, source) = tokio::try_join!(questions.commands(), folder)?;
+        Ok(unblock(move || {
+            // A package that the launcher only mentions counts once Hermes has named it too.
+            let package = package.filter(|package| Some(&package.source) == source.as_ref());
+            // Unknown extras are taken to be there, until a session finds otherwise.
+            let has_extra = |name| package.as_ref().is_none_or(|package| package.has_extra(name));
+            let private = source.as_ref().filter(|_| !commands.gateway);
+            let features = Features {
+                acp: has_extra("acp"),
+                mcp: has_extra("mcp"),
+                overlay: private.is_some_and(Source::has_overlay),
+                hint: private.is_some_and(Source::has_hint),
+                query_file: commands.query_file,
+                stream_json: commands.stream_json,
+                gateway: commands.gateway,
+            };
+            let package = Stamps::of(source.iter().flat_map(Source::signs_of_change));
+            Learnt { features, has_attach: commands.attach, package }
+        })
+        .await)
+    }
+
+    fn inspect(program: PathBuf, imports_are_redirected: bool) -> Self {
+        let mut launcher = Launcher::read(&program);
+        launcher.runs_package &= !imports_are_redirected;
+        let identity = Stamps::of([program.clone()].into_iter().chain(launcher.signs_of_change()));
+        let proved = launcher.proved_features();
+        let learnt = proved.map(|features| Learnt {
+            features,
+            has_attach: false,
+            package: Stamps::default(),
+        });
+        let (learnt, version) = (OnceCell::new_with(learnt), OnceLock::new());
+        Self { program, launcher, identity, learnt, version }
+    }
+
+    fn is_current(&self) -> bool {
+        self.identity.are_current()
+            && self.learnt.get().is_none_or(|learnt| learnt.package.are_current())
+    }
+}
+
+fn locate(program: &str, env: &Environment) -> Option<PathBuf> {
+    env.which(program).or_else(|| {
+        let path = env.expand_home(program);
+        if path.components().count() > 1 {
+            // Starting it will tell why it cannot be run.
+            return std::path::absolute(path).ok().filter(|path| path.exists());
+        }
+        let places = USUAL_PLACES.iter().filter(|_| program == "hermes");
+        places.map(|place| format!("{place}/{program}")).find_map(|path| env.which(&path))
+    })
+}
+
+impl Stamps {
+    fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self(paths.into_iter().map(|path| (path.clone(), Stamp::of(&path))).collect())
+    }
+
+    fn are_current(&self) -> bool {
+        self.0.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    }
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Self> {
+        let metadata = fs::metadata(path).ok()?;
+        #[cfg(unix)]
+        let permissions = std::os::unix::fs::MetadataExt::mode(&metadata);
+        #[cfg(not(unix))]
+        let permissions = 0;
+        Some(Self { length: metadata.len(), modified: metadata.modified().ok(), permissions })
+    }
+}
