@@ -7,7 +7,8 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
-import { configureWorkers, startWorkerModel } from "../testkit/workers.js";
+import { configureWorkers } from "../testkit/clis.js";
+import { startProvider } from "../testkit/provider.js";
 import { makeWorld } from "../testkit/world.js";
 
 const run = promisify(execFile);
@@ -20,9 +21,9 @@ const blocks = (page, language) =>
 async function makeReader() {
   const clis = ["claude", "codex"].map((name) => [name, program(name)]);
   const world = await makeWorld();
-  const model = await startWorkerModel(() => "Done.");
+  const model = await startProvider(() => "Done.");
   onTestFinished(() => model.close());
-  Object.assign(process.env, configureWorkers(world.home, model.origin));
+  Object.assign(process.env, configureWorkers(world.home, model.url));
   for (const [name, path] of [...clis, ["fusion-hermes", join(root, "bin/fusion-hermes.js")]])
     symlinkSync(path, join(world.bin, name));
   const installed = world.file("node_modules/@fusion-plugin-examples/hermes-runtime");

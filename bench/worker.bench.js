@@ -7,13 +7,14 @@ import { promisify } from "node:util";
 import { startWorkerServer } from "../testkit/mcp.js";
 import { program } from "../testkit/programs.js";
 import { makeScratch } from "../testkit/scratch.js";
-import { configureWorkers, startWorkerModel } from "../testkit/workers.js";
+import { configureWorkers } from "../testkit/clis.js";
+import { startProvider } from "../testkit/provider.js";
 import { median, race, report, round, time } from "./measure.js";
 
 const scratch = makeScratch();
-const model = await startWorkerModel(() => "Done.");
+const model = await startProvider(() => "Done.");
 const claude = program("claude");
-const env = { ...scratch.env, ...configureWorkers(scratch.home, model.origin), CLAUDE_BIN: claude };
+const env = { ...scratch.env, ...configureWorkers(scratch.home, model.url), CLAUDE_BIN: claude };
 const place = { env, cwd: scratch.project };
 
 for (let count = 0; count < 500; count++) writeFileSync(join(scratch.project, `file-${count}`), "");

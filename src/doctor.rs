@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use ts_rs::TS;
 
 use crate::bridge::{self, Bridge};
-use crate::coder::task::Coder;
+use crate::coder::Coder;
 use crate::hermes::companion::{self, Files};
 use crate::hermes::skill::{self, Occupant, Skill};
 use crate::hermes::{Error, Home, Prompt, Settings, Target, probe};

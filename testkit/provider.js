@@ -1,8 +1,9 @@
-/** A scripted model that speaks the dialect of each coding CLI, on loopback. */
+/** A scripted model that speaks the dialect of each coding CLI, and refuses what the live API refuses. */
 
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text as readText } from "node:stream/consumers";
+import * as refusals from "./refusals.js";
 
 /**
  * @typedef {object} Seen
@@ -15,13 +16,14 @@ import { text as readText } from "node:stream/consumers";
  * @typedef {object} Answer
  * @property {string | Iterable<string> | AsyncIterable<string>} [text] Whole, or as the pieces to stream.
  * @property {string} [thinking]
+ * @property {string} [afterthought] More thinking, between the text and the calls.
  * @property {[name: string, args: object][]} [calls]
  * @property {string} [stop] Anthropic's stop reason, where it is not the usual one.
  * @property {true | object} [breakOff] Ends Anthropic's stream early, with this error if there is one.
  * @property {[status: number, error: object, headers?: Record<string, string>]} [error]
  *
  * @typedef {(request: Seen) => Answer | string | Promise<Answer | string>} Responder
- * @typedef {Answer & { model: string, pieces: Iterable<string> | AsyncIterable<string> }} Script
+ * @typedef {Answer & { body: any, pieces: Iterable<string> | AsyncIterable<string> }} Script
  */
 
 /** Every answer claims 100 tokens of input, 40 of them from the cache, and 10 of output. */
@@ -38,7 +40,12 @@ export async function startProvider(respond = () => "Hello.") {
     if (!dialect || !raw) return void response.writeHead(404).end();
     const seen = { url, headers, raw, body: JSON.parse(raw), closed: once(response, "close") };
     provider.requests.push(seen);
-    const step = await provider.respond(seen);
+    const [message] = dialect.complaints(seen.body);
+    if (message) provider.refusals.push(message);
+    /** @type {Answer | string} */
+    const step = message
+      ? { error: [400, { type: "invalid_request_error", message }] }
+      : await provider.respond(seen);
     const answer = typeof step === "string" ? { text: step } : step;
     if (answer.error) {
       const [status, error, extra] = answer.error;
@@ -48,7 +55,7 @@ export async function startProvider(respond = () => "Hello.") {
     const { text = [] } = answer;
     const pieces = typeof text === "string" ? [text] : text;
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for await (const event of dialect({ ...answer, model: seen.body.model, pieces })) {
+    for await (const event of dialect.events({ ...answer, body: seen.body, pieces })) {
       if (typeof event === "string") response.write(`data: ${event}\n\n`);
       else response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
     }
@@ -61,6 +68,8 @@ export async function startProvider(respond = () => "Hello.") {
     respond,
     /** @type {Seen[]} */
     requests: [],
+    /** Why each malformed request was refused. Those never reach `respond`. @type {string[]} */
+    refusals: [],
     close() {
       server.close();
       server.closeAllConnections();
@@ -70,7 +79,8 @@ export async function startProvider(respond = () => "Hello.") {
 }
 
 /** @param {Script} script */
-async function* anthropic({ model, pieces, thinking, calls = [], stop, breakOff }) {
+async function* anthropic({ body, pieces, thinking, afterthought, calls = [], stop, breakOff }) {
+  const { model } = body;
   const usage = { input_tokens: 50, cache_read_input_tokens: CACHED, cache_creation_input_tokens: 10 };
   const message = { id: `msg_${++count}`, type: "message", role: "assistant", model, content: [], usage };
   yield { type: "message_start", message };
@@ -80,20 +90,27 @@ async function* anthropic({ model, pieces, thinking, calls = [], stop, breakOff 
   /** @param {object} delta */
   const add = (delta) => ({ type: "content_block_delta", index, delta });
   const end = () => ({ type: "content_block_stop", index });
-  if (thinking) {
+  const binding = thinking || afterthought ? refusals.Binding.after(body) : undefined;
+  /** @param {string} words */
+  function* think(words) {
+    const signature = binding?.sign(words);
+    binding?.add("assistant", { type: "thinking", signature });
     yield start({ type: "thinking", thinking: "", signature: "" });
-    yield add({ type: "thinking_delta", thinking });
-    yield add({ type: "signature_delta", signature: `signed:${thinking}` });
+    yield add({ type: "thinking_delta", thinking: words });
+    yield add({ type: "signature_delta", signature });
     yield end();
   }
-  let open = false;
+  if (thinking) yield* think(thinking);
+  let whole;
   for await (const text of pieces) {
-    if (!open) yield start({ type: "text", text: "" });
-    open = true;
+    if (whole === undefined) yield start({ type: "text", text: "" });
+    whole = (whole ?? "") + text;
     yield add({ type: "text_delta", text });
   }
   if (breakOff) return void (breakOff === true || (yield { type: "error", error: breakOff }));
-  if (open) yield end();
+  if (whole !== undefined) yield end();
+  if (whole?.trim()) binding?.add("assistant", { type: "text", text: whole });
+  if (afterthought) yield* think(afterthought);
   for (const [name, args] of calls) {
     yield start({ type: "tool_use", id: `toolu_${++count}`, name, input: {} });
     const json = JSON.stringify(args);
@@ -107,17 +124,10 @@ async function* anthropic({ model, pieces, thinking, calls = [], stop, breakOff 
 }
 
 /** @param {Script} script */
-async function* responses({ pieces, thinking, calls = [], stop }) {
+async function* responses({ pieces, thinking, afterthought, calls = [], stop }) {
   const id = `resp_${++count}`;
   yield { type: "response.created", response: { id } };
-  if (thinking) {
-    const item = { type: "reasoning", id: `rs_${++count}`, summary: [] };
-    yield { type: "response.output_item.added", item };
-    yield { type: "response.reasoning_summary_text.delta", summary_index: 0, delta: thinking };
-    const summary = [{ type: "summary_text", text: thinking }];
-    const encrypted_content = `signed:${thinking}`;
-    yield { type: "response.output_item.done", item: { ...item, summary, encrypted_content } };
-  }
+  if (thinking) yield* reasoning(thinking);
   const item = { type: "message", id: `msg_${++count}`, role: "assistant", content: [] };
   let text = "";
   for await (const delta of pieces) {
@@ -127,6 +137,7 @@ async function* responses({ pieces, thinking, calls = [], stop }) {
   }
   const content = [{ type: "output_text", text }];
   if (text) yield { type: "response.output_item.done", item: { ...item, content } };
+  if (afterthought) yield* reasoning(afterthought);
   for (const [name, args] of calls) {
     const call = { type: "function_call", call_id: `call_${++count}`, name, arguments: JSON.stringify(args) };
     yield { type: "response.output_item.done", item: call };
@@ -142,8 +153,18 @@ async function* responses({ pieces, thinking, calls = [], stop }) {
   else yield { type: "response.completed", response: { id, usage } };
 }
 
+/** @param {string} thinking */
+function* reasoning(thinking) {
+  const item = { type: "reasoning", id: `rs_${++count}`, summary: [] };
+  yield { type: "response.output_item.added", item };
+  yield { type: "response.reasoning_summary_text.delta", summary_index: 0, delta: thinking };
+  const summary = [{ type: "summary_text", text: thinking }];
+  const encrypted_content = refusals.encrypt(thinking);
+  yield { type: "response.output_item.done", item: { ...item, summary, encrypted_content } };
+}
+
 /** @param {Script} script */
-async function* chat({ model, pieces, thinking, calls = [], stop }) {
+async function* chat({ body: { model }, pieces, thinking, calls = [], stop }) {
   /** @type {(delta: object, finish_reason?: string, usage?: object) => string} */
   const chunk = (delta, finish_reason, usage) =>
     JSON.stringify({ id: "chatcmpl-1", model, choices: [{ index: 0, delta, finish_reason }], usage });
@@ -159,5 +180,8 @@ async function* chat({ model, pieces, thinking, calls = [], stop }) {
   yield "[DONE]";
 }
 
-/** @type {Record<string, (script: Script) => AsyncIterable<string | { type: string }>>} */
-const DIALECTS = { "/messages": anthropic, "/responses": responses, "/chat/completions": chat };
+const DIALECTS = {
+  "/messages": { events: anthropic, complaints: refusals.anthropic },
+  "/responses": { events: responses, complaints: refusals.responses },
+  "/chat/completions": { events: chat, complaints: refusals.chat },
+};

@@ -10,7 +10,8 @@ import { injectContext } from "../../dist/index.js";
 import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
 import { makeScratch } from "../../testkit/scratch.js";
-import { configureWorkers, startWorkerModel } from "../../testkit/workers.js";
+import { configureWorkers } from "../../testkit/clis.js";
+import { startProvider } from "../../testkit/provider.js";
 import { processesWith } from "../../testkit/processes.js";
 
 const options = { modelFilter: "FIRST", extraEnvironment: { team: "支付" } };
@@ -21,17 +22,18 @@ test.each([
 ] as const)("%s sends the same five headers with each request of a session", async (name, flags, config) => {
   const { home, project, remove, ...scratch } = makeScratch();
   const seen: { body: { system: { text: string }[] }; headers: Record<string, string> }[] = [];
-  const model = await startWorkerModel((body, headers) => {
+  const model = await startProvider(({ body, headers }) => {
+    if (!body.tools?.length) return "A title.";
     seen.push({ body, headers } as never);
     writeFileSync(join(project, "later.txt"), "");
-    return seen.length === 1 ? { call: "glob", input: { pattern: "*" } } : "Done.";
+    return seen.length === 1 ? { calls: [["glob", { pattern: "*" }]] } : "Done.";
   });
   onTestFinished(async () => {
     await expect.poll(() => processesWith(home)).toEqual([]);
     model.close();
     remove();
   });
-  const env = { ...scratch.env, ...configureWorkers(home, model.origin) };
+  const env = { ...scratch.env, ...configureWorkers(home, model.url) };
   execFileSync("git", ["init", "--initial-branch=功能"], { cwd: project, env });
   writeFileSync(join(project, "opencode.json"), JSON.stringify(config));
 

@@ -93,7 +93,7 @@ describe.each(Object.keys(CLIS) as CliName[])("%s", (cli) => {
 
   test("names the login command when its key is refused", async () => {
     const { script, serve } = await setUp(cli);
-    script.push(...Array.from({ length: 20 }, () => ({ status: 401 })));
+    script.push(...Array.from({ length: 20 }, () => ({ error: [401, { message: "Bad key" }] })));
     const failure = await (await serve()).call(`${prefix}_delegate`, { task: "Hello." });
     expect(failure).toMatchObject({ isError: true, code: "LOGGED_OUT", telemetry: { exitCode: 1 } });
     expect(failure.error).toMatch(new RegExp(`run \`${prefix} (auth )?login\``));

@@ -5,16 +5,19 @@ import { expect, onTestFinished } from "vitest";
 import { startWorkerServer } from "../../testkit/mcp.js";
 import { program } from "../../testkit/programs.js";
 import { makeScratch } from "../../testkit/scratch.js";
-import { configureWorkers, startWorkerModel } from "../../testkit/workers.js";
+import { configureWorkers } from "../../testkit/clis.js";
+import { startProvider } from "../../testkit/provider.js";
 import { processesWith } from "../../testkit/processes.js";
+
+const call = (name: string, input: object) => ({ calls: [[name, input]] });
 
 /** How a model asks each real CLI to write a file and to run a command. */
 export const CLIS = {
   claude: {
     prefix: "claude",
     otherModel: "haiku",
-    write: (file_path) => ({ call: "Write", input: { file_path, content: "hello\n" } }),
-    shell: (command) => ({ call: "Bash", input: { command } }),
+    write: (file_path) => call("Write", { file_path, content: "hello\n" }),
+    shell: (command) => call("Bash", { command }),
   },
   codex: {
     prefix: "codex",
@@ -23,19 +26,19 @@ export const CLIS = {
       CLIS.codex.shell(
         `apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+hello\n*** End Patch\nEND`,
       ),
-    shell: (cmd) => ({ call: "exec_command", input: { cmd, login: false, yield_time_ms: 30_000 } }),
+    shell: (cmd) => call("exec_command", { cmd, login: false, yield_time_ms: 30_000 }),
   },
   opencode: {
     prefix: "opencode",
     otherModel: "scripted/second",
-    write: (filePath) => ({ call: "write", input: { filePath, content: "hello\n" } }),
-    shell: (command) => ({ call: "bash", input: { command } }),
+    write: (filePath) => call("write", { filePath, content: "hello\n" }),
+    shell: (command) => call("bash", { command }),
   },
   opencode2: {
     prefix: "opencode",
     otherModel: "scripted/second",
-    write: (path) => ({ call: "write", input: { path, content: "hello\n" } }),
-    shell: (command) => ({ call: "shell", input: { command } }),
+    write: (path) => call("write", { path, content: "hello\n" }),
+    shell: (command) => call("shell", { command }),
   },
 };
 
@@ -56,8 +59,10 @@ export async function setUp(...clis: CliName[]) {
   const scratch = makeScratch();
   const script: unknown[] = [];
   const requests = [];
-  const model = await startWorkerModel((request) => {
-    requests.push(request);
+  const model = await startProvider(({ body }) => {
+    // A request without tools is a side job, such as a title.
+    if (!body.tools?.length) return "Aside.";
+    requests.push(body);
     return (script.shift() as string) ?? "Done.";
   });
   for (const cli of clis) symlinkSync(program(cli), join(scratch.bin, CLIS[cli].prefix));
@@ -65,7 +70,7 @@ export async function setUp(...clis: CliName[]) {
   const paths = Object.fromEntries(
     ["claude", "codex", "opencode"].map((name) => [`${name.toUpperCase()}_BIN`, join(scratch.bin, name)]),
   );
-  const env = { ...scratch.env, ...configureWorkers(scratch.home, model.origin), ...paths };
+  const env = { ...scratch.env, ...configureWorkers(scratch.home, model.url), ...paths };
   const servers: Awaited<ReturnType<typeof startWorkerServer>>[] = [];
   const processes = () => processesWith(scratch.home).map(({ command }) => command);
   onTestFinished(async () => {
@@ -73,6 +78,7 @@ export async function setUp(...clis: CliName[]) {
     await expect.poll(processes).toEqual([]);
     model.close();
     scratch.remove();
+    expect(model.refusals).toEqual([]);
   });
   const statePath = join(scratch.home, ".claude-for-hermes/state.json");
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::promise::{Cancellation, Failure, Variables, promise};
-use fusion_hermes::coder::task::Coder;
+use fusion_hermes::coder::Coder;
 use fusion_hermes::context::parse_json;
 use fusion_hermes::worker::{self, Caller, Settings};
 

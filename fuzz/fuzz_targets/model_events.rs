@@ -4,9 +4,11 @@
 
 use std::time::Duration;
 
-use fusion_hermes::coder::model::{AnswerSink, ClaudeTranslator, Decoder, OpenCodeTranslator};
+use fusion_hermes::coder::model::Sink;
+use fusion_hermes::coder::model::sse::Decoder;
+use fusion_hermes::coder::{claude, opencode};
 use fuzz::{Input, Result, events};
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
 fuzz::target!(check);
 
@@ -53,18 +55,22 @@ fn check(input: &mut Input) -> Result<()> {
     }
     let mut decoder = Decoder::default();
     let chunks = stream.chunks(input.int_in_range(1..=99)?);
-    let received: Vec<_> = chunks.flat_map(|chunk| decoder.feed(chunk)).collect();
+    let received: Vec<Value> = chunks.flat_map(|chunk| decoder.feed(chunk)).collect();
     assert_eq!(received.len(), sent.len());
 
-    let (sink, _answer) = AnswerSink::new(Duration::MAX, Default::default());
+    let (sink, _answer) = Sink::new(Duration::MAX, Default::default());
     let (mut claude, mut opencode) =
-        (ClaudeTranslator::new("m".into()), OpenCodeTranslator::default());
-    for event in &received {
-        if let Ok(Some(ending)) = claude.translate(event, &sink) {
+        (claude::events::Translator::new("m".into()), opencode::events::Translator::default());
+    for event in received {
+        if let Ok(event) = from_value(event.clone())
+            && let Ok(Some(ending)) = claude.translate(event, &sink)
+        {
             assert!(ending.usage.cached <= ending.usage.input);
         }
-        assert!(matches!(opencode.translate(event, "another session"), Ok(None)));
-        let _ = opencode.translate(event, "s");
+        if let (Ok(ours), Ok(theirs)) = (from_value(event.clone()), from_value(event)) {
+            assert!(matches!(opencode.translate(theirs, "another session"), Ok(None)));
+            let _ = opencode.translate(ours, "s");
+        }
     }
     Ok(())
 }

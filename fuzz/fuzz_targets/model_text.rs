@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use fusion_hermes::coder::model::{Event, Scanner};
+use fusion_hermes::coder::model::Event;
+use fusion_hermes::coder::model::text::Scanner;
 use fusion_hermes::shim::{SENTINEL, Silence};
 use fuzz::{Input, Result, text};
 use serde_json::Value;

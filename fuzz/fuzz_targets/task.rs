@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use fusion_hermes::coder::task::{Coder, Command, Transcript};
+use fusion_hermes::coder::Coder;
+use fusion_hermes::coder::task::{Command, Transcript};
 use fuzz::{Input, Result, json_text, text};
 use serde_json::json;
 
@@ -38,13 +39,13 @@ fn check(input: &mut Input) -> Result<()> {
     ]);
     let (coder, mut transcript) = (*input.choose(&Coder::ALL)?, Transcript::default());
     for _ in 0..input.int_in_range(1..=12)? {
-        transcript.read(coder, &json_text(input, &samples)?);
+        coder.worker().read(&json_text(input, &samples)?, &mut transcript);
     }
     assert!(
         transcript.activity.is_none_or(|line| !line.contains('\n') && line.chars().count() <= 160)
     );
     assert!(transcript.usage.is_none_or(
-        |usage| coder == Coder::Codex || usage.cached_input_tokens <= usage.input_tokens
+        |usage| coder.command() == "codex" || usage.cached_input_tokens <= usage.input_tokens
     ));
 
     let command = text(input, &["cargo", "test", ";", "*", "$(", "&"])?;

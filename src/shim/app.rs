@@ -27,7 +27,7 @@ impl App {
         let sentinel =
             env.setting("HERMES_SHIM_SILENT_SENTINEL").unwrap_or(silence::SENTINEL).into();
         let cache_path = options.cache_path.as_deref().map(|path| env.expand_home(path));
-        let model = Model::new(options.program(env)?)?;
+        let model = options.open_model(env)?;
         if let ignored @ [_, ..] = model.program().ignored_arguments() {
             tracing::warn!(?ignored, "some arguments have no place in the way that the CLI is run");
         }
@@ -39,10 +39,7 @@ impl App {
 
     /// The model of a request that names none.
     pub fn default_model(&self) -> &str {
-        self.options
-            .models
-            .first()
-            .map_or(self.model.program().profile.default_model(), String::as_str)
+        self.options.models.first().map_or(self.model.program().default_model(), String::as_str)
     }
 
     /// Gets the default model ready in the background, and names it.

@@ -9,7 +9,7 @@ use super::gateway::Gateway;
 use super::options::Options;
 use super::server::listen;
 use super::start_error::StartError;
-use crate::coder::model::{Profile, Program};
+use crate::coder::model::Program;
 use crate::process::{Deadline, Environment};
 
 const VERSION_WAIT: Duration = Duration::from_secs(30);
@@ -42,12 +42,12 @@ async fn examine_cli(app: &App) -> Vec<Finding> {
     let (program, model) = (app.model.program(), app.default_model());
     let (kept, ignored) = (program.kept_arguments(), program.ignored_arguments());
     let mut findings = vec![
-        ("command", Ok(format!("{}, run as {}", program.path.display(), program.profile.name()))),
+        ("command", Ok(format!("{}, run as {}", program.path.display(), program.profile_name()))),
         ("folder", Ok(program.cwd().display().to_string())),
         ("arguments", Ok(format!("passed on {kept:?}, ignored {ignored:?}"))),
     ];
     // An unknown command might take `--version` for a prompt.
-    if program.profile != Profile::Generic {
+    if !program.is_generic() {
         findings.push(("version", version(program).await));
         let limits = app.model.limits(model).await.map_err(|error| error.message);
         findings.push(("model", limits.map(|limits| format!("{model}, {} tokens", limits.window))));

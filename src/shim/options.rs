@@ -1,14 +1,16 @@
 //! The shim's options, which are both the command's flags and the argument of `startShim`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{Args, FromArgMatches};
 use serde::Deserialize;
 use ts_rs::TS;
 
 use super::compaction::Compaction;
 use super::model_name::is_model_name;
-use crate::coder::model::{Profile, Program, SetupError, Tuning};
+use crate::coder::Profile;
+use crate::coder::model::{Model, Setup, SetupError, Tuning};
 use crate::log::{LogFormat, LogLevel};
 use crate::process::Environment;
 
@@ -45,7 +47,7 @@ pub struct Options {
     /// How to drive it; auto goes by its name
     #[arg(long, value_enum, default_value = "auto")]
     #[ts(inline)]
-    pub profile: ProfileChoice,
+    pub profile: Profile,
     /// The folder that it runs in [default: a private one]
     #[arg(long, value_name = "FOLDER")]
     pub cwd: Option<String>,
@@ -106,16 +108,6 @@ pub struct Options {
     pub args: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum, Deserialize, TS)]
-#[serde(rename_all = "lowercase")]
-pub enum ProfileChoice {
-    Auto,
-    Claude,
-    Codex,
-    Opencode,
-    Generic,
-}
-
 impl Default for Options {
     fn default() -> Self {
         let no_flags = Self::augment_args(clap::Command::new("shim")).get_matches_from(["shim"]);
@@ -163,21 +155,7 @@ impl Options {
         }
     }
 
-    pub(super) fn program(&self, env: &Environment) -> Result<Program, SetupError> {
-        let named = self.command.as_deref();
-        let profile = match self.profile {
-            ProfileChoice::Auto => named.map_or(Profile::Claude, Profile::of),
-            ProfileChoice::Claude => Profile::Claude,
-            ProfileChoice::Codex => Profile::Codex,
-            ProfileChoice::Opencode => Profile::Opencode,
-            ProfileChoice::Generic => Profile::Generic,
-        };
-        let command = match (named, profile) {
-            (None | Some("claude"), Profile::Claude) | (None, Profile::Generic) => {
-                env.setting("CLAUDE_SUBSCRIPTION_DIRECTSDK_COMMAND").unwrap_or("claude")
-            }
-            _ => named.unwrap_or(profile.name()),
-        };
+    pub(super) fn open_model(&self, env: &Environment) -> Result<Arc<Model>, SetupError> {
         let tuning = Tuning {
             idle_timeout: Duration::from_secs_f64(self.timeout),
             spare_limit: self.live_child_pool_size,
@@ -187,7 +165,8 @@ impl Options {
                 .setting("HERMES_SHIM_CLAUDE_RAW_LOG_DIR")
                 .map(|path| env.expand_home(path)),
         };
-        Program::find(command, profile, &self.args, self.cwd.as_deref(), env.clone(), tuning)
+        let (command, cwd) = (self.command.as_deref(), self.cwd.as_deref());
+        self.profile.open(Setup { command, arguments: &self.args, cwd, env: env.clone(), tuning })
     }
 
     /// The time between pings. They cannot be switched off, since Hermes depends on them.

@@ -15,7 +15,7 @@ use super::completion::respond;
 use super::error::ApiError;
 use super::model_name::is_model_name;
 use super::wire::{ChatReply, ResponsesReply};
-use crate::coder::model::{Limits, Profile};
+use crate::coder::model::Limits;
 
 const SERVER: &str = "hermes-shim-http";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -115,14 +115,14 @@ async fn props(State(app): Shared) -> Answer {
 }
 
 async fn info(State(app): Shared) -> Answer {
-    let profile = app.model.program().profile;
-    let is_known = profile != Profile::Generic;
+    let program = app.model.program();
+    let is_known = !program.is_generic();
     let window = app.model.limits(app.default_model()).await?.window;
     Ok(Json(json!({
         "server": SERVER,
         "version": VERSION,
         "provider_label": PROVIDER_LABEL,
-        "cli_profile": profile,
+        "cli_profile": program.profile_name(),
         "model_id": app.default_model(),
         "models": cards(&app).await?,
         "max_input_length": window,
@@ -137,7 +137,7 @@ async fn info(State(app): Shared) -> Answer {
             "tool_choice": true,
             "vision": is_known,
             "reasoning": is_known,
-            "prompt_caching": profile == Profile::Claude,
+            "prompt_caching": program.caches_prompts(),
         },
     })))
 }

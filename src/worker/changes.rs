@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crate::blocking::unblock;
 use crate::git::Git;
 use crate::process::{Deadline, Environment};
 
@@ -22,15 +23,15 @@ impl Survey {
     pub async fn take(folder: &Path, env: &Environment) -> Option<Self> {
         let listed = ask_git(folder, env).await;
         let folder = folder.to_owned();
-        let survey = tokio::task::spawn_blocking(move || {
+        unblock(move || {
             let files = listed.or_else(|| walk(&folder)).filter(|it| it.len() <= FILE_LIMIT)?;
             let stamps = files.into_iter().filter_map(|file| {
                 let found = folder.join(&file).symlink_metadata().ok().filter(|it| !it.is_dir())?;
                 Some((file, (found.len(), found.modified().ok())))
             });
             Some(Self(stamps.collect()))
-        });
-        survey.await.ok()?
+        })
+        .await
     }
 
     /// The files that have been added, changed or removed since.

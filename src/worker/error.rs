@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::coder::task::{Coder, Failure};
+use crate::coder::Coder;
+use crate::coder::task::Failure;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -4,7 +4,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::coder::task::{Coder, Failure, Outcome, Usage};
+use crate::coder::Coder;
+use crate::coder::task::{Failure, Outcome, Usage};
 use crate::process::Exit;
 
 /// Bytes of each part. A job with all of them full is about 5,000 tokens.

@@ -35,7 +35,7 @@ pub async fn serve(
     let transport = AsyncRwTransport::new_server(input, tokio::io::stdout())
         .with_max_line_length(MESSAGE_LIMIT);
     let session = async {
-        match Server(workers.clone()).serve(transport).await {
+        match McpHandler(workers.clone()).serve(transport).await {
             Ok(service) => drop(service.waiting().await),
             Err(ServerInitializeError::ConnectionClosed(_)) => {}
             Err(error) => return Err(Box::new(error)),
@@ -54,9 +54,9 @@ pub async fn serve(
     end.unwrap_or(Ok(()))
 }
 
-struct Server(Workers);
+struct McpHandler(Workers);
 
-impl ServerHandler for Server {
+impl ServerHandler for McpHandler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("fusion-hermes", env!("CARGO_PKG_VERSION")))

@@ -6,10 +6,11 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::job::Job;
-use crate::coder::task::{Coder, Policy, Transcript, Usage};
+use crate::coder::Coder;
+use crate::coder::task::{Policy, Transcript, Usage};
 
 const VERSION: u64 = 1;
 /// With the limits on each job, these keep the file to a few megabytes.
@@ -66,14 +67,15 @@ impl State {
         if bytes.is_empty() {
             return Parsed::Current(Self::default());
         }
-        let file = match serde_json::from_slice(bytes) {
-            Ok(object) => Value::Object(object),
+        let file: Map<String, Value> = match serde_json::from_slice(bytes) {
+            Ok(object) => object,
             Err(error) => return Parsed::Corrupt(error.to_string()),
         };
-        match (file["version"].as_u64(), serde_path_to_error::deserialize::<_, Self>(&file)) {
+        let version = file.get("version").and_then(Value::as_u64);
+        match (version, serde_path_to_error::deserialize::<_, Self>(&file)) {
             (Some(version), _) if version > VERSION => Parsed::Newer(version),
             (Some(_), Ok(state)) => Parsed::Current(state),
-            (None, Ok(state)) => Parsed::Upgraded(state.upgrade(&file)),
+            (None, Ok(state)) => Parsed::Upgraded(state.upgrade(&file.into())),
             (_, Err(error)) => Parsed::Corrupt(error.to_string()),
         }
     }
@@ -81,14 +83,16 @@ impl State {
     /// claude-for-hermes keeps all that the CLI printed, and the figures are in there.
     fn upgrade(mut self, file: &Value) -> Self {
         for (index, job) in self.jobs.iter_mut().enumerate() {
-            let result = &file["jobs"][index]["telemetry"]["result"];
-            if let Some(telemetry) = job.telemetry.as_mut().filter(|_| result.is_object()) {
+            let printed = file.pointer(&format!("/jobs/{index}/telemetry/result"));
+            if let (Some(telemetry), Some(result @ Value::Object(fields))) =
+                (&mut job.telemetry, printed)
+            {
                 let mut transcript = Transcript::default();
-                transcript.read(Coder::Claude, &result.to_string());
+                job.coder.worker().read(&result.to_string(), &mut transcript);
                 telemetry.turns = Some(transcript.turns);
                 telemetry.usage = transcript.usage;
                 telemetry.cost_usd = transcript.cost_usd;
-                telemetry.duration_ms = result["duration_ms"].as_u64();
+                telemetry.duration_ms = fields.get("duration_ms").and_then(Value::as_u64);
             }
             job.shorten();
         }
@@ -140,7 +144,7 @@ mod tests {
     const SAMPLE: &str = include_str!("../../__test__/worker/samples/state-v1.json");
 
     fn session() -> Session {
-        let (coder, policy) = (Coder::Codex, Policy::Review);
+        let (coder, policy) = (Coder::named("codex").unwrap(), Policy::Review);
         Session { coder, work_dir: "/a".into(), model: None, policy, total_usage: None }
     }
 
@@ -166,7 +170,7 @@ mod tests {
     fn the_oldest_are_forgotten_but_never_a_running_job() {
         let mut state = State::default();
         for number in 1..=1200 {
-            let mut job = Job::new(Coder::Codex, "", Some(number.to_string()));
+            let mut job = Job::new(Coder::named("codex").unwrap(), "", Some(number.to_string()));
             job.id = state.take_job_id();
             job.state = if number == 1 { Phase::Running } else { Phase::Completed };
             state.record(job, session());
@@ -174,9 +178,9 @@ mod tests {
         }
         let ids: Vec<_> = state.jobs.iter().map(|job| job.id.as_str()).collect();
         assert_eq!((ids.len(), &ids[..2]), (101, &["job-1", "job-1101"][..]));
-        assert_eq!(state.session(Coder::Codex, "200"), None);
-        assert_eq!(state.session(Coder::Codex, "201"), Some(&session()));
-        assert_eq!(state.session(Coder::Claude, "201"), None);
+        assert_eq!(state.session(Coder::named("codex").unwrap(), "200"), None);
+        assert_eq!(state.session(Coder::named("codex").unwrap(), "201"), Some(&session()));
+        assert_eq!(state.session(Coder::default(), "201"), None);
     }
 
     proptest! {
@@ -190,7 +194,7 @@ mod tests {
         #[test]
         fn any_text_survives_the_file(text in "(?s:.)*") {
             let mut state = State::default();
-            let job = Job { result: Some(text.clone()), ..Job::new(Coder::Claude, &text, None) };
+            let job = Job { result: Some(text.clone()), ..Job::new(Coder::default(), &text, None) };
             state.record(job, session());
             let bytes = serde_json::to_vec_pretty(&state).unwrap();
             prop_assert_eq!(State::parse(&bytes), Parsed::Current(state));

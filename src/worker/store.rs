@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use super::Error;
 use super::job::now;
 use super::state::{Parsed, State};
+use crate::blocking::unblock;
 
 /// A change takes milliseconds, so a lock held this long belongs to a suspended process.
 const LOCK_WAIT: Duration = Duration::from_secs(20);
@@ -52,13 +53,13 @@ impl Store {
         change: impl FnOnce(&mut Locked) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let path = self.path.clone();
-        let work = tokio::task::spawn_blocking(move || {
+        unblock(move || {
             let mut locked = Locked::open(&path).map_err(unusable(&path))?;
             let value = change(&mut locked)?;
             locked.save().map_err(unusable(&path))?;
             Ok(value)
-        });
-        work.await.map_err(|panic| unusable(&self.path)(panic.into()))?
+        })
+        .await
     }
 }
 

@@ -15,7 +15,8 @@ use super::settings::{Settings, state_path};
 use super::state::Session;
 use super::store::{Lease, Store};
 use super::{Error, parameters};
-use crate::coder::task::{Coder, Outcome, Policy, Task, Transcript};
+use crate::coder::Coder;
+use crate::coder::task::{Agent, Outcome, Policy, Task, Transcript};
 use crate::process::{Deadline, Environment};
 
 /// How far behind the activity is that other servers see.
@@ -127,7 +128,7 @@ impl Workers {
         }
         let Order { session, resume, title, prompt, max_turns } = order;
         let task = Task {
-            coder: session.coder,
+            names: session.coder.names(),
             program: session.coder.find(&self.env)?,
             env: Environment::clone(&self.env),
             folder: session.work_dir.clone(),
@@ -139,7 +140,7 @@ impl Workers {
             resume: resume.clone(),
         };
         let (job, claim) =
-            self.admit(Job::new(task.coder, &title, resume), session.clone()).await?;
+            self.admit(Job::new(session.coder, &title, resume), session.clone()).await?;
         let id = job.id.clone();
         let (job, view) = watch::channel(job);
         let handle = Handle { job: view, cancel: self.closing.child_token() };
@@ -184,15 +185,16 @@ impl Workers {
         job: &watch::Sender<Job>,
         deadline: &Deadline,
     ) -> Job {
+        let agent = session.coder.worker();
         let done = CancellationToken::new();
         let work = async {
             let _done = done.drop_guard_ref();
-            work(task, job, deadline).await
+            work(agent, task, job, deadline).await
         };
         let ((mut outcome, changed_files), ()) =
-            tokio::join!(work, self.keep_up(job.subscribe(), &session, &done));
+            tokio::join!(work, self.save_progress(job.subscribe(), &session, &done));
 
-        if task.coder.reports_session_totals()
+        if agent.reports_session_totals()
             && let Some(usage) = &mut outcome.transcript.usage
         {
             *usage = *usage - session.total_usage.replace(*usage).unwrap_or_default();
@@ -209,7 +211,7 @@ impl Workers {
     }
 
     /// Saves the session's id at once, so that it outlives a crash, and the activity now and then.
-    async fn keep_up(
+    async fn save_progress(
         &self,
         mut job: watch::Receiver<Job>,
         session: &Session,
@@ -239,6 +241,7 @@ impl Workers {
 
 /// Runs the CLI, and finds the files that changed meanwhile.
 async fn work(
+    agent: &dyn Agent,
     task: &Task,
     job: &watch::Sender<Job>,
     deadline: &Deadline,
@@ -253,7 +256,7 @@ async fn work(
             job.activity.clone_from(activity);
         });
     };
-    let outcome = task.run(deadline, observe).await;
+    let outcome = task.run(agent, deadline, observe).await;
     let seen = match before {
         Some(before) => before.changes(&task.folder, &task.env).await,
         None => Vec::new(),

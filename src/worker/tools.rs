@@ -15,7 +15,8 @@ use super::parameters::{
 use super::state::Session;
 use super::supervisor::{Handle, Order};
 use super::{Error, Workers, review};
-use crate::coder::task::{Coder, Failure, Policy};
+use crate::coder::Coder;
+use crate::coder::task::{Failure, Policy};
 
 /// Ended jobs in a list. Older ones can still be asked for by their ids.
 const LIST_LIMIT: usize = 20;
@@ -77,8 +78,8 @@ impl Workers {
 
     /// Those of Claude Code are always there, so that a call can say how to install it.
     pub(super) fn tools(&self) -> impl Iterator<Item = Tool> {
-        let others = self.installed().into_iter().filter(|coder| *coder != Coder::Claude);
-        [Coder::Claude].into_iter().chain(others).flat_map(Tool::of)
+        let others = self.installed().into_iter().filter(|coder| *coder != Coder::default());
+        [Coder::default()].into_iter().chain(others).flat_map(Tool::of)
     }
 
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, caller: Caller) -> Reply {

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Call, Error, Kind, Signed};
+use super::error::{Error, Kind};
+use super::prompt::{Call, Signed};
 use crate::process::Interruption;
 
 /// Many times what any model writes at once. It also bounds what waits for a slow reader.
@@ -56,16 +56,6 @@ impl Usage {
         let (input, output) = (tokens(input_bytes), tokens(output_bytes));
         Self { input, output, estimated: true, ..Self::default() }
     }
-}
-
-/// A count of tokens in a CLI's JSON. It is kept small enough to be added up safely.
-pub(super) fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default().min(u32::MAX.into())
-}
-
-/// A string in a CLI's JSON, or an empty one.
-pub(super) fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// The reading end. Dropping it stops the work.

@@ -1,36 +1,24 @@
 //! Sorts the arguments that a user wrote for a CLI's one-shot mode, which is not how it runs here.
 
-use super::Profile;
+/// The words of a CLI's one-shot mode that would undo our own flags, or that its server refuses.
+pub struct OneShotFlags {
+    pub switches: &'static [&'static str],
+    pub with_value: &'static [&'static str],
+}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Arguments {
     pub kept: Vec<String>,
-    /// Those that would undo the shim's own, or that the CLI's server does not take.
     pub ignored: Vec<String>,
     /// The value of `--model`, for requests that leave the choice open.
     pub model: Option<String>,
 }
 
 impl Arguments {
-    pub fn sort(profile: Profile, arguments: &[String]) -> Self {
-        let (switches, with_value): (&[&str], &[&str]) = match profile {
-            Profile::Claude => (
-                &["-p", "--print", "--verbose", "--dangerously-skip-permissions"],
-                &["--input-format", "--output-format", "--permission-mode", "--max-turns"],
-            ),
-            Profile::Codex => (
-                &[
-                    "exec",
-                    "--json",
-                    "--full-auto",
-                    "--skip-git-repo-check",
-                    "--dangerously-bypass-approvals-and-sandbox",
-                ],
-                &["-s", "--sandbox", "--color"],
-            ),
-            Profile::Opencode => (&["run"], &["--format", "--agent", "--port", "--hostname"]),
-            Profile::Generic => return Self { kept: arguments.into(), ..Self::default() },
-        };
+    pub fn sort(
+        OneShotFlags { switches, with_value }: &OneShotFlags,
+        arguments: &[String],
+    ) -> Self {
         let mut sorted = Self::default();
         let mut rest = arguments.iter().cloned();
         while let Some(argument) = rest.next() {
@@ -58,14 +46,16 @@ mod tests {
 
     use super::*;
 
+    const FLAGS: OneShotFlags =
+        OneShotFlags { switches: &["exec"], with_value: &["-s", "--color"] };
+
     fn words(line: &str) -> Vec<String> {
         line.split(' ').map(String::from).collect()
     }
 
     #[test]
     fn a_one_shot_command_line_keeps_only_what_a_server_takes() {
-        let sorted =
-            Arguments::sort(Profile::Codex, &words("exec -s all -m big -c a=b --color=never"));
+        let sorted = Arguments::sort(&FLAGS, &words("exec -s all -m big -c a=b --color=never"));
         let (kept, ignored) = (words("-c a=b"), words("exec -s all --color=never"));
         assert_eq!(sorted, Arguments { kept, ignored, model: Some("big".into()) });
     }
@@ -75,11 +65,11 @@ mod tests {
 
         #[test]
         fn no_argument_goes_unaccounted_for(
-            arguments in prop::collection::vec("-p|--max-turns|--max-turns=2|--x|[a-z=]{0,4}", 0..8),
+            arguments in prop::collection::vec("exec|--color|--color=2|--x|[a-z=]{0,4}", 0..8),
         ) {
-            let sorted = Arguments::sort(Profile::Claude, &arguments);
+            let sorted = Arguments::sort(&FLAGS, &arguments);
             prop_assert_eq!(sorted.kept.len() + sorted.ignored.len(), arguments.len());
-            prop_assert!(!sorted.kept.contains(&"-p".into()));
+            prop_assert!(!sorted.kept.contains(&"exec".into()));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde::Deserialize;
 
 use crate::process::{Exit, Interruption, SpawnError};
 
@@ -60,13 +60,13 @@ const PHRASES: [(Kind, &[&str]); 4] = [
 
 impl Kind {
     /// The kind that a complaint with no status seems to be of.
-    pub(super) fn from_words(complaint: &str) -> Option<Self> {
+    pub(in crate::coder) fn from_words(complaint: &str) -> Option<Self> {
         let complaint = complaint.to_lowercase();
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
         PHRASES.iter().find(|(_, phrases)| mentions(phrases)).map(|(kind, _)| *kind)
     }
 
-    pub(super) fn classify(status: Option<u64>, complaint: &str) -> Self {
+    pub(in crate::coder) fn classify(status: Option<u64>, complaint: &str) -> Self {
         match (status, Self::from_words(complaint)) {
             (Some(401), _) => Self::Unauthenticated,
             (Some(402 | 403), _) => Self::Forbidden,
@@ -81,13 +81,24 @@ impl Kind {
     }
 }
 
+/// The body of an error, as Anthropic and OpenAI both write it.
+#[derive(Deserialize)]
+struct Refusal {
+    error: Cause,
+}
+
+#[derive(Deserialize)]
+struct Cause {
+    message: String,
+}
+
 impl Error {
     pub fn new(kind: Kind, message: impl Display) -> Self {
         Self { kind, message: message.to_string(), retry_after: None }
     }
 
     /// A provider's complaint, with the remedy where there is one.
-    pub(super) fn quoting(kind: Kind, complaint: &str) -> Self {
+    pub(in crate::coder) fn quoting(kind: Kind, complaint: &str) -> Self {
         let complaint: String = complaint.trim().chars().take(QUOTE_LIMIT).collect();
         let message = match kind {
             Kind::Unauthenticated => {
@@ -101,17 +112,17 @@ impl Error {
     }
 
     /// A provider's refusal. `body` is JSON with an `error.message`, or any text.
-    pub(super) fn from_provider(status: Option<u64>, body: &str) -> Self {
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
+    pub(in crate::coder) fn from_provider(status: Option<u64>, body: &str) -> Self {
+        let message = serde_json::from_str(body).map(|Refusal { error }| error.message);
         let kind = Kind::classify(status, body);
-        match (json["error"]["message"].as_str().unwrap_or(body).trim(), status) {
+        match (message.as_deref().unwrap_or(body).trim(), status) {
             ("", Some(status)) => Self::quoting(kind, &format!("the provider answered {status}")),
             (complaint, _) => Self::quoting(kind, complaint),
         }
     }
 
     /// A CLI that ended without an answer. The cause stands at the end of what it printed.
-    pub(super) fn from_exit(name: &str, exit: Exit, printed: &str) -> Self {
+    pub(in crate::coder) fn from_exit(name: &str, exit: Exit, printed: &str) -> Self {
         let printed = printed.trim();
         let start = printed.char_indices().rev().take(QUOTE_LIMIT / 2).last();
         let cause = start.map_or("it printed nothing", |(start, _)| &printed[start..]);
@@ -119,7 +130,7 @@ impl Error {
     }
 
     /// A CLI that does not speak as the tested releases do.
-    pub(super) fn protocol(name: &str, problem: impl Display) -> Self {
+    pub(in crate::coder) fn protocol(name: &str, problem: impl Display) -> Self {
         let remedy = "check its release, or run it with `--profile generic`";
         Self::new(
             Kind::Failed,
@@ -133,7 +144,7 @@ impl Error {
 }
 
 /// Reads a `Retry-After` given in seconds.
-pub(super) fn seconds(text: &str) -> Option<Duration> {
+pub fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
 }
 

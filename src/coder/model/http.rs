@@ -6,7 +6,7 @@ use reqwest::header::{self, HeaderMap};
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url, redirect};
 use tokio::sync::OnceCell;
 
-use super::{Error, Kind};
+use super::error::{Error, Kind};
 use crate::process::Environment;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
@@ -86,12 +86,12 @@ impl Upstream {
 }
 
 /// A client for a server of our own.
-pub(super) fn loopback_client() -> Result<Client, Error> {
+pub(in crate::coder) fn loopback_client() -> Result<Client, Error> {
     builder().tls_certs_only([]).build().map_err(no_client)
 }
 
 /// Keeps a program's own loopback traffic away from the user's proxy.
-pub(super) fn exempt_loopback(env: &mut Environment) {
+pub(in crate::coder) fn exempt_loopback(env: &mut Environment) {
     let list = match variable(env, "no_proxy") {
         Some("*") => "*".into(),
         Some(list) => format!("{list},127.0.0.1"),
@@ -113,7 +113,7 @@ pub fn strip_hop_headers(headers: &mut HeaderMap) {
 }
 
 /// The innermost cause, which says what happened and holds no URL.
-pub(super) fn root_cause(error: reqwest::Error) -> String {
+pub(in crate::coder) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes =
         std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());

@@ -4,65 +4,29 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Serialize;
 use tempfile::TempDir;
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, OneShotFlags};
+use crate::coder::names::Names;
 use crate::process::{Environment, Launch};
 
 /// How long a CLI gets to start, however short the idle time-out is.
-pub(super) const START_LIMIT: Duration = Duration::from_secs(60);
+pub const START_LIMIT: Duration = Duration::from_secs(60);
 /// Enough of stderr to explain a failure.
-pub(super) const STDERR_LIMIT: usize = 8 << 10;
+pub const STDERR_LIMIT: usize = 8 << 10;
 
-/// The interface through which a CLI is driven.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Profile {
-    Claude,
-    Codex,
-    Opencode,
-    Generic,
-}
+/// The names with which the users of hermes-shim-http leave the model to the CLI, whichever it is.
+const PLACEHOLDERS: [&str; 6] =
+    ["claude-cli", "codex-cli", "opencode-cli", "cli-http-shim", "default", "auto"];
 
-impl Profile {
-    /// Judges by the name of the file.
-    pub fn of(command: &str) -> Self {
-        let name = Path::new(command).file_stem().unwrap_or_default().to_ascii_lowercase();
-        match name.to_str() {
-            Some("claude") => Self::Claude,
-            Some("codex") => Self::Codex,
-            Some("opencode" | "opencode2") => Self::Opencode,
-            _ => Self::Generic,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Opencode => "opencode",
-            Self::Generic => "generic",
-        }
-    }
-
-    /// The model name that leaves the choice to the CLI.
-    pub fn default_model(self) -> &'static str {
-        match self {
-            Self::Claude | Self::Generic => "claude-cli",
-            Self::Codex => "codex-cli",
-            Self::Opencode => "opencode-cli",
-        }
-    }
-
-    fn remedy(self) -> &'static str {
-        match self {
-            Self::Claude => "install it with `npm install -g @anthropic-ai/claude-code`",
-            Self::Codex => "install it with `npm install -g @openai/codex`",
-            Self::Opencode => "install it with `npm install -g opencode-ai`",
-            Self::Generic => "install it",
-        }
-    }
+/// What the user chose.
+pub struct Setup<'a> {
+    /// A name or a path. Without one, the CLI is looked for where it usually is.
+    pub command: Option<&'a str>,
+    pub arguments: &'a [String],
+    pub cwd: Option<&'a str>,
+    pub env: Environment,
+    pub tuning: Tuning,
 }
 
 #[derive(Clone, Debug)]
@@ -81,8 +45,8 @@ pub struct Tuning {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
-    #[error("`{command}` was not found, or cannot be run; {}, or give its path with `--command`", profile.remedy())]
-    NotInstalled { command: String, profile: Profile },
+    #[error("`{command}` was not found, or cannot be run; install it{}, or give its path with `--command`", with_npm(*names))]
+    NotInstalled { command: String, names: Option<&'static Names> },
     #[error("`--cwd` names \"{}\", which is no folder; create it, or leave the flag out", .0.display())]
     NoFolder(PathBuf),
     #[error("no private folder could be made ({0}); point TMPDIR at a folder that you may write")]
@@ -93,35 +57,75 @@ pub enum SetupError {
     BaseUrl,
 }
 
+fn with_npm(names: Option<&Names>) -> String {
+    names.map(|names| format!(" with `npm install -g {}`", names.package)).unwrap_or_default()
+}
+
 /// An installed CLI and all that it is started with.
 pub struct Program {
     pub path: PathBuf,
-    pub profile: Profile,
-    pub(super) arguments: Arguments,
-    pub(super) env: Environment,
-    pub(super) tuning: Tuning,
+    /// `None` for a generic command.
+    names: Option<&'static Names>,
+    caches_prompts: bool,
+    default_model: String,
+    arguments: Arguments,
+    pub(in crate::coder) env: Environment,
+    pub(in crate::coder) tuning: Tuning,
     cwd: Option<PathBuf>,
     scratch: TempDir,
 }
 
 impl Program {
-    pub fn find(
+    /// `known` is `None` for a generic command.
+    pub(in crate::coder) fn find(
         command: &str,
-        profile: Profile,
-        arguments: &[String],
-        cwd: Option<&str>,
-        env: Environment,
-        tuning: Tuning,
+        known: Option<(&'static Names, &OneShotFlags)>,
+        caches_prompts: bool,
+        Setup { arguments, cwd, env, tuning, .. }: Setup<'_>,
     ) -> Result<Self, SetupError> {
-        let missing = || SetupError::NotInstalled { command: command.into(), profile };
+        let (names, flags) = known.unzip();
+        let missing = || SetupError::NotInstalled { command: command.into(), names };
         let path = env.which(command).ok_or_else(missing)?;
         let cwd = cwd.map(|cwd| folder(env.expand_home(cwd))).transpose()?;
         let scratch = private_folder(&env).map_err(SetupError::NoScratch)?;
         // An unknown command may well have been given relative paths.
-        let cwd =
-            cwd.or_else(|| std::env::current_dir().ok().filter(|_| profile == Profile::Generic));
-        let arguments = Arguments::sort(profile, arguments);
-        Ok(Self { path, profile, arguments, env, tuning, cwd, scratch })
+        let cwd = cwd.or_else(|| std::env::current_dir().ok().filter(|_| names.is_none()));
+        let arguments = match flags {
+            Some(flags) => Arguments::sort(flags, arguments),
+            None => Arguments { kept: arguments.into(), ..Arguments::default() },
+        };
+        let default_model =
+            names.map_or(PLACEHOLDERS[0].into(), |names| format!("{}-cli", names.command));
+        Ok(Self {
+            path,
+            names,
+            caches_prompts,
+            default_model,
+            arguments,
+            env,
+            tuning,
+            cwd,
+            scratch,
+        })
+    }
+
+    /// The value of `--profile` that it runs under.
+    pub fn profile_name(&self) -> &'static str {
+        self.names.map_or("generic", |names| names.command)
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.names.is_none()
+    }
+
+    /// Whether its requests mark what the provider should cache.
+    pub fn caches_prompts(&self) -> bool {
+        self.caches_prompts
+    }
+
+    /// The model name that leaves the choice to the CLI.
+    pub fn default_model(&self) -> &str {
+        &self.default_model
     }
 
     /// The folder that the CLI runs in.
@@ -144,24 +148,22 @@ impl Program {
         self.launch_with(self.env.clone())
     }
 
-    pub(super) fn launch_with(&self, env: Environment) -> Launch {
+    pub(in crate::coder) fn launch_with(&self, env: Environment) -> Launch {
         Launch::new(&self.path, env).cwd(self.cwd())
     }
 
-    pub(super) fn scratch(&self) -> &Path {
+    pub(in crate::coder) fn scratch(&self) -> &Path {
         self.scratch.path()
     }
 
     /// Does not wait for the last owner, which may be an object that JavaScript has yet to collect.
-    pub(super) fn remove_scratch(&self) {
+    pub(in crate::coder) fn remove_scratch(&self) {
         let _ = std::fs::remove_dir_all(self.scratch());
     }
 
     /// The model to ask the CLI for, where `None` is the CLI's own default.
-    pub(super) fn choose<'a>(&'a self, requested: &'a str) -> Option<&'a str> {
-        let placeholders =
-            ["claude-cli", "codex-cli", "opencode-cli", "cli-http-shim", "default", "auto"];
-        if placeholders.contains(&requested) {
+    pub(in crate::coder) fn choose<'a>(&'a self, requested: &'a str) -> Option<&'a str> {
+        if requested == self.default_model || PLACEHOLDERS.contains(&requested) {
             self.arguments.model.as_deref()
         } else {
             Some(requested)

@@ -1,6 +1,6 @@
 //! Picks the JSON out of a stream of server-sent events.
 
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 
 /// Room for an event that echoes a whole prompt. A longer one is passed over.
 const LINE_LIMIT: usize = 64 << 20;
@@ -13,8 +13,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// The events that `chunk` completes.
-    pub fn feed(&mut self, chunk: &[u8]) -> Vec<Value> {
+    /// The events that `chunk` completes. Those that are no `T` are passed over.
+    pub fn feed<T: DeserializeOwned>(&mut self, chunk: &[u8]) -> Vec<T> {
         let mut events = Vec::new();
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
             self.overlong |= self.line.len() + piece.len() > LINE_LIMIT;
@@ -34,7 +34,7 @@ impl Decoder {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -48,7 +48,7 @@ mod tests {
             let stream = frames.collect::<Vec<_>>().concat();
             let mut decoder = Decoder::default();
             let chunks = stream.as_bytes().chunks(size);
-            prop_assert_eq!(chunks.flat_map(|chunk| decoder.feed(chunk)).collect::<Vec<_>>(), events);
+            prop_assert_eq!(chunks.flat_map(|chunk| decoder.feed::<Value>(chunk)).collect::<Vec<_>>(), events);
         }
     }
 }

@@ -1,36 +1,34 @@
 //! Why a task was not finished.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Coder;
+use crate::coder::names::Names;
 use crate::process::{Interruption, SpawnError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error(
-        "{0} is not installed (\"{1}\" was not found); run `npm install -g {package}`, or set {variable} to its path",
-        package = .0.names().package,
-        variable = .0.names().variable,
+        "{product} is not installed (\"{1}\" was not found); run `npm install -g {package}`, or set {variable} to its path",
+        product = .0.product,
+        package = .0.package,
+        variable = .0.variables[0],
     )]
-    NotInstalled(Coder, String),
-    #[error("{0} is not logged in ({1}); run `{login}` in a terminal", login = .0.names().login)]
-    LoggedOut(Coder, String),
+    NotInstalled(&'static Names, String),
+    #[error("{product} is not logged in ({1}); run `{login}` in a terminal", product = .0.product, login = .0.login)]
+    LoggedOut(&'static Names, String),
     #[error("the limit of {0} turns was reached; continue the session to let it finish")]
     TurnLimit(u32),
     #[error("the time limit of {0:?} was reached; continue the session to let it finish")]
     TimedOut(Duration),
     #[error("the job was cancelled")]
     Cancelled,
-    #[error(
-        "OpenCode 1 would run the plugins of \"{}\", which may write; review with OpenCode 2 or another CLI",
-        .0.display()
-    )]
-    ProjectPlugins(PathBuf),
+    /// The CLI cannot be held to the task's policy in this folder.
+    #[error("{0}")]
+    Unsafe(String),
     #[error(transparent)]
     Spawn(#[from] SpawnError),
-    #[error("{0} failed: {1}")]
-    Other(Coder, String),
+    #[error("{product} failed: {1}", product = .0.product)]
+    Other(&'static Names, String),
 }
 
 impl Failure {
@@ -42,7 +40,7 @@ impl Failure {
             Self::TurnLimit(_) => "TURN_LIMIT",
             Self::TimedOut(_) => "TIMEOUT",
             Self::Cancelled => "CANCELLED",
-            Self::ProjectPlugins(_) | Self::Spawn(_) | Self::Other(..) => "CLI_FAILED",
+            Self::Unsafe(_) | Self::Spawn(_) | Self::Other(..) => "CLI_FAILED",
         }
     }
 }

@@ -4,8 +4,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
-
 /// `git diff` and `git status` are left to each CLI, because `git diff --output` writes anywhere.
 const USUAL_COMMANDS: [&str; 2] = ["npm test", "node --check"];
 
@@ -50,11 +48,8 @@ impl TryFrom<String> for Command {
     }
 }
 
-impl Task {
-    /// The commands of [`Policy::Code`], each alone and with arguments.
-    pub(super) fn command_patterns(&self) -> impl Iterator<Item = String> {
-        let extra = self.extra_commands.iter().map(|command| command.0.as_str());
-        let commands = USUAL_COMMANDS.into_iter().chain(extra);
-        commands.flat_map(|command| [command.to_owned(), format!("{command} *")])
-    }
+/// The commands of [`Policy::Code`] and the `extra` ones, each alone and with arguments.
+pub fn command_patterns(extra: &[Command]) -> impl Iterator<Item = String> {
+    let commands = USUAL_COMMANDS.into_iter().chain(extra.iter().map(|command| command.0.as_str()));
+    commands.flat_map(|command| [command.to_owned(), format!("{command} *")])
 }

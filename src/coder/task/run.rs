@@ -1,20 +1,20 @@
 //! Runs a task to its end, whichever CLI does it.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::transcript::Verdict;
-use super::{Coder, Failure, Task, Transcript, claude, codex, opencode};
-use crate::process::{Deadline, Exit, Launch, Lines, Output, Running, Tail};
+use super::agent::Agent;
+use super::failure::Failure;
+use super::spec::{Task, plain};
+use super::transcript::{Transcript, Verdict};
+use crate::process::{Deadline, Exit, Lines, Running, Tail};
 
 /// An event may carry a whole file or image.
 const EVENT_LIMIT: usize = 32 << 20;
 /// The cause of a failure stands at the end of stderr.
 const STDERR_LIMIT: usize = 2000;
-const ANSWER_LIMIT: usize = 16 << 20;
 /// How long stdout may be silent once the CLI has exited: a descendant may hold it open for ever.
 const DRAIN_WAIT: Duration = Duration::from_millis(250);
 
@@ -31,15 +31,17 @@ pub struct Outcome {
 impl Task {
     /// Shows `observe` the transcript whenever it grows. After a failure, the CLI's whole process
     /// tree is gone by the time that this returns.
-    pub async fn run(&self, deadline: &Deadline, observe: impl Fn(&Transcript)) -> Outcome {
-        let Running { mut child, stdin, stdout, stderr } = match self.start(deadline).await {
+    pub async fn run(
+        &self,
+        agent: &dyn Agent,
+        deadline: &Deadline,
+        observe: impl Fn(&Transcript),
+    ) -> Outcome {
+        let Running { mut child, stdin, stdout, stderr } = match self.start(agent, deadline).await {
             Ok(running) => running,
             Err(failure) => return Outcome { failure: Some(failure), ..Outcome::default() },
         };
-        let input = match self.coder {
-            Coder::Claude => claude::user_message(&self.prompt),
-            Coder::Codex | Coder::OpenCode => self.prompt.clone(),
-        };
+        let input = agent.input(&self.prompt);
         // A CLI that does not read its input tells why in its exit status.
         let _writer = stdin.map(|mut stdin| {
             let write = async move { stdin.write_all(input.as_bytes()).await };
@@ -57,9 +59,9 @@ impl Task {
                     () = async { child.wait().await; tokio::time::sleep(DRAIN_WAIT).await } => None,
                 };
                 let Some(line) = line else { return Ok(child.wait().await) };
-                transcript.read(self.coder, &line);
+                agent.read(&line, &mut transcript);
                 observe(&transcript);
-                if self.is_out_of_turns(&transcript) {
+                if !agent.limits_turns() && self.is_out_of_turns(&transcript) {
                     return Err(Failure::TurnLimit(self.max_turns));
                 }
             }
@@ -74,59 +76,23 @@ impl Task {
         Outcome { transcript, exit: Some(exit), stderr, failure }
     }
 
-    async fn start(&self, deadline: &Deadline) -> Result<Running, Failure> {
-        let launch = match self.coder {
-            Coder::Claude => claude::launch(self),
-            Coder::Codex => codex::launch(self, deadline).await?,
-            Coder::OpenCode => opencode::launch(self, deadline).await?,
-        };
+    async fn start(&self, agent: &dyn Agent, deadline: &Deadline) -> Result<Running, Failure> {
+        let launch = agent.launch(self, deadline).await?;
         Ok(deadline.run(async { launch.piped_stdin().spawn() }).await??)
     }
 
-    /// Only Claude Code keeps to a limit by itself.
     fn is_out_of_turns(&self, transcript: &Transcript) -> bool {
-        self.coder != Coder::Claude
-            && transcript.verdict.is_none()
-            && transcript.turns >= self.max_turns
+        transcript.verdict.is_none() && transcript.turns >= self.max_turns
     }
 
     fn judge(&self, verdict: Option<Verdict>, exit: Exit, stderr: &str) -> Option<Failure> {
         Some(match verdict {
             Some(Verdict::Done) if exit.success() => return None,
             Some(Verdict::TurnLimit) => Failure::TurnLimit(self.max_turns),
-            Some(Verdict::LoggedOut(cause)) => Failure::LoggedOut(self.coder, cause),
+            Some(Verdict::LoggedOut(cause)) => Failure::LoggedOut(self.names, cause),
             Some(Verdict::Failed(cause)) => self.failed(cause),
             _ if stderr.is_empty() => self.failed(format!("it {exit} and did not say why")),
             _ => self.failed(format!("it {exit}: {stderr}")),
         })
     }
-
-    pub(super) fn failed(&self, cause: impl Display) -> Failure {
-        Failure::Other(self.coder, cause.to_string())
-    }
-
-    /// The CLI in the task's folder, with no arguments yet.
-    pub(super) fn bare_launch(&self) -> Launch {
-        // OpenCode believes `PWD` rather than its working folder.
-        let launch = Launch::new(&self.program, self.env.clone());
-        launch.cwd(&self.folder).env("PWD", self.folder.to_string_lossy())
-    }
-
-    /// Runs a side command of the CLI, which must succeed.
-    pub(super) async fn ask(&self, launch: Launch, deadline: &Deadline) -> Result<Output, Failure> {
-        let output = launch.spawn()?.output("", ANSWER_LIMIT, deadline).await;
-        match output.end? {
-            exit if exit.success() => Ok(output),
-            exit => Err(self.failed(format!("it {exit}: {}", plain(&output.stderr)))),
-        }
-    }
-
-    /// A flag whose value cannot be taken for another flag.
-    pub(super) fn model_flag(&self) -> Option<String> {
-        self.model.as_ref().map(|model| format!("--model={model}"))
-    }
-}
-
-fn plain(stderr: &str) -> String {
-    stderr.trim().lines().map(strip_ansi_escapes::strip_str).collect::<Vec<_>>().join("\n")
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::{AddAssign, Sub};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Coder, claude, codex, opencode};
+use crate::coder::model;
 
 /// Characters of a line that says what a CLI is doing.
 const ACTIVITY_LIMIT: usize = 160;
@@ -29,12 +29,12 @@ pub struct Transcript {
     pub edited: BTreeSet<String>,
     /// Tool calls that the policy refused.
     pub denied: Vec<String>,
-    pub(super) verdict: Option<Verdict>,
+    pub verdict: Option<Verdict>,
 }
 
 /// How the run ended, by the CLI's own account.
 #[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
+pub enum Verdict {
     Done,
     TurnLimit,
     LoggedOut(String),
@@ -51,75 +51,70 @@ pub struct Usage {
 }
 
 impl Transcript {
-    /// Takes in a line of `coder`'s output. One that is no event, such as a stray log, is passed over.
-    pub fn read(&mut self, coder: Coder, line: &str) {
-        let Ok(event) = serde_json::from_str(line) else { return };
-        match coder {
-            Coder::Claude => claude::read(self, &event),
-            Coder::Codex => codex::read(self, &event),
-            Coder::OpenCode => opencode::read(self, &event),
-        }
-    }
-
     /// The first id counts: later ones may be those of sub-agents.
-    pub(super) fn began(&mut self, id: &Value) {
-        if self.session.is_none() {
-            let id = id.as_str().filter(|id| (1..=SESSION_ID_LIMIT).contains(&id.len()));
-            self.session = id.map(str::to_owned);
+    pub fn began(&mut self, id: &str) {
+        if self.session.is_none() && (1..=SESSION_ID_LIMIT).contains(&id.len()) {
+            self.session = Some(id.to_owned());
         }
     }
 
-    pub(super) fn said(&mut self, text: &str) {
+    pub fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
             self.activity = Some(one_line(text));
             text.clone_into(&mut self.answer);
         }
     }
 
-    pub(super) fn used(&mut self, tool: &str, input: &Value) {
-        self.activity = Some(describe(tool, input));
+    pub fn used(&mut self, tool: &str, input: &ToolInput) {
+        self.activity = Some(input.describe(tool));
     }
 
-    pub(super) fn was_denied(&mut self, tool: &str, input: &Value) {
-        let call = describe(tool, input);
+    pub fn was_denied(&mut self, tool: &str, input: &ToolInput) {
+        let call = input.describe(tool);
         if self.denied.len() < DENIED_LIMIT && !self.denied.contains(&call) {
             self.denied.push(call);
         }
     }
 
-    pub(super) fn wrote(&mut self, path: &Value) {
+    pub fn wrote(&mut self, path: Option<&str>) {
         if self.edited.len() < EDITED_LIMIT {
-            self.edited.extend(path.as_str().map(str::to_owned));
+            self.edited.extend(path.map(str::to_owned));
         }
     }
 }
 
-/// A tool's name, and the argument that says most about the call.
-fn describe(tool: &str, input: &Value) -> String {
-    let keys = ["command", "pattern", "file_path", "filePath", "path"];
-    match keys.into_iter().find_map(|key| input[key].as_str()) {
-        Some(subject) => one_line(&format!("{tool}: {subject}")),
-        None => one_line(tool),
+/// The arguments of a tool call that may say what it is about, under each CLI's names.
+#[derive(Default, Deserialize)]
+pub struct ToolInput {
+    pub command: Option<String>,
+    pub pattern: Option<String>,
+    #[serde(alias = "filePath")]
+    pub file_path: Option<String>,
+    pub path: Option<String>,
+}
+
+impl ToolInput {
+    /// A model wrote the arguments, so they may be anything: what does not fit reads as empty.
+    pub fn tolerant<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Self::deserialize(Value::deserialize(input)?).unwrap_or_default())
+    }
+
+    pub fn file(&self) -> Option<&str> {
+        self.file_path.as_deref().or(self.path.as_deref())
+    }
+
+    /// The tool's name, and the argument that says most about the call.
+    fn describe(&self, tool: &str) -> String {
+        match self.command.as_deref().or(self.pattern.as_deref()).or(self.file()) {
+            Some(subject) => one_line(&format!("{tool}: {subject}")),
+            None => one_line(tool),
+        }
     }
 }
 
 fn one_line(text: &str) -> String {
     let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
     words.skip(1).take(ACTIVITY_LIMIT).collect()
-}
-
-/// A field's text, which is empty if the field is missing.
-pub(super) fn text(field: &Value) -> &str {
-    field.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(field: &Value) -> &[Value] {
-    field.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The sum of those `fields` that hold a count.
-pub(super) fn count<const N: usize>(fields: [&Value; N]) -> u64 {
-    fields.into_iter().filter_map(Value::as_u64).fold(0, u64::saturating_add)
 }
 
 impl Usage {
@@ -129,6 +124,12 @@ impl Usage {
             cached_input_tokens: operation(self.cached_input_tokens, other.cached_input_tokens),
             output_tokens: operation(self.output_tokens, other.output_tokens),
         }
+    }
+}
+
+impl From<model::Usage> for Usage {
+    fn from(model::Usage { input, cached, output, .. }: model::Usage) -> Self {
+        Self { input_tokens: input, cached_input_tokens: cached, output_tokens: output }
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 pub use scanner::Scanner;
 
-use super::{Message, Part, Prompt};
+use super::prompt::{Message, Part, Prompt};
 
 const ROLE: &str = "You are the assistant in the conversation below. Write its next message and \
     nothing else: no <message> tags, and no message of anyone else. Use no tools of your own.";

@@ -1,0 +1,250 @@
+//! One `claude` process, and the stream-json spoken on its pipes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{ChildStdin, ChildStdout};
+
+use super::frames::{ControlRequest, Frame, TurnResult};
+use super::raw_log::RawLog;
+use super::relay::{Provider, Relay};
+use super::request::Amendments;
+use super::settings;
+use crate::coder::model::{Effort, Error, Kind, Program, STDERR_LIMIT, SetupError, Tasks, Tool};
+use crate::process::{Child, Environment, Lines, Running, Tail};
+
+/// The CLI repeats a whole message on one line.
+const LINE_LIMIT: usize = 64 << 20;
+/// The MCP server, on the same pipes, that advertises the prompt's tools.
+const MCP_SERVER: &str = "hermes";
+
+/// What all processes are started with.
+pub struct Launcher {
+    pub program: Arc<Program>,
+    pub provider: Arc<Provider>,
+    pub tasks: Tasks,
+    env: Environment,
+}
+
+impl Launcher {
+    pub fn new(program: Arc<Program>, tasks: Tasks) -> Result<Self, SetupError> {
+        let env = settings::users_environment(program.env.clone())?;
+        let provider = Arc::new(Provider::new(&env)?);
+        Ok(Self { program, provider, tasks, env: settings::process_environment(env) })
+    }
+
+    pub fn start(&self, model: Option<&str>) -> Result<Process, Error> {
+        let relay = Relay::open(Arc::clone(&self.provider))?;
+        let temporary = tempfile::tempdir_in(self.program.scratch()).ok();
+        let mut launch = self.program.launch_with(self.env.clone());
+        if let Some(folder) = &temporary {
+            launch = launch.env("CLAUDE_CODE_TMPDIR", folder.path().to_string_lossy());
+        }
+        let Running { child, stdin, stdout, stderr } = launch
+            .env("ANTHROPIC_BASE_URL", relay.url())
+            .args(settings::ARGUMENTS)
+            .args(model.map(|model| format!("--model={model}")))
+            .args(self.program.kept_arguments())
+            .piped_stdin()
+            .spawn()?;
+        Ok(Process {
+            child: Some(child),
+            temporary,
+            stdin: stdin.expect("the input was asked for as a pipe"),
+            stdout: Lines::new(stdout, LINE_LIMIT),
+            stderr: Tail::new(stderr, STDERR_LIMIT),
+            relay,
+            tools: Vec::new(),
+            log: RawLog::default(),
+            tasks: self.tasks.clone(),
+        })
+    }
+}
+
+/// What the CLI knows of the model that it was started with.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContextUsage {
+    pub model: String,
+    pub max_tokens: Option<u64>,
+}
+
+/// Dropping it ends the process.
+pub struct Process {
+    /// `None` only while it is dropped.
+    child: Option<Child>,
+    /// A process that is stopped young leaves files in its temporary folder.
+    temporary: Option<TempDir>,
+    stdin: ChildStdin,
+    stdout: Lines<ChildStdout>,
+    stderr: Tail,
+    relay: Relay,
+    tools: Vec<Value>,
+    log: RawLog,
+    tasks: Tasks,
+}
+
+impl Process {
+    /// Waits until the process has ended by itself. Safe to cancel.
+    pub async fn ended(&mut self) -> Error {
+        let child = self.child.as_mut().expect("the process has not been dropped");
+        let exit = child.wait().await;
+        Error::from_exit("claude", exit, &self.stderr.finish().await)
+    }
+
+    /// Copies what the CLI prints from now on to a new file in `folder`, if there is one.
+    pub async fn start_log(&mut self, folder: Option<&Path>) {
+        self.log = RawLog::create(folder).await;
+    }
+
+    pub async fn initialize(&mut self, system: &str, tools: &[Tool]) -> Result<(), Error> {
+        let describe = |Tool { name, description, parameters }: &Tool| json!({ "name": name, "description": description, "inputSchema": parameters });
+        self.tools = tools.iter().map(describe).collect();
+        let servers: &[&str] = if tools.is_empty() { &[] } else { &[MCP_SERVER] };
+        let request =
+            json!({ "subtype": "initialize", "systemPrompt": [system], "sdkMcpServers": servers });
+        self.control("initialize", request).await.map(drop)
+    }
+
+    pub async fn set_effort(&mut self, effort: Effort) -> Result<(), Error> {
+        let request =
+            json!({ "subtype": "apply_flag_settings", "settings": { "effortLevel": effort } });
+        self.control("effort", request).await.map(drop)
+    }
+
+    pub async fn context_usage(&mut self) -> Result<ContextUsage, Error> {
+        let request = json!({ "subtype": "get_context_usage", "detail": "summary" });
+        let usage = self.control("context", request).await?;
+        serde_json::from_value(usage).map_err(|error| Error::protocol("claude", error))
+    }
+
+    /// Sends a control request under `id`, and waits for its response.
+    async fn control(&mut self, id: &str, request: Value) -> Result<Value, Error> {
+        self.send(json!({ "type": "control_request", "request_id": id, "request": request }))
+            .await?;
+        loop {
+            match self.receive().await? {
+                Frame::ControlResponse { response } if response.request_id == id => {
+                    return match response.error {
+                        Some(problem) => Err(Error::protocol("claude", problem)),
+                        None => Ok(response.response),
+                    };
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Waits for the receipt, without which the next frame would overtake this one.
+    pub async fn replay_user(&mut self, content: Vec<Value>) -> Result<(), Error> {
+        self.send(user_frame(&content, false)).await?;
+        loop {
+            if let Frame::Result(receipt) = self.receive().await? {
+                return if receipt.is_error { Err(self.explain(&receipt)) } else { Ok(()) };
+            }
+        }
+    }
+
+    /// Signed thinking is dropped unless `model` is the one that will answer.
+    pub async fn replay_assistant(
+        &mut self,
+        content: Vec<Value>,
+        model: &str,
+    ) -> Result<(), Error> {
+        let message = json!({ "role": "assistant", "model": model, "content": content });
+        self.send(json!({ "type": "assistant", "message": message })).await
+    }
+
+    /// Sends the last message, and lets the one request that it causes through the relay.
+    pub async fn ask(&mut self, amendments: Amendments) -> Result<(), Error> {
+        let frame = user_frame(amendments.question(), true);
+        self.relay.admit(amendments);
+        self.send(frame).await
+    }
+
+    /// The next frame that is no question to us.
+    pub async fn receive(&mut self) -> Result<Frame, Error> {
+        loop {
+            let line = tokio::select! {
+                biased;
+                line = self.stdout.next() => line.map_err(|error| Error::protocol("claude", error))?,
+                failure = self.relay.failure() => return Err(failure),
+            };
+            let Some(line) = line else { return Err(self.ended().await) };
+            let frame = serde_json::from_str(&line);
+            if frame.is_ok() {
+                self.log.write(&line).await;
+            }
+            match frame {
+                Ok(Frame::ControlRequest { request_id, request }) => {
+                    self.serve(request_id, request).await?;
+                }
+                Ok(frame) => return Ok(frame),
+                Err(_) => {} // A wrapper script's greeting, say.
+            }
+        }
+    }
+
+    /// Why a `result` came in place of an answer. The relay has seen more than the CLI tells.
+    pub fn explain(&mut self, result: &TurnResult) -> Error {
+        if let Some(failure) = self.relay.known_failure() {
+            return failure;
+        }
+        if self.relay.was_used() {
+            return Error::new(Kind::Unavailable, "the provider's answer broke off; try again");
+        }
+        let complaint = result.complaint();
+        Error::from_provider(None, complaint.unwrap_or("`claude` ended its turn without an answer"))
+    }
+
+    /// Plays an MCP server that lists tools and runs none, and refuses every other request.
+    async fn serve(&mut self, id: Value, request: ControlRequest) -> Result<(), Error> {
+        let response = match self.mcp_reply(request) {
+            Some(reply) => {
+                json!({ "subtype": "success", "request_id": id, "response": { "mcp_response": reply } })
+            }
+            None => json!({ "subtype": "error", "request_id": id, "error": "not supported" }),
+        };
+        self.send(json!({ "type": "control_response", "response": response })).await
+    }
+
+    fn mcp_reply(&self, request: ControlRequest) -> Option<Value> {
+        let ControlRequest::McpMessage { message } = request else { return None };
+        let result = match message.method.as_str() {
+            "initialize" => json!({
+                "protocolVersion": message.params.protocol_version,
+                "capabilities": { "tools": {} },
+                "serverInfo": { "name": MCP_SERVER, "version": env!("CARGO_PKG_VERSION") },
+            }),
+            "tools/list" => json!({ "tools": self.tools }),
+            method if method.starts_with("notifications/") => json!({}),
+            _ => return None,
+        };
+        Some(json!({ "jsonrpc": "2.0", "id": message.id, "result": result }))
+    }
+
+    async fn send(&mut self, frame: Value) -> Result<(), Error> {
+        match self.stdin.write_all(format!("{frame}\n").as_bytes()).await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(self.ended().await),
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(child) = self.child.take() {
+            self.tasks.stop(child, self.temporary.take());
+        }
+    }
+}
+
+/// Without `client_composed`, `@path` would send that file and `/word` would run a command.
+fn user_frame(content: &[Value], is_question: bool) -> Value {
+    let message = json!({ "role": "user", "content": content });
+    json!({ "type": "user", "message": message, "client_composed": true, "shouldQuery": is_question })
+}
