@@ -12,6 +12,7 @@ mod install;
 mod overlay;
 pub mod probe;
 pub mod profiles;
+pub mod remedy;
 mod settings;
 pub mod setup;
 pub mod skill;
