@@ -1,7 +1,9 @@
 //! The profiles that `hermes profile list` shows.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -67,14 +69,19 @@ pub fn parse(table: &str) -> Vec<Profile> {
     let table = strip_ansi(table);
     let is_rule = |line: &&str| line.trim_start().starts_with("──");
     let head = table.lines().position(|line| is_rule(&line)).map_or(0, |rule| rule + 1);
-    table.lines().skip(head).filter_map(parse_row).collect()
+    // Warnings may follow the table, after an empty line.
+    let is_empty = |line: &&str| line.trim().is_empty();
+    let rows = table.lines().skip(head).skip_while(is_empty).take_while(|line| !is_empty(line));
+    rows.filter_map(parse_row).collect()
 }
 
 /// Columns are two spaces apart, except after a long name. A name never holds a space.
 fn parse_row(row: &str) -> Option<Profile> {
     let row = row.trim();
     let unmarked = row.trim_start_matches('◆').trim_start();
-    let (name, rest) = unmarked.split_once(char::is_whitespace).unwrap_or((unmarked, ""));
+    let (name, rest) = after_display_name(unmarked)
+        .or_else(|| unmarked.split_once(char::is_whitespace))
+        .unwrap_or((unmarked, ""));
     let mut cells = rest.split("  ").map(str::trim).filter(|cell| !cell.is_empty());
     let mut next = || cells.next().filter(|cell| *cell != "—").map(str::to_owned);
     is_profile_name(name).then(|| Profile {
@@ -85,6 +92,17 @@ fn parse_row(row: &str) -> Option<Profile> {
         alias: next().and_then(|alias| Some(alias.split(' ').next()?.into())),
         is_default: unmarked.len() < row.len(),
     })
+}
+
+/// The name and the later columns of a row that begins `Display Name (name)`. A display name is any
+/// text, so the name is the last one in brackets that a model and a gateway's state follow.
+fn after_display_name(row: &str) -> Option<(&str, &str)> {
+    static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^.+ \(([a-z0-9_-]+)\) +(\S.*  (?:running|stopped)(?: .*)?)$")
+            .expect("it is valid")
+    });
+    let (_, [name, rest]) = LABELLED.captures(row)?.extract();
+    Some((name, rest))
 }
 
 fn with_whole_models(mut profiles: Vec<Profile>, env: &Environment) -> Vec<Profile> {
@@ -110,17 +128,19 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn a_row_reads_back_whatever_the_length_of_its_name(
+        fn a_row_reads_back_whatever_its_name_and_display_name(
             name in "[a-z0-9][a-z0-9_-]{0,63}",
             model in proptest::option::of("[a-z/.:0-9-]{1,26}"),
             alias in proptest::option::of("[a-z]{1,30}"),
+            display_name in proptest::option::of("[A-Za-z(é工][a-z ()é工◆-]{0,40}"),
             is_default: bool,
             end in "\r?\n",
         ) {
             let mark = if is_default { '◆' } else { ' ' };
             let [shown_model, shown_alias] = [&model, &alias].map(|cell| cell.as_deref().unwrap_or("—"));
-            let row = format!(" {mark}{name:<15} {shown_model:<28} {:<12} {shown_alias:<12} —", "stopped");
-            let table = ["", " Profile  Model", " ────  ────", &row, ""].join(&end);
+            let label = display_name.map_or(name.clone(), |shown| format!("{shown} ({name})"));
+            let row = format!(" {mark}{label:<15} {shown_model:<28} {:<12} {shown_alias:<12} —", "stopped");
+            let table = ["", " Profile  Model", " ────  ────", &row, "", "note that this is no row"].join(&end);
             let gateway = Some("stopped".into());
             prop_assert_eq!(parse(&table), [Profile { name, model, gateway, alias, is_default }]);
         }
