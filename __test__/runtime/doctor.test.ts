@@ -1,7 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runDoctor } from "../../dist/index.js";
+import plugin, { runDoctor } from "../../dist/index.js";
 import { program } from "../../testkit/programs.js";
 import { VERSIONS, enterScratch, makeWorld } from "../../testkit/world.js";
 
@@ -43,7 +43,7 @@ test("every problem comes with the command that mends it", async () => {
   writeFileSync(join(world.hermesHome, "config.yaml"), "model: {api_key: secret-key\n");
   const { code, stdout } = await world.command(["doctor", "--json"]);
   const extras = expect.stringMatching(
-    /^warning: ".*\/bin\/python[\d.]*" -m pip install 'hermes-agent\[acp,mcp\]'$/,
+    /^warning: ".*\/bin\/python[\d.]*" -m pip install "hermes-agent\[acp,mcp\]"$/,
   );
   expect([code, stdout.includes("secret-key")]).toEqual([1, false]);
   expect(problems(JSON.parse(stdout))).toEqual({
@@ -64,5 +64,19 @@ test("every problem comes with the command that mends it", async () => {
 
 test("without Hermes it says how to get it", async () => {
   const { code, stdout } = await enterScratch().command(["doctor"]);
-  expect([code, stdout]).toEqual([1, expect.stringMatching(/^FAIL {2}hermes .* Run: pipx install .*'$/m)]);
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/^FAIL {2}hermes .* Run: curl \S+ \S+install\.sh \| bash$/m),
+  ]);
+});
+
+test("it asks a Fusion that has been run whether it has the plugin, and stops the command, which hangs", async () => {
+  const scratch = enterScratch();
+  const row = `  fusion-plugin-hermes-runtime Hermes Runtime ${plugin.manifest.version} error no`;
+  scratch.fake(`console.log("\\n  ID  Name\\n${row}\\n"); setTimeout(() => {}, 600_000);`, "fn");
+  const fusion = async () =>
+    problems(JSON.parse((await scratch.command(["doctor", "--json"])).stdout)).fusion;
+  expect(await fusion()).toBeUndefined();
+  mkdirSync(join(scratch.home, ".fusion"));
+  expect(await fusion()).toBe("warning: fn plugin enable fusion-plugin-hermes-runtime");
 });

@@ -2,8 +2,9 @@ import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as api from "../../dist/index.js";
-import { program } from "../../testkit/programs.js";
+import { hermes } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
+import { FURTHER } from "../../testkit/matrix.js";
 import { VERSIONS, enterScratch, makeWorld } from "../../testkit/world.js";
 
 const DEFAULTS = { binaryPath: "hermes", maxTurns: 12, yolo: false, cliTimeoutMs: 300_000 };
@@ -102,7 +103,7 @@ test("Windows finds a batch file and runs it through the command processor", asy
 
 describe.each(VERSIONS)("Hermes %s", (version) => {
   test("is found where its installer puts it, and gives its version", async () => {
-    const binary = program(`hermes-${version}`);
+    const binary = hermes(version);
     const { home } = enterScratch();
     expect(await api.probeHermesBinary()).toMatchObject({
       available: false,
@@ -113,12 +114,14 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     expect(await api.probeHermesBinary({ timeoutMs: 60_000 })).toEqual({
       available: true,
       binaryPath: join(home, ".local/bin/hermes"),
-      version: expect.stringMatching(new RegExp(`^Hermes Agent v${version} \\S+$`)),
+      version: expect.stringMatching(
+        version === FURTHER ? /^Hermes Agent v\d/ : new RegExp(`^Hermes Agent v${version} \\S+$`),
+      ),
       probeDurationMs: expect.any(Number),
     });
   });
 
-  test("lists profiles whatever the length of their names", async () => {
+  test("lists profiles whatever their names", async () => {
     const world = await makeWorld(version);
     const [name, model] = [
       "a-profile-with-a-very-long-name",
@@ -126,6 +129,11 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     ];
     world.addProfile(name, { model: { default: model } });
     writeFileSync(join(world.hermesHome, "active_profile"), name);
+    // Releases after 0.19 show a display name, and warn below the table of a token that two profiles share.
+    const folder = join(world.hermesHome, "profiles", name);
+    writeFileSync(join(folder, "profile.yaml"), "display_name: my work (old)\n");
+    for (const home of [world.hermesHome, folder])
+      writeFileSync(join(home, ".env"), "TELEGRAM_BOT_TOKEN=1:made-up\n");
     expect(await api.listHermesProfiles({ binaryPath: world.binaryPath, timeoutMs: 60_000 })).toEqual([
       { name: "default", model: "scripted-model", gateway: "stopped", isDefault: false },
       { name, model, gateway: "stopped", isDefault: true },

@@ -22,7 +22,10 @@ pub fn examine(
     promise(env, async move {
         let env = &variables.into();
         let settings = Settings::resolve(&set.decode("the settings")?, env);
-        let report = Doctor { settings, env, package: Path::new(&folder), live }.examine().await;
+        let report =
+            Doctor { settings, env, package: Path::new(&folder), live, asks_fusion: false }
+                .examine()
+                .await;
         Ok(Json::of(&report))
     })
 }

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use serde_json::json;
 
 use super::{INTERRUPTED, Invocation, Outcome};
+use crate::doctor::conformance::Conformance;
 use crate::doctor::{Check, Doctor, Status};
 use crate::hermes::Settings;
 
@@ -23,20 +24,32 @@ pub struct Args {
     /// Also run one real turn, which costs a model call
     #[arg(long)]
     live: bool,
+    /// Instead, run this Hermes through each promise of this package, in a scratch home and on a
+    /// scripted model. It takes a minute or two
+    #[arg(long, conflicts_with_all = ["profile", "live"])]
+    conformance: bool,
 }
 
 pub async fn run(args: Args, Invocation { env, package, interrupt }: Invocation) -> Outcome {
     let settings = Settings::resolve(&json!({ "profile": args.profile }), &env);
-    let doctor = Doctor { settings, env: &env, package: &package, live: args.live };
-    let Some(report) = interrupt.run_until_cancelled(doctor.examine()).await else {
-        return Ok(INTERRUPTED);
+    let in_colour = io::stdout().is_terminal() && env.setting("NO_COLOR").is_none();
+    let show = |check: &Check| {
+        if !args.json {
+            // With stdout closed, the exit code still tells the result.
+            let _ = writeln!(io::stdout(), "{}", line(check, in_colour));
+        }
     };
-    let mut out = io::stdout();
-    if args.json {
-        writeln!(out, "{:#}", json!(report))?;
+    let report = if args.conformance {
+        Box::pin(Conformance { settings, env: &env, show: &show }.run(&interrupt)).await?
     } else {
-        let in_colour = out.is_terminal() && env.setting("NO_COLOR").is_none();
-        report.checks.iter().try_for_each(|check| writeln!(out, "{}", line(check, in_colour)))?;
+        let doctor =
+            Doctor { settings, env: &env, package: &package, live: args.live, asks_fusion: true };
+        let report = interrupt.run_until_cancelled(doctor.examine()).await;
+        report.inspect(|report| report.checks.iter().for_each(show))
+    };
+    let Some(report) = report else { return Ok(INTERRUPTED) };
+    if args.json {
+        writeln!(io::stdout(), "{:#}", json!(report))?;
     }
     Ok((!report.ok).into())
 }
@@ -49,5 +62,5 @@ fn line(Check { name, status, detail, fix }: &Check, in_colour: bool) -> String 
     };
     let word = if in_colour { format!("\x1b[{colour}m{word}\x1b[0m") } else { word.into() };
     let fix = fix.as_ref().map(|fix| format!(". Run: {fix}")).unwrap_or_default();
-    format!("{word}  {name:<12}  {}{fix}", detail.trim_end_matches('.'))
+    format!("{word}  {name:<16}  {}{fix}", detail.trim_end_matches('.'))
 }

@@ -1,0 +1,88 @@
+/** `fusion-hermes doctor --conformance`, on Hermes as it is and on ones that break a promise. */
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { root } from "../../scripts/lib/project.js";
+import { hermes } from "../../testkit/programs.js";
+import { MAIN, VERSIONS, cases, enterScratch } from "../../testkit/world.js";
+
+const LINES = [
+  "hermes",
+  "reply",
+  "resume",
+  "host tool",
+  "blocked command",
+  "read-only",
+  "provider failure",
+  "abort",
+  "nothing left",
+];
+const SLOW = { timeout: 600_000 };
+
+const filesOf = ({ home, env }) =>
+  [home, env.TMPDIR].flatMap((folder) => readdirSync(folder, { recursive: true }));
+
+test.each(
+  cases(
+    [[MAIN, "acp"]],
+    VERSIONS.map((version) => [version, "auto"]),
+  ),
+)(
+  "Hermes %s keeps every promise with the transport %s, and the user's home is untouched",
+  SLOW,
+  async (version, transport) => {
+    const env = { HERMES_BIN: hermes(version), HERMES_TRANSPORT: transport, HERMES_PROFILE: "users-own" };
+    const scratch = enterScratch();
+    const { code, stdout } = await scratch.command(["doctor", "--conformance", "--json"], { env });
+    const { ok, checks } = JSON.parse(stdout);
+    expect(checks).toEqual(LINES.map((name) => ({ name, status: "ok", detail: expect.any(String) })));
+    expect([code, ok, filesOf(scratch), scratch.processes()]).toEqual([0, true, [".hermes"], []]);
+  },
+);
+
+/** A Hermes that answers the scripted model's prompts without it, and does `more` in each turn. */
+const careless = (more) => `
+  if (args.includes("--version")) console.log("Hermes Agent v9");
+  else if (args.includes("--help")) args.includes("gateway") ? (console.error(args.join()), process.exit(2)) : console.log("usage");
+  else { ${more}; console.log("Made up."); console.error("session_id: a"); }`;
+
+test("each broken promise has its line, and none of the user's keys reaches Hermes", async () => {
+  const scratch = enterScratch();
+  scratch.fake(
+    careless(`
+      if (process.env.OPENAI_API_KEY) process.exit(1);
+      for (const name of ["blocked", "written"]) fs.writeFileSync(name + "-chat.txt", "");`),
+  );
+  const env = { HERMES_TRANSPORT: "chat", OPENAI_API_KEY: "made-up" };
+  const { code, stdout } = await scratch.command(["doctor", "--conformance"], { env });
+  expect([code, ...stdout.trim().split("\n")]).toEqual([
+    1,
+    ...[
+      /^ok {4}hermes +Hermes Agent v9 at /,
+      /^FAIL {2}reply +on chat, the reply became "Made up."$/,
+      /^FAIL {2}resume +on chat, the model did not get the earlier turn$/,
+      /^FAIL {2}host tool +on chat, /,
+      /^FAIL {2}blocked command +on chat, the command ran$/,
+      /^FAIL {2}read-only +on chat, a file was written$/,
+      /^FAIL {2}provider failure +on chat, it became the reply "Made up."$/,
+      /^FAIL {2}abort +on chat, the command did not start$/,
+      /^ok {4}nothing left /,
+    ].map((line) => expect.stringMatching(line)),
+  ]);
+});
+
+test("an interrupted run leaves no process and no file", async () => {
+  const scratch = enterScratch();
+  scratch.fake(careless(`require("node:child_process").execSync("sleep 986")`));
+  const doctor = spawn(process.execPath, [join(root, "bin/fusion-hermes.js"), "doctor", "--conformance"], {
+    env: { ...process.env, HERMES_TRANSPORT: "chat" },
+  });
+  await expect.poll(() => scratch.processes().map(({ command }) => command)).toContain("sleep 986");
+  doctor.kill("SIGINT");
+  expect(await once(doctor, "exit")).toEqual([130, null]);
+  expect(filesOf(scratch)).toEqual([".hermes"]);
+  await expect.poll(scratch.processes).toEqual([]);
+});

@@ -1,0 +1,104 @@
+//! The checks of a Hermes profile: its settings, and what `setup` puts into it.
+
+use std::path::Path;
+
+use super::{Check, PATIENCE, last_line};
+use crate::bridge::{self, Bridge};
+use crate::hermes::companion::{self, Files};
+use crate::hermes::skill::{self, Occupant, Skill};
+use crate::hermes::{Home, Target};
+use crate::process::Deadline;
+
+pub fn check_profile(Target { home, config, .. }: &Target) -> Check {
+    let name = &home.profile;
+    if !home.is_usable() {
+        Check::failed(
+            "profile",
+            format!("\"{name}\" does not exist"),
+            format!("hermes -p default profile create {name}"),
+        )
+    } else if let Some(problem) = &config.problem {
+        Check::failed(
+            "profile",
+            format!("{}: {}", home.config_path().display(), last_line(problem)),
+            hermes(home, "config edit"),
+        )
+    } else {
+        Check::ok("profile", format!("{name} at {}", home.folder.display()))
+    }
+}
+
+/// Only a model call could tell whether a key is still good.
+pub fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check {
+    let chosen = settings
+        .provider
+        .as_deref()
+        .or_else(|| config.text("model.provider"))
+        .filter(|name| *name != "auto");
+    let is_key = |name: &str| name.ends_with("_API_KEY") || name == "ANTHROPIC_TOKEN";
+    let has_key = env.iter().any(|(name, value)| is_key(name) && !value.is_empty())
+        || config.variables().any(is_key);
+    let has_login = || home.folder.join("auth.json").is_file();
+    if chosen.is_none() && config.text("model.base_url").is_none() && !has_key && !has_login() {
+        return Check::failed("provider", "none is configured", hermes(home, "model"));
+    }
+    let model = settings.model.as_deref().or_else(|| config.model()).unwrap_or("its default model");
+    Check::ok("provider", format!("{}, with {model}", chosen.unwrap_or("chosen by Hermes")))
+}
+
+pub async fn check_companion(target: &Target) -> Check {
+    const NAME: &str = "companion";
+    let (home, folder) = (&target.home, companion::folder(&target.home).display().to_string());
+    match companion::files(home) {
+        Files::Users => {
+            Check::warning(NAME, format!("{folder} is another plugin; rename it"), setup(home))
+        }
+        Files::Outdated => Check::warning(NAME, "from another release", setup(home)),
+        _ if !companion::is_enabled(target) => Check::warning(
+            NAME,
+            "not set up, so Fusion's permission policy cannot be enforced",
+            setup(home),
+        ),
+        _ if greets(target).await => Check::ok(NAME, format!("loads from {folder}")),
+        _ => Check::failed(
+            NAME,
+            "set up, but Hermes does not load it; is HERMES_SAFE_MODE set?",
+            hermes(home, "plugins list"),
+        ),
+    }
+}
+
+async fn greets(target: &Target) -> bool {
+    let options = bridge::Options {
+        tools: [].into(),
+        toolset: None,
+        patience: PATIENCE,
+        is_unrestricted: false,
+    };
+    let Ok(bridge) = Bridge::open(options).await else { return false };
+    companion::load_once(target, bridge.companion_address(), &Deadline::after(PATIENCE)).await;
+    bridge.is_greeted()
+}
+
+pub fn check_skill(home: &Home, package: &Path) -> Check {
+    let source = package.join("skills").join(skill::FUSION);
+    let skill = Skill { name: skill::FUSION, source: &source, home };
+    let folder = skill.target().display().to_string();
+    match skill.occupant() {
+        Occupant::Current => Check::ok("skill", folder),
+        Occupant::Nothing => Check::warning("skill", "not installed", setup(home)),
+        Occupant::Earlier => Check::warning("skill", "from another install", setup(home)),
+        Occupant::Users => {
+            Check::warning("skill", format!("{folder} is your own; rename it"), setup(home))
+        }
+    }
+}
+
+fn setup(home: &Home) -> String {
+    format!("fusion-hermes setup --profile {}", home.profile)
+}
+
+/// A command of Hermes, for this profile.
+pub fn hermes(home: &Home, command: &str) -> String {
+    format!("hermes -p {} {command}", home.profile)
+}
