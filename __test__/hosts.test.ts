@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { root } from "../scripts/lib/project.js";
-import { enterScratch } from "../testkit/world.js";
+import { cases, enterScratch } from "../testkit/world.js";
 
 const USES = {
   shim: `const { url } = await api.startShim({ port: 0, command: "claude", profile: "generic" });
@@ -14,7 +14,7 @@ const USES = {
 };
 
 describe.each(Object.keys(USES))("a host of the %s", (use) => {
-  test.each(["exit", "throw", "SIGTERM", "SIGKILL"])(
+  test.each(cases(["SIGKILL"], ["exit", "throw", "SIGTERM"]))(
     "leaves nothing running when it ends by %s",
     async (end) => {
       const scratch = enterScratch();

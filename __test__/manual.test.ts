@@ -9,7 +9,7 @@ import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureWorkers } from "../testkit/clis.js";
 import { startProvider } from "../testkit/provider.js";
-import { makeWorld } from "../testkit/world.js";
+import { cases, makeWorld } from "../testkit/world.js";
 
 const run = promisify(execFile);
 const PAGES = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)];
@@ -32,7 +32,10 @@ async function makeReader() {
   return world;
 }
 
-test.each(PAGES.flatMap((page) => blocks(page, "js").map((code, index) => [index + 1, page, code])))(
+const examplesOf = (pages) =>
+  pages.flatMap((page) => blocks(page, "js").map((code, index) => [index + 1, page, code]));
+
+test.each(examplesOf(cases(PAGES.slice(0, 1), PAGES.slice(1))))(
   "example %i of %s runs",
   async (_index, _page, code) => {
     const world = await makeReader();
@@ -41,26 +44,43 @@ test.each(PAGES.flatMap((page) => blocks(page, "js").map((code, index) => [index
   },
 );
 
-test("each fusion-hermes command runs", async () => {
-  const world = await makeReader();
-  const lines = PAGES.flatMap((page) => blocks(page, "sh")).flatMap((code) => code.split("\n"));
-  const commands = new Set(
-    lines.filter((line) => line.startsWith("fusion-hermes")).map((line) => line.split("#")[0].trim()),
-  );
+const commands = new Set(
+  PAGES.flatMap((page) => blocks(page, "sh"))
+    .flatMap((code) => code.split("\n"))
+    .filter((line) => line.startsWith("fusion-hermes"))
+    .map((line) => line.split("#")[0].trim()),
+);
+
+test("the manual's commands and examples are found", () => {
   expect(commands.size).toBeGreaterThan(5);
-  for (const command of commands) {
-    // A server is given a free port, and is stopped once it has printed its address.
-    const running = run("/bin/sh", ["-c", `exec ${command}${command.includes(" shim") ? " --port 0" : ""}`], {
-      cwd: world.project,
-    });
-    running.child.stdin.end("y\n");
-    running.child.stdout.on(
-      "data",
-      (text) => /shim(?! --doctor)/.test(command) && text.includes("http://") && running.child.kill(),
-    );
-    expect((await running).stdout, command).not.toBe("");
-  }
+  expect(examplesOf(["README.md"])).not.toEqual([]);
 });
+
+const first = [...commands].filter((command) => /^fusion-hermes (setup|shim)$/.test(command));
+test.each([["the first", first], ...cases([], [["all", [...commands]]])])(
+  "%s fusion-hermes commands run",
+  { timeout: 600_000 },
+  async (_, list) => {
+    const world = await makeReader();
+    expect(list).not.toEqual([]);
+    for (const command of list) {
+      // A server is given a free port, and is stopped once it has printed its address.
+      const running = run(
+        "/bin/sh",
+        ["-c", `exec ${command}${command.includes(" shim") ? " --port 0" : ""}`],
+        {
+          cwd: world.project,
+        },
+      );
+      running.child.stdin.end("y\n");
+      running.child.stdout.on(
+        "data",
+        (text) => /shim(?! --doctor)/.test(command) && text.includes("http://") && running.child.kill(),
+      );
+      expect((await running).stdout, command).not.toBe("");
+    }
+  },
+);
 
 test.each(PAGES)("each link in %s leads somewhere", (page) => {
   const anchors = (file) =>

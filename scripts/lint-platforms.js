@@ -1,6 +1,6 @@
 /**
  * `npm run lint:platforms`: what Linux can tell about the other platforms. It type-checks the crate
- * for each of them with the oldest Rust that `Cargo.toml` allows, and checks the release workflow.
+ * for each of them with the oldest Rust that `Cargo.toml` allows, and checks the workflows.
  */
 
 import { spawnSync } from "node:child_process";
@@ -29,8 +29,8 @@ const tools = installOnce("platforms", packages, (folder) => {
   run("micromamba", ["create", "--yes", "--quiet", "--prefix", folder, ...source, ...packages]);
 });
 
-announce("Checking the workflow");
-run(join(tools, "bin/actionlint"), [".github/workflows/release.yml"]);
+announce("Checking the workflows");
+run(join(tools, "bin/actionlint"), []);
 
 const noC = join(root, "scripts/lib/no-c.sh");
 const env = {

@@ -1,28 +1,16 @@
 /** `npm run lint`: every formatter, linter and type checker. */
 
-import { join } from "node:path";
-import { build } from "./lib/build.js";
-import { shareLockFile } from "./lib/fuzz.js";
+import { buildForChecks } from "./lib/build.js";
 import { program } from "../testkit/programs.js";
-import { announce, root, run, runDependency } from "./lib/project.js";
+import { announce, cargo, run, runDependency } from "./lib/project.js";
 
 announce("Checking the Rust");
-run("cargo", ["fmt", "--check"]);
-run("cargo", ["clippy", "--locked", "--all-targets", "--", "--deny", "warnings"]);
-
-announce("Checking the fuzz targets");
-shareLockFile();
-run("cargo", ["fmt", "--check"], { cwd: join(root, "fuzz") });
-run(
-  "cargo",
-  ["clippy", "--target-dir", "../target", "--config", "profile.dev.opt-level=0", "--", "--deny", "warnings"],
-  {
-    cwd: join(root, "fuzz"),
-  },
-);
+run("cargo", ["fmt", "--all", "--check"]);
+// The fuzz targets' one feature compiles libFuzzer, which a check does not need.
+cargo("clippy", ["--workspace", "--all-targets", "--no-default-features", "--", "--deny", "warnings"]);
 
 // The build generates the addon's types, and checks `js/` against them.
-build();
+buildForChecks();
 announce("Checking the TypeScript and the scripts");
 runDependency("tsc", ["--project", "scripts"]);
 runDependency("oxlint", ["--deny-warnings"]);

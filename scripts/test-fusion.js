@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { build } from "./lib/build.js";
+import { buildForChecks } from "./lib/build.js";
 import { program } from "../testkit/programs.js";
 import { runDependency } from "./lib/project.js";
 
@@ -14,7 +14,7 @@ if (!fusion || !existsSync(fusion)) {
   process.exit(2);
 }
 
-build();
+buildForChecks();
 program("hermes-0.19.0");
 program("hermes-no-extras");
 runDependency("vitest", ["run", "--mode=fusion", ...process.argv.slice(2)], {

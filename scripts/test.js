@@ -1,15 +1,22 @@
 /** `npm test`: builds, installs the real programs, and runs both suites. Arguments go to vitest. */
 
-import { build } from "./lib/build.js";
-import { PROGRAMS, program } from "../testkit/programs.js";
-import { announce, run, runDependency } from "./lib/project.js";
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { buildForChecks, isOptimised } from "./lib/build.js";
+import { announce, cargo, root, runDependency } from "./lib/project.js";
 
-build();
-for (const name of /** @type {(keyof typeof PROGRAMS)[]} */ (Object.keys(PROGRAMS))) {
-  if (name !== "ruff" && name !== "mypy") program(name);
-}
+// The programs are installed while Rust compiles.
+const installed = once(fork(join(root, "scripts/install.js")), "exit");
+buildForChecks();
+process.on("exit", () => {
+  if (!isOptimised()) announce("The addon was built for testing. `npm run build` makes the optimised one");
+});
 
 announce("Running the Rust tests");
-run("cargo", ["test", "--locked"], { stdio: "inherit" });
+cargo("test", [], { stdio: "inherit" });
+
+const [code] = await installed;
+if (code !== 0) process.exit(1);
 announce("Running the tests against real programs");
 runDependency("vitest", ["run", ...process.argv.slice(2)], { stdio: "inherit" });

@@ -30,6 +30,7 @@ jobs:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
+      - run: npm run lint:platforms
 
   build:
     name: ${{ matrix.target }}
@@ -58,7 +59,9 @@ jobs:
       - run: npm run build
       - run: cargo test --locked
       - name: Install this platform's package, and talk to a real Hermes through it
-        run: npx vitest run __test__/release/platforms.test.ts
+        env:
+          TEST_MATRIX: full
+        run: npx vitest run __test__/release/platforms.full.ts
       - uses: actions/upload-artifact@v4
         with:
           name: addon-${{ matrix.target }}

@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { startModel, textOf } from "../../testkit/model.js";
-import { program } from "../../testkit/programs.js";
+import { MAIN } from "../../testkit/matrix.js";
+import { hermes } from "../../testkit/programs.js";
 import { readManifest, root, windows } from "../../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "../../testkit/scratch.js";
 
@@ -64,7 +65,7 @@ export async function makeUser() {
     scratch.remove();
   });
   configureHermes(scratch.hermesHome, model.url);
-  const env = { ...scratch.env, HERMES_BIN: program("hermes-0.19.0") };
+  const env = { ...scratch.env, HERMES_BIN: hermes(MAIN) };
   const start = (command: string, args: string[]) => run(command, args, scratch.project, env);
   return {
     start,

@@ -1,9 +1,10 @@
-import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 import { publint } from "publint";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
+import { cases } from "../../testkit/matrix.js";
 import {
   PACKAGE,
   expectConversation,
@@ -32,6 +33,14 @@ test("it brings no other package along", () => {
   const { packages } = JSON.parse(readFileSync(join(app, "package-lock.json"), "utf8"));
   expect(Object.keys(packages)).toEqual(["", `node_modules/${PACKAGE}`]);
   expect(readdirSync(installed)).not.toContain("src");
+});
+
+test("without its addon, the plugin loads and the probe says what to do", async () => {
+  const name = readdirSync(join(installed, "native")).find((file) => file.endsWith(".node"));
+  const [addon, aside] = [join(installed, "native", name), join(app, name)];
+  renameSync(addon, aside);
+  onTestFinished(() => renameSync(aside, addon));
+  await expectUnavailable(join(app, "main.js"), /no working addon .*\(none is installed\).*npm run build/);
 });
 
 test("publint has nothing to say about it", async () => {
@@ -78,11 +87,15 @@ describe("bundled with esbuild", () => {
   // Fusion opens each of its bundles with this.
   const js = `import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);`;
 
-  test.each<[string, string, BuildOptions]>([
-    ["external", "external.js", { external: [PACKAGE] }],
-    ["inlined, as Fusion does it", "inlined.js", { banner: { js } }],
-    ["inlined as minified CommonJS", "inlined.cjs", { format: "cjs", minify: true }],
-  ])("an application works with the package %s", async (_, name, options) => {
+  test.each(
+    cases<[string, string, BuildOptions]>(
+      [["inlined, as Fusion does it", "inlined.js", { banner: { js } }]],
+      [
+        ["external", "external.js", { external: [PACKAGE] }],
+        ["inlined as minified CommonJS", "inlined.cjs", { format: "cjs", minify: true }],
+      ],
+    ),
+  )("an application works with the package %s", async (_, name, options) => {
     await expectConversation(await bundle(join(app, "out/server", name), options));
   });
 

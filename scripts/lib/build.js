@@ -1,9 +1,9 @@
 /** Builds the addon into `native/` and the TypeScript into `dist/`. */
 
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { announce, minimumRust, root, runDependency } from "./project.js";
 
 const SHAPES_HEAD = `// Generated from the Rust types that binding/src/json.rs lists.
@@ -15,6 +15,21 @@ export type Variables = Record<string, string>;
 
 `;
 
+/** It exists while the addon in `native/` is a debug build. */
+const DEBUG_MARK = join(root, "target/native-is-debug");
+
+/** Whether `native/` holds an optimised addon. */
+export function isOptimised() {
+  const folder = join(root, "native");
+  const hasAddon = existsSync(folder) && readdirSync(folder).some((name) => name.endsWith(".node"));
+  return hasAddon && !existsSync(DEBUG_MARK);
+}
+
+/** The quick build, unless that would take the place of an optimised addon that someone may be using. */
+export function buildForChecks() {
+  build({ debug: !isOptimised() });
+}
+
 /** @param {{ debug?: boolean }} [options] */
 export function build({ debug = false } = {}) {
   if (spawnSync("cargo", ["--version"]).error) {
@@ -23,7 +38,7 @@ export function build({ debug = false } = {}) {
     );
     process.exit(1);
   }
-  announce("Building the addon (a first build takes a few minutes)");
+  announce(`Building the ${debug ? "debug" : "optimised"} addon (a first build takes a few minutes)`);
   const output = ["--output-dir", "native", "--js", "index.cjs", "--dts", "index.d.cts"];
   runDependency("napi", [
     "build",
@@ -33,6 +48,9 @@ export function build({ debug = false } = {}) {
     ...output,
     ...(debug ? [] : ["--release"]),
   ]);
+  mkdirSync(dirname(DEBUG_MARK), { recursive: true });
+  if (debug) writeFileSync(DEBUG_MARK, "");
+  else rmSync(DEBUG_MARK, { force: true });
 
   announce("Building the TypeScript");
   writeShapes();

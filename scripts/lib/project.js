@@ -1,6 +1,6 @@
 /** Where the project's files are, and how its scripts run a step. */
 
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -45,6 +45,18 @@ export function run(program, args, options = {}) {
   });
   if (error) console.error(`Could not run ${program}: ${error.message}. Is it installed and on PATH?`);
   if (status !== 0) process.exit(status ?? 1);
+}
+
+/**
+ * Runs a command of cargo that compiles. napi names the target, and only a command that does so too
+ * shares the dependencies that napi has compiled.
+ * @param {string} command
+ * @param {string[]} args
+ * @param {import("node:child_process").SpawnSyncOptions} [options]
+ */
+export function cargo(command, args, options) {
+  const host = execFileSync("rustc", ["--print", "host-tuple"], { encoding: "utf8" }).trim();
+  run("cargo", [command, "--locked", "--target", host, ...args], options);
 }
 
 /**
