@@ -1,4 +1,4 @@
-//! The `git` commands in a shell line.
+//! The commands in a shell line.
 
 #![no_main]
 
@@ -7,13 +7,16 @@ use fuzz::{Input, Result, text};
 
 fuzz::target!(check);
 
+const PIECES: &[&str] = &[
+    "git ", "-C ", "branch ", "sudo ", "sh -c ", "xargs ", "&&", "|", "\n", "'", "\"", "\\", "`",
+    "$(", ")", "${a:-", "}", "{1..", "<<E\n", "\nE\n", ">a ", "case a in ", "[[ ",
+];
+
 fn check(input: &mut Input) -> Result<()> {
-    let line = text(
-        input,
-        &["git ", "-C ", "-c ", "branch ", "-d", "pull ", "--rebase=", "&&", "|", "'"],
-    )?;
-    assert!(git_commands(&line).all(|command| command.operation.starts_with("git ")));
-    let followed = format!("{line}; git push");
-    assert!(git_commands(&followed).last().is_some_and(|command| command.writes));
+    let line = text(input, PIECES)?;
+    assert!(!git_commands(&line).is_empty());
+    // Bash runs a first line before it reads the second.
+    let pushes = git_commands(&format!("git push\n{line}"));
+    assert!(pushes[0].may_write_git());
     Ok(())
 }

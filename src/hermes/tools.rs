@@ -199,6 +199,16 @@ impl Tool {
         if only_reads { Access::Reads(&[]) } else { self.access }
     }
 
+    /// What Fusion calls the job that the tool is mainly for.
+    pub fn fusion_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let (of_reader, of_effect) = match self.access {
+            Access::Bookkeeping => (&[][..], None),
+            Access::Reads(names) => (names, None),
+            Access::Acts(effects) => (&[][..], effects[0].fusion_name),
+        };
+        of_reader.iter().copied().chain(of_effect).chain(self.grant_name)
+    }
+
     const fn new(access: Access) -> Self {
         Self { access, only_reads: None, subject: Subject::Other, grant_name: None }
     }
@@ -240,6 +250,16 @@ pub fn is_built_in(name: &str) -> bool {
 /// Whether running a turn again could repeat what a call of this tool did.
 pub fn has_effect(name: &str) -> bool {
     matches!(Tool::named(name).access, Access::Acts(_))
+}
+
+/// Whether this is a name that Hermes gives to the tools of the MCP server `server`.
+pub fn is_of_server(name: &str, server: &str) -> bool {
+    let server = server.replace(|sign: char| !sign.is_ascii_alphanumeric(), "_");
+    // A gateway adds eight digits that stand for the session.
+    let of_gateway = name.strip_prefix(&format!("mcp__editor_{server}_"));
+    of_gateway.is_some_and(|rest| rest.find("__") == Some(8))
+        || name.starts_with(&format!("mcp__{server}__"))
+        || name.starts_with(&format!("mcp_{server}_"))
 }
 
 fn find(name: &str) -> Option<Tool> {

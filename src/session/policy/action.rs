@@ -3,9 +3,13 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::git;
+use super::shell::{self, Command};
+use crate::blocking::unblock;
 use crate::digest;
 use crate::hermes::tools::{Category, Effect, Subject};
+
+/// The operation of a line whose commands cannot all be told. The model reads it in a refusal.
+const UNREADABLE: &str = "shell command that cannot be read in full";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,60 +23,96 @@ pub struct Action {
     pub resource_id: Option<String>,
 }
 
-/// Each way to read a call. It gets the strictest of their rules.
-pub fn actions(tool: &str, subject: Subject, effects: &[Effect], args: &Value) -> Vec<Action> {
-    let text = |key: &str| args[key].as_str().map(str::trim);
-    let fingerprint = |text: &str| format!("cmd:{}", digest::stable(text));
-    let line = text("command").unwrap_or_default();
-    let resource_id = match subject {
-        Subject::CommandLine => Some(fingerprint(line)),
-        Subject::Code => Some(fingerprint(text("code").unwrap_or_default())),
-        Subject::File | Subject::Patch if text("mode") != Some("patch") => {
-            text("path").map(Into::into)
+impl Action {
+    /// A call that changes nothing. Fusion has no category for that, and a request needs one.
+    pub fn reading(tool: &str, args: &Value) -> Self {
+        Self {
+            tool_name: tool.into(),
+            category: Category::CommandExecution,
+            operation: tool.into(),
+            resource_type: "other",
+            resource_id: Some(fingerprint(&args.to_string())),
         }
-        Subject::File | Subject::Patch | Subject::Keystrokes => {
-            Some(fingerprint(&args.to_string()))
-        }
-        Subject::Folder | Subject::McpServer | Subject::Other => None,
-    };
-    let actions = effects.iter().map(|&Effect { category, fusion_name }| {
-        let tool_name = fusion_name.unwrap_or(tool);
-        let resource_type = match (subject, category) {
-            (Subject::CommandLine | Subject::Keystrokes | Subject::Code, _) => "command",
-            (Subject::McpServer, _) => "mcp",
-            (_, Category::FileWriteDelete) => "file",
-            (_, Category::NetworkApi) => "research",
-            (_, Category::CommandExecution | Category::GitWrite) => "other",
+    }
+
+    fn of_command(&self, command: Command) -> Vec<Self> {
+        let git = |category, operation| Self {
+            category,
+            operation,
+            resource_type: "git",
+            ..self.clone()
         };
+        let other = |operation: &str| Self { operation: operation.into(), ..self.clone() };
+        match command {
+            Command::GitWrite(operation) => vec![git(Category::GitWrite, operation)],
+            Command::GitRead(operation) => vec![git(Category::CommandExecution, operation)],
+            Command::Other => vec![other("shell command")],
+            Command::Unknown => vec![other(UNREADABLE), git(Category::GitWrite, UNREADABLE.into())],
+        }
+    }
+}
+
+/// Each way to read a call, with the most telling first. It gets the strictest of their rules.
+pub async fn actions(
+    tool: &str,
+    subject: Subject,
+    effects: &[Effect],
+    args: &Value,
+) -> Vec<Action> {
+    let resource_id = resource_id(subject, args);
+    let action = |&Effect { category, fusion_name }| {
+        let tool_name = fusion_name.unwrap_or(tool);
         let is_same_job = effects.len() == 1 && subject != Subject::Keystrokes;
         Action {
             tool_name: tool_name.into(),
             category,
             operation: if is_same_job { tool_name } else { tool }.into(),
-            resource_type,
+            resource_type: resource_type(subject, category),
             resource_id: resource_id.clone(),
         }
-    });
-    match subject {
-        Subject::CommandLine => actions.flat_map(|action| shell(line, &action)).collect(),
-        _ => actions.collect(),
+    };
+    let mut actions: Vec<_> = effects.iter().map(action).collect();
+    let line = match subject {
+        Subject::CommandLine => &args["command"],
+        Subject::Keystrokes if !args["data"].is_null() => &args["data"],
+        _ => return actions,
+    };
+    let commands = match line.as_str().map(str::to_owned) {
+        Some(line) => unblock(move || shell::commands(&line)).await,
+        None => vec![Command::Unknown],
+    };
+    let of_line: Vec<_> =
+        commands.into_iter().flat_map(|command| actions[0].of_command(command)).collect();
+    // Typing is a command of its own, whatever is typed. A line is nothing but its commands.
+    actions.retain(|_| subject == Subject::Keystrokes);
+    actions.extend(of_line);
+    actions
+}
+
+/// What one approval is good for, beside the tool.
+fn resource_id(subject: Subject, args: &Value) -> Option<String> {
+    let text = |key: &str| args[key].as_str().map(str::trim);
+    let named = match subject {
+        Subject::CommandLine => text("command").map(fingerprint),
+        Subject::Code => text("code").map(fingerprint),
+        Subject::File => text("path").map(Into::into),
+        Subject::Patch => text("path").filter(|_| args["patch"].is_null()).map(Into::into),
+        Subject::Keystrokes => None,
+        Subject::Folder | Subject::McpServer | Subject::Other => return None,
+    };
+    Some(named.unwrap_or_else(|| fingerprint(&args.to_string())))
+}
+
+fn resource_type(subject: Subject, category: Category) -> &'static str {
+    match (subject, category) {
+        (Subject::CommandLine | Subject::Keystrokes | Subject::Code, _) => "command",
+        (Subject::McpServer, _) => "mcp",
+        (_, Category::FileWriteDelete) => "file",
+        (_, Category::NetworkApi) => "research",
+        (_, Category::CommandExecution | Category::GitWrite) => "other",
     }
 }
 
-/// Fusion goes by the first `git` in a line. A write further on counts here as well.
-fn shell(line: &str, plain: &Action) -> Vec<Action> {
-    let counted =
-        git::commands(line).enumerate().filter(|(index, command)| *index == 0 || command.writes);
-    let mut actions: Vec<_> = counted
-        .map(|(_, git::Command { operation, writes })| Action {
-            category: if writes { Category::GitWrite } else { Category::CommandExecution },
-            operation,
-            resource_type: "git",
-            ..plain.clone()
-        })
-        .collect();
-    if actions.is_empty() {
-        actions.push(Action { operation: "shell command".into(), ..plain.clone() });
-    }
-    actions
+fn fingerprint(text: &str) -> String {
+    format!("cmd:{}", digest::stable(text))
 }

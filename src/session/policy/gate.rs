@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Grant;
 use super::action::Action;
 use crate::hermes::tools::{self, Category};
 use crate::session::{Host, Question};
@@ -72,23 +73,22 @@ struct Approval {
     age_ms: Option<f64>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Grant {
-    ByRule,
-    ByPerson,
-}
-
 impl Gate {
     /// Whether it holds back anything that Hermes's own tools can do.
     pub fn is_restrictive(&self) -> bool {
         let Rules { tool_rules, .. } = &self.permission_policy;
-        // Fusion gates its own tools, and lets reading pass whatever the rules say.
+        // Fusion gates its own tools, and lets those of its that read pass whatever the rules say.
         let is_hermes = |tool: &str| {
             tool == "fn_web_fetch"
                 || !tool.starts_with("fn_") && !matches!(tool, "read" | "grep" | "find" | "ls")
         };
         Category::ALL.into_iter().any(|category| self.rule_for(category) != Disposition::Allow)
             || tool_rules.iter().any(|(tool, rule)| *rule != Disposition::Allow && is_hermes(tool))
+    }
+
+    /// Whether a rule names this very tool of Hermes.
+    pub fn has_rule_for(&self, tool: &str) -> bool {
+        self.rule_by_name(tool).is_some()
     }
 
     /// An error is what the model is told.
@@ -118,7 +118,7 @@ impl Gate {
     /// `None` where the rules allow the call.
     fn decide(&self, tool: &str, actions: Vec<Action>) -> Option<Decision> {
         let Rules { tool_rules, .. } = &self.permission_policy;
-        let by_name = tools::names(tool).filter_map(|name| tool_rules.get(name)).max();
+        let by_name = self.rule_by_name(tool);
         let disposed = actions.into_iter().map(|action| {
             let own = by_name.or_else(|| tool_rules.get(&action.tool_name));
             (own.copied().unwrap_or_else(|| self.rule_for(action.category)), action)
@@ -147,6 +147,11 @@ impl Gate {
             approval_dedupe_key: key,
             metadata,
         })
+    }
+
+    /// The stricter, if the tool's former name and its present one each have a rule.
+    fn rule_by_name(&self, tool: &str) -> Option<&Disposition> {
+        tools::names(tool).filter_map(|name| self.permission_policy.tool_rules.get(name)).max()
     }
 
     /// As in Fusion, a category without a rule needs approval.

@@ -1,34 +1,80 @@
 //! Decides whether Hermes may make a call of one of its own tools.
 
 mod action;
+mod boundary;
+mod floor;
 mod gate;
-mod git;
+mod shell;
 #[cfg(test)]
 mod tests;
+mod worktree;
+
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use crate::hermes::tools::{has_effect, is_built_in};
-pub use gate::{Decision, Grant};
-pub use git::commands as git_commands;
+pub use gate::Decision;
+pub use shell::commands as git_commands;
+pub use worktree::Worktree;
 
 use super::Host;
-use crate::hermes::tools::{self, Access, Tool};
+use crate::hermes::tools::{self, Access, Subject, Tool};
+use action::Action;
+use boundary::{Boundary, Origins, Use};
 use gate::Gate;
 
 #[derive(Default, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Policy {
     pub read_only: bool,
+    /// Besides being read-only, the session may not even read, and has none of the host's tools.
+    no_tools: bool,
     /// The only tools that the session may use, by Hermes's names or Fusion's.
     #[serde(rename = "toolsAllowlist")]
     allowed: Option<Vec<String>>,
     /// `WebSearch` and `WebFetch`, which a read-only session may be given.
     #[serde(rename = "builtinToolsAllowlist")]
     web_tools: Vec<String>,
+    /// A read-only session may use the MCP servers that it is given.
+    #[serde(rename = "allowMcpToolsInReadonly")]
+    keeps_servers: bool,
     #[serde(rename = "actionGateContext")]
     gate: Option<Gate>,
+    #[serde(skip)]
+    pub surroundings: Surroundings,
+}
+
+/// What the rules need to know of a session, and the host does not state as a rule.
+#[derive(Default, Hash)]
+pub struct Surroundings {
+    pub home: Option<PathBuf>,
+    /// The worktree that the session runs in. Its file tools stay inside.
+    pub worktree: Option<Worktree>,
+    /// What they may read nonetheless: the session's skills.
+    pub readable: Vec<PathBuf>,
+    /// The names under which Hermes is given the session's MCP servers.
+    pub servers: Vec<String>,
+    /// Fusion has set it to work. Where such a session has no gate, Fusion allows everything.
+    pub is_task: bool,
+}
+
+/// On whose word a call may go ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "`Grant::Default` would read as the trait")]
+pub enum Grant {
+    /// Nothing forbids it, but the host has brought no policy that allows it.
+    ByDefault,
+    ByRule,
+    ByPerson,
+}
+
+impl Grant {
+    /// Whether the host has decided, so that Hermes need not ask anyone, whatever it thinks of the call.
+    pub fn is_verdict(self) -> bool {
+        self != Self::ByDefault
+    }
 }
 
 impl Policy {
@@ -41,43 +87,93 @@ impl Policy {
         self.allowed.is_some() || self.gate.as_ref().is_some_and(Gate::is_restrictive)
     }
 
-    /// Whether the allow-list, if there is one, has a tool under any of these names.
+    pub fn has_boundary(&self) -> bool {
+        self.surroundings.worktree.is_some()
+    }
+
+    /// Whether the session may have the MCP servers that the host gives it.
+    pub fn admits_servers(&self) -> bool {
+        !self.no_tools && (!self.read_only || self.keeps_servers)
+    }
+
+    /// Whether the session may have a tool that goes by any of these names.
     pub fn lists(&self, names: &[&str]) -> bool {
         let is_named =
             |listed: &String| names.iter().any(|name| listed.trim().eq_ignore_ascii_case(name));
-        self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(is_named))
+        !self.no_tools && self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(is_named))
     }
 
-    /// An error is what the model is told.
+    /// As `check_in`, where Hermes has not told its folder.
     pub async fn check(&self, tool: &str, args: &Value, host: &dyn Host) -> Result<Grant, String> {
-        let known = Tool::named(tool);
-        let is_listed = |fusion_names: &[&str]| {
-            self.lists(fusion_names) || tools::names(tool).any(|name| self.lists(&[name]))
+        self.check_in(tool, args, None, host).await
+    }
+
+    /// `folder` is where Hermes starts a relative path. An error is what the model is told.
+    pub async fn check_in(
+        &self,
+        name: &str,
+        args: &Value,
+        folder: Option<&Path>,
+        host: &dyn Host,
+    ) -> Result<Grant, String> {
+        let tool = Tool::named(name);
+        let access = tool.access(args);
+        // No approval lifts these, so none is asked for before they are passed.
+        self.check_kind(name, &tool, access)?;
+        self.check_reach(tool.subject, access, args, folder)?;
+
+        let Some(gate) = &self.gate else {
+            return Ok(if self.surroundings.is_task { Grant::ByRule } else { Grant::ByDefault });
         };
-        let unlisted = || {
-            Err(format!("Blocked: {tool} is not among the tools that Fusion allows this session."))
+        let actions = match access {
+            _ if !gate.is_restrictive() => return Ok(Grant::ByRule),
+            Access::Acts(effects) => action::actions(name, tool.subject, effects, args).await,
+            _ if gate.has_rule_for(name) => vec![Action::reading(name, args)],
+            _ => return Ok(Grant::ByRule),
         };
-        let effects = match known.access(args) {
-            Access::Bookkeeping => return Ok(Grant::ByRule),
-            Access::Reads(fusion_names) if is_listed(fusion_names) => return Ok(Grant::ByRule),
-            Access::Reads(_) => return unlisted(),
-            Access::Acts(effects) => effects,
-        };
-        if self.read_only && !self.web_tools.iter().any(|name| Some(&**name) == known.grant_name) {
+        gate.admit(name, args, actions, host).await
+    }
+
+    /// Whether the session may use this kind of tool at all.
+    fn check_kind(&self, name: &str, tool: &Tool, access: Access) -> Result<(), String> {
+        if matches!(access, Access::Acts(_)) && self.read_only && !self.is_exempt(name, tool) {
             return Err(format!(
-                "Blocked: this Fusion session is read-only, and {tool} does more than read."
+                "Blocked: this Fusion session is read-only, and {name} does more than read."
             ));
         }
-        if !is_listed(known.grant_name.as_slice()) && !is_listed(effects[0].fusion_name.as_slice())
-        {
-            return unlisted();
+        let mut names: Vec<&str> = tool.fusion_names().collect();
+        names.extend(tools::names(name));
+        if access != Access::Bookkeeping && !self.lists(&names) {
+            return Err(format!(
+                "Blocked: {name} is not among the tools that Fusion allows this session."
+            ));
         }
-        match &self.gate {
-            Some(gate) => {
-                let actions = action::actions(tool, known.subject, effects, args);
-                gate.admit(tool, args, actions, host).await
-            }
-            None => Ok(Grant::ByRule),
+        Ok(())
+    }
+
+    /// Whether a read-only session was given this tool, although it does more than read.
+    fn is_exempt(&self, name: &str, tool: &Tool) -> bool {
+        let is_served = |server: &String| tools::is_of_server(name, server);
+        self.web_tools.iter().any(|granted| Some(granted.as_str()) == tool.grant_name)
+            || self.keeps_servers && self.surroundings.servers.iter().any(is_served)
+    }
+
+    /// The shell's floor, and the worktree's boundary.
+    fn check_reach(
+        &self,
+        subject: Subject,
+        access: Access,
+        args: &Value,
+        folder: Option<&Path>,
+    ) -> Result<(), String> {
+        let Surroundings { home, worktree, readable, .. } = &self.surroundings;
+        let home = home.as_deref();
+        if matches!(subject, Subject::CommandLine | Subject::Keystrokes | Subject::Code) {
+            let values = args.as_object().into_iter().flat_map(|args| args.values());
+            values.filter_map(Value::as_str).try_for_each(|text| floor::check(text, home))?;
         }
+        let Some(worktree) = worktree else { return Ok(()) };
+        let used = if matches!(access, Access::Acts(_)) { Use::Write } else { Use::Read };
+        Boundary { worktree, readable }.check(subject, args, used, Origins { folder, home })
     }
 }

@@ -35,9 +35,21 @@ fn gated(rules: &Value, tool_rules: &Value) -> Value {
     json!({ "actionGateContext": { "agentId": "ada", "taskId": "KB-1", "permissionPolicy": { "rules": all, "toolRules": tool_rules } } })
 }
 
-fn check(policy: &Value, tool: &str, command: &str, board: &Board) -> Result<Grant, String> {
-    let policy: Policy = serde_json::from_value(policy.clone()).unwrap();
-    policy.check(tool, &json!({ "command": command }), board).now_or_never().unwrap()
+fn parse(policy: &Value) -> Policy {
+    let mut policy: Policy = serde_json::from_value(policy.clone()).unwrap();
+    policy.surroundings.servers = vec!["my-docs".into()];
+    policy
+}
+
+/// `text` is given under each name that a tool takes its main argument by.
+fn check_with(policy: &Policy, tool: &str, text: &str, board: &Board) -> Result<Grant, String> {
+    let args = json!({ "command": text, "data": text, "code": text, "path": text });
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(policy.check_in(tool, &args, None, board))
+}
+
+fn check(policy: &Value, tool: &str, text: &str, board: &Board) -> Result<Grant, String> {
+    check_with(&parse(policy), tool, text, board)
 }
 
 fn allowed<'a>(policy: &Value, calls: &[&'a str]) -> Vec<&'a str> {
@@ -99,6 +111,108 @@ fn each_category_holds_back_its_own_calls() {
     assert_eq!(by_rule("file_write_delete"), ["patch", "execute_code"]);
     assert_eq!(by_rule("network_api"), ["mcp__a__b"]);
     assert_eq!(blocked(gated(&json!({}), &json!({ "edit": "block" }))), ["patch"]);
+}
+
+#[test]
+fn the_strictest_command_of_a_line_decides() {
+    let calls = [
+        "terminal git add .",
+        "terminal git add . && npm publish",
+        "terminal (VAR=x git push)",
+        "terminal npm test",
+        "terminal echo 'open",
+        "process git push",
+        "process y",
+    ];
+    let allowed_without =
+        |category: &str| allowed(&gated(&json!({ category: "block" }), &json!({})), &calls);
+    assert_eq!(allowed_without("git_write"), [calls[3], calls[6]]);
+    assert_eq!(allowed_without("command_execution"), [calls[0], calls[2]]);
+    assert_eq!(allowed_without("network_api"), calls);
+
+    let rules = json!({ "git_write": "require-approval", "command_execution": "block" });
+    let board = Board::default();
+    let refusal =
+        check(&gated(&rules, &json!({})), "terminal", "git push; ls", &board).unwrap_err();
+    assert!(refusal.contains("command_execution") && board.asked.lock().unwrap().is_empty());
+}
+
+#[test]
+fn a_rule_for_a_reader_holds_unless_it_names_fusions() {
+    let calls = ["read_file", "search_files", "todo_list"];
+    let rules = json!({ "command_execution": "block" });
+    assert_eq!(
+        allowed(&gated(&rules, &json!({ "read": "block", "grep": "block" })), &calls),
+        calls
+    );
+    let own = json!({ "read_file": "block", "todo": "require-approval" });
+    assert_eq!(allowed(&gated(&json!({}), &own), &calls), ["search_files"]);
+}
+
+#[test]
+fn a_session_without_tools_has_none_and_a_read_only_one_may_keep_its_servers() {
+    let calls = [
+        "read_file",
+        "mcp__my_docs__find",
+        "mcp_my_docs_find",
+        "mcp__editor_my_docs_0123abcd__find",
+        "mcp__my_docs_admin__drop",
+        "mcp__editor_my_docs_admin_0123abcd__drop",
+        "terminal ls",
+    ];
+    let cases = [
+        (json!({ "readOnly": true }), 1),
+        (json!({ "readOnly": true, "allowMcpToolsInReadonly": true }), 4),
+        (json!({ "readOnly": true, "allowMcpToolsInReadonly": true, "noTools": true }), 0),
+    ];
+    for (policy, count) in cases {
+        assert_eq!(allowed(&policy, &calls), calls[..count]);
+        assert_eq!(parse(&policy).admits_servers(), count > 1);
+        assert_eq!(parse(&policy).lists(&["fn_task_show"]), count > 0);
+    }
+}
+
+#[test]
+fn the_floor_and_the_boundary_come_before_any_approval() {
+    let rules =
+        json!({ "command_execution": "require-approval", "file_write_delete": "require-approval" });
+    let project = std::env::temp_dir().join("project");
+    let outside = project.join("a.txt");
+    let cases = [
+        ("terminal", "cat ~/.ssh/id", "credential-store"),
+        ("process_manage", "cat ~/.ssh/id", "credential-store"),
+        ("execute_code", "open('.fusion/settings.json')", "fusion-settings-file"),
+        ("write_file", outside.to_str().unwrap(), "worktree boundary"),
+        ("read_file", outside.to_str().unwrap(), "worktree boundary"),
+    ];
+    for mut policy in [parse(&gated(&rules, &json!({}))), Policy::default()] {
+        let folder = project.join(".worktrees/a");
+        policy.surroundings.worktree = Some(Worktree { folder, project: project.clone() });
+        for (tool, text, words) in cases {
+            let board = Board::default();
+            assert!(check_with(&policy, tool, text, &board).unwrap_err().contains(words), "{tool}");
+            assert!(board.asked.into_inner().unwrap().is_empty());
+        }
+    }
+}
+
+#[test]
+fn only_a_policy_or_a_task_gives_a_verdict() {
+    let unrestricted = gated(&json!({}), &json!({}));
+    let no_network = gated(&json!({ "network_api": "block" }), &json!({}));
+    let cases = [
+        (json!({}), false, false),
+        (json!({ "toolsAllowlist": ["bash"] }), false, false),
+        (json!({}), true, true),
+        (unrestricted, false, true),
+        (no_network, false, true),
+    ];
+    for (stated, is_task, expected) in cases {
+        let mut policy = parse(&stated);
+        policy.surroundings.is_task = is_task;
+        let grant = check_with(&policy, "terminal", "rm -rf dist", &Board::default()).unwrap();
+        assert_eq!(grant.is_verdict(), expected, "{stated}");
+    }
 }
 
 #[test]
