@@ -9,6 +9,9 @@ import type { Json } from "../native/shapes.js";
 
 const PACKAGE = "@fusion-plugin-examples/hermes-runtime";
 
+/** Repeats a `HERMES_BIN` that we have set for Fusion's model picker, which is then no setting of ours. */
+export const PICKER_MARK = "FUSION_HERMES_PICKER_BIN";
+
 let loaded: typeof Native | undefined;
 
 /** The addon. It loads on first use, so that importing the package is cheap and cannot fail. */
@@ -58,7 +61,9 @@ function notInstalled(message: string): Error {
 
 /** An environment for the addon, which cannot see what worker threads or Bun write to `process.env`. */
 export function variables(env: Record<string, string | undefined> = process.env): Record<string, string> {
-  const entries = Object.entries(env).filter(([, value]) => value != null);
+  const isForPicker = (name: string): boolean =>
+    name === PICKER_MARK || (name === "HERMES_BIN" && env.HERMES_BIN === env[PICKER_MARK]);
+  const entries = Object.entries(env).filter(([name, value]) => value != null && !isForPicker(name));
   return Object.fromEntries(entries.map(([name, value]) => [name, String(value)]));
 }
 

@@ -5,6 +5,8 @@ import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions } from "
 import { messageOf, native, variables } from "./native.js";
 import { demand } from "./options.js";
 import { type AgentSessionResult, type HermesSession, openSession } from "./session.js";
+import { settingsSchema } from "./settings-schema.js";
+import { pointPickerAt, setup } from "./setup.js";
 import {
   installComputerUseSkillIntoHermesHome,
   installFusionSkillIntoHermesHome,
@@ -61,7 +63,8 @@ export async function hermesRuntimeFactory(context: PluginContext): Promise<Herm
 async function onLoad({ settings, logger, emitEvent }: PluginContext): Promise<void> {
   const warn = (problem: string): void => logger?.warn?.(`hermes: ${problem}`);
   try {
-    const { profile } = resolveCliSettings(settings);
+    const { binaryPath, profile } = resolveCliSettings(settings);
+    await pointPickerAt(binaryPath);
     const skills = [installFusionSkillIntoHermesHome({ profile })];
     if (shouldInstallComputerUseSkill()) skills.push(installComputerUseSkillIntoHermesHome({ profile }));
     for (const { reason } of skills) if (reason) warn(`a skill was not installed: ${reason}`);
@@ -88,8 +91,10 @@ export const plugin = {
     version: VERSION,
     description: "Runs Fusion's agents on Hermes Agent, with Fusion's tools and rules",
     runtime: hermesRuntimeMetadata,
+    settingsSchema,
   },
   state: "installed" as const,
   hooks: { onLoad, onUnload },
+  setup,
   runtime: { metadata: hermesRuntimeMetadata, factory: hermesRuntimeFactory },
 };

@@ -13,6 +13,7 @@ pub mod hermes;
 pub mod json;
 pub mod promise;
 pub mod session;
+pub mod setup;
 pub mod shim;
 pub mod windows;
 pub mod worker;

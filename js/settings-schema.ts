@@ -1,0 +1,56 @@
+/**
+ * The form that Fusion's plugin manager draws. `manifest.json` repeats it.
+ *
+ * No field has a default, which Fusion would store, and which would then outrank the field's variable.
+ */
+
+export interface SettingField {
+  type: "string" | "number" | "boolean" | "enum";
+  label: string;
+  description: string;
+  group: string;
+  enumValues?: string[];
+}
+
+function field(group: string, type: SettingField["type"], label: string, description: string): SettingField {
+  return { type, label, description, group };
+}
+
+export const settingsSchema: Record<string, SettingField> = {
+  binaryPath: field("Hermes", "string", "Program", "A path, or a name on PATH. Blank: hermes"),
+  profile: field("Hermes", "string", "Profile", "Blank: the active one"),
+  model: field("Hermes", "string", "Model", "Blank: the profile's"),
+  provider: field("Hermes", "string", "Provider", "Blank or auto: the profile's"),
+  maxTurns: field("Limits", "number", "Model calls for a prompt", "Blank or 0: 12"),
+  cliTimeoutMs: field("Limits", "number", "Time for a prompt (ms)", "Blank or 0: 5 minutes"),
+  taskMaxTurns: field("Limits", "number", "Model calls for a task's prompt", "Blank or 0: at least 90"),
+  taskTimeoutMs: field(
+    "Limits",
+    "number",
+    "Time for a task's prompt (ms)",
+    "Blank or 0: at least 90 minutes",
+  ),
+  yolo: field(
+    "Rules",
+    "boolean",
+    "Run commands that Hermes finds dangerous",
+    "For sessions without a policy of Fusion's, such as a plain chat. It never outranks Fusion's rules",
+  ),
+  strictPolicy: field(
+    "Rules",
+    "boolean",
+    "Refuse what can be only partly restricted",
+    "Without the companion, such a session otherwise runs with a warning",
+  ),
+  transport: {
+    ...field("Connection", "enum", "Transport", "Blank or auto: whichever the session needs"),
+    // An emptied field is saved as "".
+    enumValues: ["", "auto", "chat", "acp", "gateway"],
+  },
+  toolWaitMs: field(
+    "Connection",
+    "number",
+    "Wait for one of Fusion's tools over MCP (ms)",
+    "After it, the model is told to ask again. Blank or 0: 100 seconds",
+  ),
+};
