@@ -6,7 +6,10 @@ import { join } from "node:path";
 import { textOf } from "./model.js";
 import { call, callHost, shell } from "./world.js";
 
-export const PLAN = `# Task: KB-001 - Add a greeting
+/** The file that a task adds. */
+export const fileOf = (id) => `hello-${id.toLowerCase()}.txt`;
+
+export const planOf = (id) => `# Task: ${id} - Add ${fileOf(id)}
 
 **Size:** S
 
@@ -22,60 +25,74 @@ Add a file that greets the reader.
 
 ## File Scope
 
-- \`hello.txt\`
+- \`${fileOf(id)}\`
 
 ## Steps
 
 ### Step 0: Write the greeting
 
-- [ ] Create hello.txt
+- [ ] Create ${fileOf(id)}
 
 ## Completion Criteria
 
-- [ ] hello.txt says hello
+- [ ] ${fileOf(id)} says hello
 `;
 export const VERDICT = '{"verdict":"APPROVE","notes":"It does what the task asks."}';
 
-/** How each stage is recognised, and its moves. The first that matches counts. */
-const STAGES: [(text: string, tools: string) => boolean, unknown[]][] = [
-  [(text) => text.includes("executing: Completion summary"), ["A greeting was added."]],
-  [(text) => text.includes("Execute the workflow step"), [`Reviewed.\n${VERDICT}`]],
-  [(text) => text.includes("REVIEW_VERDICT:"), ["Reviewed.\nREVIEW_VERDICT: approve"]],
-  [
-    (text) => text.includes("git merge --squash"),
-    [shell("git merge --squash fusion/kb-001 && git commit -m 'feat(KB-001): add a greeting'"), "Merged."],
-  ],
-  [
-    (_, tools) => tools.includes("fn_task_done"),
-    [
-      call("write_file", { path: "hello.txt", content: "hello\n" }),
-      shell("git add hello.txt && git commit -m 'feat(KB-001): add a greeting'"),
+/** The words or the tool by which each stage is recognised, and its moves. The first that matches counts. */
+const STAGES = {
+  summary: { words: "executing: Completion summary", moves: () => ["A greeting was added."] },
+  review: { words: "Execute the workflow step", moves: () => [`Reviewed.\n${VERDICT}`] },
+  mergeReview: { words: "REVIEW_VERDICT:", moves: () => ["Reviewed.\nREVIEW_VERDICT: approve"] },
+  merge: {
+    words: "git merge --squash",
+    moves: (id) => [
+      shell(`git merge --squash fusion/${id.toLowerCase()} && git commit -m 'feat(${id}): add a greeting'`),
+      "Merged.",
+    ],
+  },
+  execution: {
+    tool: "fn_task_done",
+    moves: (id) => [
+      call("write_file", { path: fileOf(id), content: "hello\n" }),
+      shell(`git add ${fileOf(id)} && git commit -m 'feat(${id}): add a greeting'`),
       callHost("fn_task_update", { step: 0, status: "done" }),
-      callHost("fn_task_done", { summary: "Added hello.txt." }),
+      callHost("fn_task_done", { summary: "Added the greeting." }),
       "Done.",
     ],
-  ],
-  [
-    (_, tools) => tools.includes("fn_task_prompt_write"),
-    [callHost("fn_task_prompt_write", { content: PLAN }), "Planned."],
-  ],
-];
+  },
+  planning: {
+    tool: "fn_task_prompt_write",
+    moves: (id) => [callHost("fn_task_prompt_write", { content: planOf(id) }), "Planned."],
+  },
+};
+
+const textsOf = (request, role) => request.messages.filter((message) => message.role === role).map(textOf);
+
+/** Which stage of which task a request belongs to. The stage is undefined outside a task. */
+export function stageOf(request) {
+  const text = [...textsOf(request, "user"), ...textsOf(request, "system")].join("\n");
+  const tools = JSON.stringify(request.tools);
+  const [stage] =
+    Object.entries(STAGES).find(([, { words, tool }]) =>
+      words ? text.includes(words) : tools.includes(`${tool}"`),
+    ) ?? [];
+  return { stage, id: /KB-\d{3}/.exec(text)?.[0] };
+}
+
+/** The move that follows the tool results so far. */
+export function nextMove(request, moves) {
+  const results = textsOf(request, "tool");
+  if (results.at(-1)?.includes("needs approval")) return "I wait for the approval.";
+  const move = moves[results.length] ?? moves.at(-1);
+  return typeof move === "function" ? move(request) : move;
+}
 
 /** Outside a task, it repeats all that the user has said. */
 export function workTask(request) {
-  const text = request.messages
-    .filter(({ role }) => role === "system" || role === "user")
-    .map(textOf)
-    .join("\n");
-  const tools = request.tools.map((tool) => tool.function.name).join();
-  const moves = STAGES.find(([matches]) => matches(text, tools))?.[1];
-  if (!moves)
-    return `You said: ${request.messages
-      .filter(({ role }) => role === "user")
-      .map(textOf)
-      .join(" | ")}`;
-  const move = moves[request.messages.filter(({ role }) => role === "tool").length] ?? moves.at(-1);
-  return typeof move === "function" ? move(request) : move;
+  const { stage, id } = stageOf(request);
+  if (!stage) return `You said: ${textsOf(request, "user").join(" | ")}`;
+  return nextMove(request, STAGES[stage].moves(id));
 }
 
 /** Makes `folder` a repository with one commit, and returns a way to run Git in it. */

@@ -3,8 +3,8 @@
 import { expect, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
-import { PLAN, VERDICT, makeRepository, workTask } from "../../testkit/task.js";
-import { hostTool, makeWorld } from "../../testkit/world.js";
+import { VERDICT, fileOf, makeRepository, planOf, workTask } from "../../testkit/task.js";
+import { MAIN, cases, hostTool, makeWorld } from "../../testkit/world.js";
 
 const CARD = {
   binaryPath: "",
@@ -16,11 +16,16 @@ const CARD = {
   cliTimeoutMs: 300_000,
 };
 
-test.each([
-  ["0.19.0", false],
-  ["0.13.0", false],
-  ["no-extras", true],
-])("Hermes %s takes a task from its plan to its merge (companion: %s)", async (version, companion) => {
+test.each(
+  cases(
+    [[MAIN, true]],
+    [
+      [MAIN, false],
+      ["0.13.0", false],
+      ["no-extras", true],
+    ],
+  ),
+)("Hermes %s takes a task from its plan to its merge (companion: %s)", async (version, companion) => {
   const world = await makeWorld(version, { companion, otherwise: workTask });
   const git = makeRepository(world.project);
   const worktree = world.file(".worktrees/kb-001");
@@ -37,7 +42,7 @@ test.each([
     const runtime = await plugin.runtime.factory(context);
     const { session, sessionFile, settleFallbackDispatch } = await runtime.createSession({
       cwd: worktree,
-      systemPrompt: "You work for Fusion.",
+      systemPrompt: "You work for Fusion, on KB-001.",
       sessionPurpose,
       tools: "coding",
       defaultProvider: "hermes",
@@ -70,7 +75,7 @@ test.each([
     hostTool(name),
   );
   await stage("triage", "Plan it", { customTools: [write], actionGateContext: makeGate() });
-  expect(write.calls).toEqual([{ content: PLAN }]);
+  expect(write.calls).toEqual([{ content: planOf("KB-001") }]);
   expect(
     await stage("executor", "Execute the workflow step", { tools: "readonly", customTools: [write] }),
   ).toContain(VERDICT);
@@ -81,7 +86,7 @@ test.each([
   });
   expect([update.calls, done.calls]).toEqual([
     [{ step: 0, status: "done" }],
-    [{ summary: "Added hello.txt." }],
+    [{ summary: "Added the greeting." }],
   ]);
   expect(
     await stage("executor", "Execute the workflow step", { customTools: [hostTool("fn_spawn_agent")] }),
@@ -93,5 +98,5 @@ test.each([
   expect(await stage("reviewer", "End with REVIEW_VERDICT:", { cwd: world.project })).toMatch(
     /\nREVIEW_VERDICT: approve$/,
   );
-  expect(git("show", "main:hello.txt")).toBe("hello\n");
+  expect(git("show", `main:${fileOf("KB-001")}`)).toBe("hello\n");
 });
