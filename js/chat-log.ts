@@ -1,5 +1,6 @@
 /** Fusion's log of a chat, which is the only link between the sessions of its messages. */
 
+import type { ChatLog, ChatLogEntry } from "../native/shapes.js";
 import type { SessionManager, TokenCounts } from "./fusion.js";
 
 const CHECKPOINT = "hermes-runtime";
@@ -16,15 +17,15 @@ interface Entry {
 }
 
 /** The log in the addon's form. */
-export function readLog(manager: SessionManager): object {
+export function readLog(manager: SessionManager): ChatLog {
   const branch =
     manager.getBranch?.() ?? manager.buildSessionContext?.().messages.map((message) => ({ message }));
-  const entries = ((branch ?? []) as Entry[]).flatMap(({ message, customType, data }): object[] => {
+  const entries = ((branch ?? []) as Entry[]).flatMap(({ message, customType, data }): ChatLogEntry[] => {
     if (customType === CHECKPOINT) return [{ checkpoint: data ?? null }];
     const { role, content } = message ?? {};
     if (role !== "user" && role !== "assistant") return [];
     const text = Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
-    return [{ [role]: text }];
+    return [role === "user" ? { user: text } : { assistant: text }];
   });
   return { id: manager.getSessionId?.(), entries };
 }

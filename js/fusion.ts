@@ -1,5 +1,9 @@
 /** Fusion's objects, as far as this runtime uses them. The package does not depend on Fusion. */
 
+import type { FailureCategory, McpServerDefinition, TokenCounts } from "../native/shapes.js";
+
+export type { McpServerDefinition, TokenCounts };
+
 export interface TextContent {
   type: "text";
   text: string;
@@ -25,17 +29,6 @@ export interface ToolDefinition {
   /** A JSON Schema. */
   parameters?: object;
   execute(callId: string, args: unknown, signal?: AbortSignal): ToolResult | Promise<ToolResult>;
-}
-
-export interface McpServerDefinition {
-  name: string;
-  enabled?: boolean;
-  transport?: string;
-  command?: string;
-  args?: string[];
-  env?: Record<string, string> | { name: string; value: string }[];
-  url?: string;
-  headers?: Record<string, string>;
 }
 
 export type Disposition = "allow" | "block" | "require-approval";
@@ -96,6 +89,9 @@ export interface FallbackModelUsed {
   primaryModel: string;
   fallbackModel: string;
   triggerPoint: "session-creation" | "prompt-time";
+  /** In ISO form. */
+  timestamp?: string;
+  failureCategory?: FailureCategory;
   taskId?: string;
   taskTitle?: string;
 }
@@ -147,14 +143,6 @@ export type SessionEvent =
 export interface SessionMessage {
   role: "user" | "assistant";
   content: string;
-}
-
-/** `input` leaves out cached tokens. */
-export interface TokenCounts {
-  input: number;
-  output: number;
-  cacheRead: number;
-  cacheWrite: number;
 }
 
 export interface Logger {

@@ -1,5 +1,6 @@
 /** Fusion's session options in the addon's form. The addon checks the values; only what is no JSON is checked here. */
 
+import type { SessionOptions } from "../native/shapes.js";
 import { readLog } from "./chat-log.js";
 import type { HermesErrorCode } from "./cli.js";
 import type * as Fusion from "./fusion.js";
@@ -39,7 +40,7 @@ export function systemPromptOf({
 export function nativeOptions(
   options: Fusion.AgentRuntimeOptions,
   tools: Map<string, Fusion.ToolDefinition>,
-): object {
+): SessionOptions {
   return {
     cwd: options.cwd || undefined,
     env: variables({ ...process.env, ...options.taskEnv }),
@@ -68,6 +69,7 @@ export function nativeOptions(
       id: options.fallbackModelId,
       effort: options.fallbackThinkingLevel,
     },
+    sessionPurpose: options.sessionPurpose,
     taskId: options.taskId || undefined,
     log: options.sessionManager && readLog(options.sessionManager),
   };

@@ -1,6 +1,7 @@
 /** A session, in the shape that Fusion's engine expects. */
 
 import type * as Native from "../native/index.cjs";
+import type { FallbackUsed } from "../native/shapes.js";
 import { logCheckpoint, logPrompt, logReply } from "./chat-log.js";
 import { type HermesCliSettings, encodeSettings } from "./cli.js";
 import type * as Fusion from "./fusion.js";
@@ -24,6 +25,7 @@ export interface HermesSession {
   messages: Fusion.SessionMessage[];
   state: HermesSessionState;
   callbacks: Fusion.SessionCallbacks;
+  /** The profile at first, and then the model that has last answered. */
   model: { provider: string; id: string };
   lastModelDescription: string;
   /** Resolves when the turn ends. Prompts run one after another. */
@@ -31,6 +33,8 @@ export interface HermesSession {
   promptWithFallback(prompt: string, options?: Fusion.PromptOptions): Promise<void>;
   subscribe(listener: (event: Fusion.SessionEvent) => unknown): () => void;
   getSessionStats(): { tokens: Fusion.TokenCounts };
+  /** How much of the model's context the conversation takes, or `null` if that is not known. */
+  getContextUsage(): { tokens: number | null };
   /** Gives the model a comment: during the turn where Hermes allows, or else right after it. */
   steer(comment: string): Promise<void>;
   /** Ends the running and the waiting prompts. The session goes on. */
@@ -75,6 +79,9 @@ class Session implements HermesSession {
   readonly #context: TurnContext;
   /** Stops each prompt that has not settled. */
   readonly #pending = new Set<() => void>();
+  /** The model that was asked for, as Fusion names it. */
+  readonly #primaryModel: string;
+  #contextTokens: number | null = null;
   #queue: Promise<unknown> = Promise.resolve();
   #disposal: Promise<void> | undefined;
 
@@ -91,6 +98,7 @@ class Session implements HermesSession {
       provider: "hermes",
       id: (defaultProvider === "hermes" && defaultModelId) || core.modelId(),
     };
+    this.#primaryModel = `${this.model.provider}/${this.model.id}`;
     this.lastModelDescription = core.describeModel();
     this.#core = core;
     this.#options = options;
@@ -100,7 +108,9 @@ class Session implements HermesSession {
       gate: options.actionGateContext,
       tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
       onSession: (id) => void (this.sessionId = id),
-      onFallback: (description) => this.#noteFallback(description),
+      onModel: (id) => void (this.model = { ...this.model, id }),
+      onContext: (tokens) => void (this.#contextTokens = tokens),
+      onFallback: (used) => this.#noteFallback(used),
     };
   }
 
@@ -137,6 +147,8 @@ class Session implements HermesSession {
     this.#context.listeners.subscribe(listener);
 
   getSessionStats = (): { tokens: Fusion.TokenCounts } => ({ tokens: { ...this.#context.tokens } });
+
+  getContextUsage = (): { tokens: number | null } => ({ tokens: this.#contextTokens });
 
   steer = async (comment: string): Promise<void> => this.#core.steer(comment);
 
@@ -178,14 +190,19 @@ class Session implements HermesSession {
     if (manager && !this.#disposal) this.#context.listeners.guard(() => write(manager));
   }
 
-  #noteFallback(description: string): void {
+  #noteFallback({ description, failureCategory }: FallbackUsed): void {
     const { fallbackProvider, fallbackModelId = "", onFallbackModelUsed, taskId, taskTitle } = this.#options;
-    const primaryModel = `${this.model.provider}/${this.model.id}`;
-    const fallbackModel = `${fallbackProvider}/${fallbackModelId}`;
-    this.model = { provider: fallbackProvider ?? "hermes", id: fallbackModelId };
+    this.model = { ...this.model, provider: fallbackProvider ?? "hermes" };
     this.lastModelDescription = description;
-    this.fallbackDispatch = this.#context.listeners.guard(() =>
-      onFallbackModelUsed?.({ primaryModel, fallbackModel, triggerPoint: "prompt-time", taskId, taskTitle }),
-    );
+    const used: Fusion.FallbackModelUsed = {
+      primaryModel: this.#primaryModel,
+      fallbackModel: `${fallbackProvider}/${fallbackModelId}`,
+      triggerPoint: "prompt-time",
+      timestamp: new Date().toISOString(),
+      failureCategory,
+      taskId,
+      taskTitle,
+    };
+    this.fallbackDispatch = this.#context.listeners.guard(() => onFallbackModelUsed?.(used));
   }
 }

@@ -1,19 +1,10 @@
 /** The host's side of one prompt: it hears the addon's events and answers its questions. */
 
+import type { FallbackUsed, HostMessage, Json } from "../native/shapes.js";
 import type { ActionGateContext, TokenCounts, ToolDefinition, ToolResult } from "./fusion.js";
-import { type GateQuestion, askGate } from "./gate.js";
+import { askGate } from "./gate.js";
 import type { Listeners } from "./listeners.js";
-import { encode, messageOf } from "./native.js";
-
-type ToolCall = { name: string; args: Record<string, unknown> };
-
-type Message =
-  | { type: "session" | "text" | "thinking" | "warning" | "fellBack"; data: string }
-  | { type: "toolStart" | "runTool"; data: ToolCall }
-  | { type: "toolEnd"; data: { name: string; isError: boolean; text: string } }
-  | { type: "usage"; data: TokenCounts }
-  | { type: "finish"; data: object | null }
-  | GateQuestion;
+import { decode, encode, messageOf } from "./native.js";
 
 export interface TurnContext {
   listeners: Listeners;
@@ -22,7 +13,9 @@ export interface TurnContext {
   /** The session's running totals. */
   tokens: TokenCounts;
   onSession(id: string): void;
-  onFallback(description: string): void;
+  onModel(id: string): void;
+  onContext(tokens: number): void;
+  onFallback(used: FallbackUsed): void;
 }
 
 export class Turn {
@@ -38,12 +31,16 @@ export class Turn {
   }
 
   /** Called by the addon. It must not throw, or the host's process would end. */
-  readonly listen = (json: string): Promise<string> | undefined => {
-    const { listeners, gate, tokens, onSession, onFallback } = this.#context;
-    const message = JSON.parse(json) as Message;
+  readonly listen = (json: Json<HostMessage>): Promise<string> | undefined => {
+    const { listeners, gate, tokens, onSession, onModel, onContext, onFallback } = this.#context;
+    const message = decode(json);
     switch (message.type) {
       case "session":
         return void onSession(message.data);
+      case "model":
+        return void onModel(message.data);
+      case "context":
+        return void onContext(message.data);
       case "text":
         return void listeners.text(message.data);
       case "thinking":
@@ -78,7 +75,7 @@ export class Turn {
     this.#stop.abort();
   }
 
-  #runTool({ name, args }: ToolCall): Promise<object> {
+  #runTool({ name, args }: { name: string; args: Record<string, unknown> }): Promise<object> {
     const { listeners, tools } = this.#context;
     return new Promise((resolve) => {
       const end = (result: ToolResult): void => {

@@ -13,7 +13,9 @@ use crate::promise::{Cancellation, Failure, Variables, promise};
 use fusion_hermes::hermes::Settings as HermesCliSettings;
 use fusion_hermes::hermes::profiles::{ListError, Profile as HermesProfileSummary};
 use fusion_hermes::hermes::skill::{self, InstallResult as HermesSkillInstallResult};
-use fusion_hermes::hermes::{self, Event, Home, Prompt, Settings, Target, chat, companion};
+use fusion_hermes::hermes::{
+    self, Event, Home, Prompt, Settings, Target, chat, companion, transport,
+};
 use fusion_hermes::process::{Deadline, Environment};
 
 impl From<hermes::Error> for Failure {
@@ -114,13 +116,8 @@ pub fn invoke<'env>(
             }
         };
         let (prompt, resume) = (Prompt::of_text(prompt), resume.filter(|id| !id.is_empty()));
-        let mut run =
-            chat::Turn::plain(&target, &prompt, resume.as_deref()).run(&note_id, &deadline).await?;
-        run.wind_down.wait().await;
-        Ok(CliResult {
-            body: run.reply(None)?.text,
-            session_id: session_id.into_inner().unwrap_or_default(),
-        })
+        let reply = transport::run_once(target, resume, &prompt, &note_id, &deadline).await?;
+        Ok(CliResult { body: reply.text, session_id: session_id.into_inner().unwrap_or_default() })
     })
 }
 

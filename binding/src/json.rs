@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use fusion_hermes::{context, doctor, hermes, shim};
+use fusion_hermes::{context, doctor, hermes, session, shim};
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde::Serialize;
@@ -25,7 +25,9 @@ pub fn type_declarations() -> String {
     types.visit::<context::Request>();
     types.visit::<doctor::Report>();
     types.visit::<hermes::Settings>();
-    types.visit::<hermes::Transport>();
+    types.visit::<hermes::Prompt>();
+    types.visit::<session::Options>();
+    types.visit::<crate::session::HostMessage>();
     types.visit::<hermes::profiles::Profile>();
     types.visit::<hermes::skill::InstallResult>();
     types.visit::<shim::Options>();

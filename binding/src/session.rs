@@ -1,4 +1,4 @@
-//! Sessions. What has a shape of its own crosses as JSON, which is cheaper than object by object.
+//! Sessions, and the host that a running turn talks to.
 
 use std::sync::Arc;
 
@@ -7,15 +7,33 @@ use futures_util::future::BoxFuture;
 use napi::bindgen_prelude::*;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi_derive::napi;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
+use ts_rs::TS;
 
-use crate::hermes::{decode, settings_of};
+use crate::hermes::settings_of;
+use crate::json::Json;
 use crate::promise::{Cancellation, Failure, promise};
-use fusion_hermes::hermes::Event;
-use fusion_hermes::session::{self, Host, Question};
+use fusion_hermes::hermes::{Event, Prompt};
+use fusion_hermes::session::{self, Host, Options as SessionOptions, Question};
 
 /// Takes an event or a question, and answers a question with a promise.
-type Listener = ThreadsafeFunction<String, Option<Promise<String>>, String, Status, false, true>;
+type Listener = ThreadsafeFunction<
+    Json<HostMessage>,
+    Option<Promise<String>>,
+    Json<HostMessage>,
+    Status,
+    false,
+    true,
+>;
+
+/// What a running turn sends to its host.
+#[derive(Serialize, TS)]
+#[serde(untagged)]
+pub enum HostMessage {
+    Event(Event),
+    Question(Question),
+}
 
 #[napi]
 pub struct Session(Arc<session::Session>);
@@ -23,13 +41,13 @@ pub struct Session(Arc<session::Session>);
 #[napi(catch_unwind)]
 pub fn open_session(
     env: &Env,
-    settings: String,
-    options: String,
+    settings: Json<Value>,
+    options: Json<SessionOptions>,
 ) -> Result<PromiseRaw<'_, Session>> {
     promise(env, async move {
         let session = session::Session::open(
             settings_of(&settings)?,
-            decode("the session's options", &options)?,
+            options.decode("the session's options")?,
         );
         Ok(Session(Arc::new(session.await?)))
     })
@@ -65,15 +83,15 @@ impl Session {
     pub fn prompt<'env>(
         &self,
         env: &'env Env,
-        prompt: String,
-        #[napi(ts_arg_type = "(message: string) => Promise<string> | undefined")]
+        prompt: Json<Prompt>,
+        #[napi(ts_arg_type = "(message: Json<HostMessage>) => Promise<string> | undefined")]
         listener: Listener,
         cancellation: &Cancellation,
     ) -> Result<PromiseRaw<'env, Reply>> {
         let (session, cancel) = (Arc::clone(&self.0), cancellation.token());
         promise(env, async move {
             let reply =
-                session.prompt(decode("the prompt", &prompt)?, &JsHost(listener), cancel).await?;
+                session.prompt(prompt.decode("the prompt")?, &JsHost(listener), cancel).await?;
             Ok::<_, Failure>(Reply { text: reply.text, limit_reached: reply.limit_reached })
         })
     }
@@ -100,12 +118,13 @@ struct JsHost(Listener);
 
 impl Host for JsHost {
     fn emit(&self, event: Event) {
-        self.0.call(json!(event).to_string(), ThreadsafeFunctionCallMode::NonBlocking);
+        self.0.call(Json::of(&HostMessage::Event(event)), ThreadsafeFunctionCallMode::NonBlocking);
     }
 
     fn ask(&self, question: Question) -> BoxFuture<'_, std::result::Result<Value, String>> {
         let answer = async move {
-            let pending = self.0.call_async_catch(json!(question).to_string()).await?;
+            let pending =
+                self.0.call_async_catch(Json::of(&HostMessage::Question(question))).await?;
             pending.ok_or_else(|| Error::from_reason("the host gave no answer"))?.await
         };
         answer

@@ -5,7 +5,7 @@
 use std::sync::Mutex;
 
 use fusion_hermes::hermes::Event;
-use fusion_hermes::hermes::acp::Stream;
+use fusion_hermes::hermes::acp::stream::Stream;
 use fuzz::{Input, Result, events, text};
 use serde_json::json;
 
@@ -26,11 +26,11 @@ fn check(input: &mut Input) -> Result<()> {
     let heard = Mutex::new(Vec::new());
     let emit = |event| heard.lock().unwrap().push(event);
     let mut stream = Stream::new(&emit);
-    for update in events(input, &samples)? {
-        stream.take(&update);
+    for update in events(input, &samples)?.into_iter().flat_map(serde_json::from_value) {
+        stream.take(update);
     }
-    stream.close_tools(false);
-    let reply = stream.into_reply();
+    stream.close_tools();
+    let reply = stream.into_reply("");
 
     let (mut open, mut said) = (0_u32, String::new());
     for event in heard.into_inner().unwrap() {

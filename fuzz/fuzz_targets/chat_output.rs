@@ -2,8 +2,9 @@
 
 #![no_main]
 
-use fusion_hermes::hermes::Record;
-use fusion_hermes::hermes::chat::{Evidence, judge, parse};
+use fusion_hermes::hermes::chat::parse;
+use fusion_hermes::hermes::chat::verdict::{Evidence, judge};
+use fusion_hermes::hermes::store::Record;
 use fusion_hermes::process::Exit;
 use fuzz::{Input, Result, text};
 
@@ -29,13 +30,11 @@ fn check(input: &mut Input) -> Result<()> {
 
     let reply =
         (0..input.int_in_range(0..=2)?).map(|_| text(input, WORDS)).collect::<Result<_>>()?;
-    let (limit_reached, is_stored, is_read, is_witnessed) = input.arbitrary()?;
+    let (limit_reached, is_stored, is_read) = input.arbitrary()?;
     let record = Record { reply, limit_reached, is_stored, ..Record::default() };
-    let witnessed = text(input, WORDS)?;
     let exit = Exit::Code(input.int_in_range(0..=3)?);
-    let (record, witnessed) =
-        (bool::then_some(is_read, &record), bool::then_some(is_witnessed, &*witnessed));
-    if let Ok(reply) = judge(&Evidence { exit, stdout, stderr, record, witnessed }) {
+    let record = bool::then_some(is_read, &record);
+    if let Ok(reply) = judge(&Evidence { exit, stdout, stderr, record }) {
         assert!(!reply.text.trim().is_empty() && (exit.success() || reply.limit_reached));
     }
     Ok(())

@@ -8,8 +8,29 @@ use fuzz::{Input, Result, text};
 fuzz::target!(check);
 
 const PIECES: &[&str] = &[
-    "git ", "-C ", "branch ", "sudo ", "sh -c ", "xargs ", "&&", "|", "\n", "'", "\"", "\\", "`",
-    "$(", ")", "${a:-", "}", "{1..", "<<E\n", "\nE\n", ">a ", "case a in ", "[[ ",
+    "git ",
+    "-C ",
+    "branch ",
+    "sudo ",
+    "sh -c ",
+    "xargs ",
+    "&&",
+    "|",
+    "\n",
+    "'",
+    "\"",
+    "\\",
+    "`",
+    "$(",
+    ")",
+    "${a:-",
+    "}",
+    "{1..",
+    "<<E\n",
+    "\nE\n",
+    ">a ",
+    "case a in ",
+    "[[ ",
 ];
 
 fn check(input: &mut Input) -> Result<()> {

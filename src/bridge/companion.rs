@@ -1,28 +1,34 @@
-//! The companion's side of the bridge: one JSON message for each POST. The field names are those
-//! of Hermes's hooks.
+//! The companion's side of the bridge: one JSON message for each POST.
 
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use axum::extract::{self, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{BODY_LIMIT, NO_TURN, Request, Shared, bears};
+use super::{BODY_LIMIT, NO_TURN, Progress, Request, Shared, bears};
 
-const WIRE_VERSION: u32 = 1;
+const WIRE_VERSION: u32 = 2;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Message {
+    /// Exchanges the ticket for the token.
     Hello {
         version: u32,
     },
+    /// The hooks and tools are registered.
+    Loaded,
+    /// Hermes's agent lives in the companion's process.
+    Agent,
+    Turn(TurnStart),
     Check(Call),
+    /// Runs a tool of the host.
     Call {
         name: String,
         args: Value,
@@ -31,7 +37,35 @@ enum Message {
     Report(Report),
 }
 
-/// A call of one of Hermes's tools.
+/// The flags of `hermes chat` for the agent that the companion builds under `hermes acp`.
+#[derive(Clone, Debug, Serialize)]
+pub struct AcpAgent {
+    pub model: Option<String>,
+    pub provider: Option<String>,
+    pub max_turns: u64,
+}
+
+/// A turn is about to make its first model call, in the companion's process.
+#[derive(Debug, Deserialize)]
+pub struct TurnStart {
+    /// Hermes's `api_mode`, which tells whose loop will run the tools.
+    #[serde(default)]
+    pub runtime: String,
+    /// Whether the model can call every tool of the host.
+    pub has_tools: bool,
+}
+
+/// The answer to a [`TurnStart`].
+#[derive(Debug, Default, Serialize)]
+pub struct TurnOrders {
+    pub may_run: bool,
+    /// Joins the profile's system prompt.
+    pub instructions: String,
+    /// How hard the model should think. Empty leaves it to the profile.
+    pub effort: String,
+}
+
+/// A call of a tool, as Hermes's hooks see it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Call {
@@ -41,30 +75,60 @@ pub struct Call {
     pub task_id: String,
     /// Empty in older releases.
     pub tool_call_id: String,
+    /// Hermes has the host's tool under this name, and not one of its own.
+    pub is_hosts: bool,
+    /// Hermes's background review makes the call, outside any turn.
+    pub is_background: bool,
+    /// Where a file tool starts a relative path.
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum Report {
+    /// A piece of the model's text, where the transport does not stream it.
+    Text { text: String },
+    /// A piece of the model's reasoning, likewise.
+    Thinking { text: String },
     /// A tool has ended.
     Result {
         #[serde(flatten)]
         call: Call,
-        #[serde(default)]
-        result: Value,
-        status: Option<String>,
+        result: String,
     },
     /// A model call has ended.
-    Usage {
+    ModelCall {
         #[serde(default)]
         task_id: String,
         #[serde(default)]
-        usage: Value,
+        usage: Tokens,
+        /// Absent for a sub-agent's call.
+        model: Option<String>,
     },
-    /// A model call has failed.
-    Failure { status_code: Option<u16>, error: Value },
-    /// An agent has given its reply.
-    Reply { assistant_response: String },
+    /// A model call of the main agent has failed.
+    Failure {
+        status: Option<u16>,
+        /// Hermes's name for the kind of failure.
+        reason: Option<String>,
+        #[serde(default)]
+        message: String,
+    },
+    /// The main agent has given its reply, as the user's plugins left it.
+    Reply { text: String },
+}
+
+/// What one model call used.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    #[serde(rename = "input_tokens")]
+    pub input: u64,
+    #[serde(rename = "output_tokens")]
+    pub output: u64,
+    #[serde(rename = "cache_read_tokens")]
+    pub cache_read: u64,
+    #[serde(rename = "cache_write_tokens")]
+    pub cache_write: u64,
 }
 
 pub(super) fn routes(shared: &Arc<Shared>) -> Router {
@@ -78,40 +142,53 @@ async fn receive(
     let unauthorised = || (StatusCode::UNAUTHORIZED, String::new());
     let bad = |error: &dyn std::fmt::Display| (StatusCode::BAD_REQUEST, error.to_string());
     let has_token = bears(request.headers(), &shared.token);
-    if !has_token
-        && (!bears(request.headers(), &shared.ticket) || shared.is_greeted.load(Ordering::Acquire))
-    {
-        return Err(unauthorised());
-    }
+    let invitation = if has_token {
+        None
+    } else {
+        let mut invitation = shared.invitation();
+        let spent = invitation.take_if(|invitation| bears(request.headers(), &invitation.ticket));
+        Some(spent.ok_or_else(unauthorised)?)
+    };
     let body =
         axum::body::to_bytes(request.into_body(), BODY_LIMIT).await.map_err(|error| bad(&error))?;
-    Ok(Json(match serde_json::from_slice(&body).map_err(|error| bad(&error))? {
-        Message::Hello { version: WIRE_VERSION }
-            if !shared.is_greeted.swap(true, Ordering::AcqRel) =>
-        {
-            let tools = if shared.options.toolset.is_some() { &*shared.options.tools } else { &[] };
-            json!({ "token": shared.token, "toolset": shared.options.toolset, "tools": tools })
+    match (serde_json::from_slice(&body).map_err(|error| bad(&error))?, invitation) {
+        (Message::Hello { version: WIRE_VERSION }, Some(invitation)) => {
+            let (token, tools) = (&shared.token, &shared.options.tools);
+            Ok(Json(json!({ "token": token, "tools": tools, "acp_agent": invitation.acp_agent })))
         }
-        Message::Hello { .. } => return Err(unauthorised()),
-        _ if !has_token => return Err(unauthorised()),
+        (Message::Hello { .. }, _) | (_, Some(_)) => Err(unauthorised()),
+        (message, None) => Ok(Json(answer(&shared, message).await)),
+    }
+}
+
+async fn answer(shared: &Shared, message: Message) -> Value {
+    match message {
+        Message::Hello { .. } => {}
+        Message::Loaded => shared.advance(Progress::Loaded),
+        Message::Agent => shared.advance(Progress::HoldsAgent),
+        Message::Report(report) => shared.send(Request::Report(report)),
+        Message::Turn(start) => {
+            let (orders, answer) = oneshot::channel();
+            shared.send(Request::Begin { start, orders });
+            // Outside a turn of the host, Hermes keeps its memory. Each call is still checked.
+            return json!(answer.await.unwrap_or(TurnOrders { may_run: true, ..<_>::default() }));
+        }
         Message::Check(call) => {
             let (verdict, answer) = oneshot::channel();
-            shared.send(Request::Check { call, verdict });
+            if call.is_background {
+                drop(verdict);
+            } else {
+                shared.send(Request::Check { call, verdict });
+            }
             let unasked = if shared.options.is_unrestricted { Ok(()) } else { Err(NO_TURN.into()) };
-            answer.await.unwrap_or(unasked).err().into()
+            return answer.await.unwrap_or(unasked).err().into();
         }
         Message::Call { name, args } => {
             let output = shared.run(name, args).await;
-            if output.is_error {
-                json!({ "error": output.text() }).to_string()
-            } else {
-                output.text()
-            }
-            .into()
+            let text = output.text();
+            return if output.is_error { json!({ "error": text }).to_string() } else { text }
+                .into();
         }
-        Message::Report(report) => {
-            shared.send(Request::Report(report));
-            Value::Null
-        }
-    }))
+    }
+    Value::Null
 }

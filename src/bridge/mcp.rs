@@ -27,7 +27,7 @@ pub(super) fn routes(shared: &Arc<Shared>) -> Router {
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(BODY_LIMIT);
-    let server = Server(Arc::clone(shared));
+    let server = HostTools(Arc::clone(shared));
     let sessions = Arc::new(NeverSessionManager::default());
     let service = StreamableHttpService::new(move || Ok(server.clone()), sessions, config);
     let guard = middleware::from_fn_with_state(Arc::clone(shared), authorise);
@@ -47,9 +47,9 @@ async fn authorise(
 }
 
 #[derive(Clone)]
-struct Server(Arc<Shared>);
+struct HostTools(Arc<Shared>);
 
-impl ServerHandler for Server {
+impl ServerHandler for HostTools {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
     }

@@ -9,20 +9,21 @@ mod mcp;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, header};
 use axum::serve::ListenerExt;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
+use ts_rs::TS;
 
-pub use companion::{Call, Report};
+pub use companion::{AcpAgent, Call, Report, Tokens, TurnOrders, TurnStart};
 
 /// The name under which the host's tools are an MCP server.
 pub const SERVER_NAME: &str = "fusion";
@@ -31,12 +32,13 @@ const BODY_LIMIT: usize = 64 << 20;
 const NO_TURN: &str = "Fusion has ended this turn, so the call was not carried out.";
 
 /// A tool of the host, as the model sees it.
-#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize, TS)]
 pub struct ToolSpec {
     pub name: String,
     #[serde(default)]
     pub description: String,
     #[serde(default)]
+    #[ts(type = "object")]
     pub parameters: serde_json::Map<String, Value>,
 }
 
@@ -63,6 +65,11 @@ pub enum Content {
 }
 
 pub enum Request {
+    /// May this turn run, and how? It is the proof that the turn runs where the companion is.
+    Begin {
+        start: TurnStart,
+        orders: oneshot::Sender<TurnOrders>,
+    },
     /// Run a tool of the host. The sender closes if Hermes stops waiting.
     Run {
         name: String,
@@ -79,69 +86,85 @@ pub enum Request {
 
 pub struct Options {
     pub tools: Arc<[ToolSpec]>,
-    /// The toolset that the companion puts the tools in. `None` leaves them to MCP.
-    pub toolset: Option<&'static str>,
     /// How long an MCP call waits for its tool.
     pub patience: Duration,
     /// Lets Hermes use its own tools between turns, as it does to keep its memory.
     pub is_unrestricted: bool,
 }
 
+/// How far the companion has come, in the process that was last invited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    Absent,
+    /// Its hooks are registered. That process may still hand its turns to another.
+    Loaded,
+    /// Hermes's agent lives in that process too.
+    HoldsAgent,
+}
+
 /// Listens until it is dropped.
 pub struct Bridge {
     port: u16,
-    /// What the companion finds in its environment: the port, and a ticket for the token.
-    address: String,
     shared: Arc<Shared>,
     _server: AbortOnDropHandle<io::Result<()>>,
 }
 
 struct Shared {
     options: Options,
-    ticket: String,
     token: String,
-    is_greeted: AtomicBool,
+    /// Taken when its ticket is used.
+    invitation: Mutex<Option<Invitation>>,
+    progress: watch::Sender<Progress>,
     is_listed: AtomicBool,
     turn: Mutex<Option<mpsc::UnboundedSender<Request>>>,
+}
+
+struct Invitation {
+    ticket: String,
+    acp_agent: Option<AcpAgent>,
 }
 
 impl Bridge {
     pub async fn open(options: Options) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let port = listener.local_addr()?.port();
-        let secret = || uuid::Uuid::new_v4().simple().to_string();
         let shared = Arc::new(Shared {
             options,
-            ticket: secret(),
             token: secret(),
-            is_greeted: AtomicBool::new(false),
+            invitation: Mutex::new(None),
+            progress: watch::Sender::new(Progress::Absent),
             is_listed: AtomicBool::new(false),
             turn: Mutex::new(None),
         });
         let routes = Router::new().merge(companion::routes(&shared)).merge(mcp::routes(&shared));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = tokio::spawn(async move { axum::serve(listener, routes).await });
-        let address = format!("{port}:{}", shared.ticket);
-        Ok(Self { port, address, shared, _server: AbortOnDropHandle::new(server) })
+        Ok(Self { port, shared, _server: AbortOnDropHandle::new(server) })
     }
 
-    pub fn companion_address(&self) -> &str {
-        &self.address
+    /// The address for one companion: the port, and a ticket that it exchanges once for the token.
+    pub fn invite(&self, acp_agent: Option<AcpAgent>) -> String {
+        let ticket = secret();
+        let address = format!("{}:{ticket}", self.port);
+        *self.shared.invitation() = Some(Invitation { ticket, acp_agent });
+        self.shared.progress.send_replace(Progress::Absent);
+        address
     }
 
-    /// This endpoint as an MCP server, in ACP's form.
-    pub fn mcp_server(&self) -> Value {
-        json!({
-            "type": "http",
-            "name": SERVER_NAME,
-            "url": format!("http://127.0.0.1:{}/mcp", self.port),
-            "headers": [{ "name": "Authorization", "value": format!("Bearer {}", self.shared.token) }],
-        })
+    pub fn progress(&self) -> Progress {
+        *self.shared.progress.borrow()
     }
 
-    /// Whether the companion has loaded in the process.
-    pub fn is_greeted(&self) -> bool {
-        self.shared.is_greeted.load(Ordering::Acquire)
+    /// Waits until the companion has loaded.
+    pub async fn loaded(&self) {
+        let mut progress = self.shared.progress.subscribe();
+        // The sender lives as long as `self`.
+        let _ = progress.wait_for(|progress| *progress >= Progress::Loaded).await;
+    }
+
+    /// The URL of the host's tools as an MCP server, and its `Authorization` header.
+    pub fn mcp_endpoint(&self) -> (String, String) {
+        (format!("http://127.0.0.1:{}/mcp", self.port), format!("Bearer {}", self.shared.token))
     }
 
     /// Whether Hermes has fetched the tools over MCP.
@@ -158,6 +181,14 @@ impl Bridge {
 }
 
 impl Shared {
+    fn invitation(&self) -> MutexGuard<'_, Option<Invitation>> {
+        self.invitation.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn advance(&self, to: Progress) {
+        self.progress.send_modify(|progress| *progress = to.max(*progress));
+    }
+
     /// Outside a turn the request is dropped, and with it the channel for its answer.
     fn send(&self, request: Request) {
         if let Some(turn) = &*self.turn.lock().unwrap_or_else(PoisonError::into_inner) {
@@ -191,6 +222,10 @@ impl ToolOutput {
     }
 }
 
+fn secret() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
 fn bears(headers: &HeaderMap, secret: &str) -> bool {
     let given = headers
         .get(header::AUTHORIZATION)
@@ -200,6 +235,7 @@ fn bears(headers: &HeaderMap, secret: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpStream;
 
@@ -222,19 +258,36 @@ mod tests {
         )
     }
 
+    async fn open(is_unrestricted: bool) -> Bridge {
+        let options = Options { tools: [].into(), patience: Duration::ZERO, is_unrestricted };
+        Bridge::open(options).await.unwrap()
+    }
+
     #[tokio::test]
     async fn between_turns_only_a_session_without_rules_may_use_tools() {
         let check = json!({ "type": "check", "tool_name": "memory" });
         for (is_unrestricted, refusal) in [(true, Value::Null), (false, NO_TURN.into())] {
-            let options = Options {
-                tools: [].into(),
-                toolset: None,
-                patience: Duration::ZERO,
-                is_unrestricted,
-            };
-            let bridge = Bridge::open(options).await.unwrap();
+            let bridge = open(is_unrestricted).await;
             assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, refusal));
-            assert_eq!(post(&bridge, &bridge.shared.ticket, &check).await.0, 401);
         }
+    }
+
+    #[tokio::test]
+    async fn a_call_of_the_background_review_is_no_part_of_the_running_turn() {
+        let bridge = open(true).await;
+        let requests = bridge.serve();
+        let check = json!({ "type": "check", "tool_name": "memory", "is_background": true });
+        assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, Value::Null));
+        assert!(requests.is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_ticket_is_good_for_one_greeting_and_nothing_else() {
+        let bridge = open(true).await;
+        let ticket = || bridge.invite(None).split_once(':').unwrap().1.to_owned();
+        assert_eq!(post(&bridge, &ticket(), &json!({ "type": "loaded" })).await.0, 401);
+        let (ticket, hello) = (ticket(), json!({ "type": "hello", "version": 2 }));
+        assert_eq!(post(&bridge, &ticket, &hello).await.1["token"], bridge.shared.token);
+        assert_eq!(post(&bridge, &ticket, &hello).await.0, 401);
     }
 }

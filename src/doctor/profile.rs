@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::{Check, PATIENCE, last_line};
-use crate::bridge::{self, Bridge};
 use crate::hermes::companion::{self, Files};
 use crate::hermes::skill::{self, Occupant, Skill};
 use crate::hermes::{Home, Target};
@@ -59,25 +58,15 @@ pub async fn check_companion(target: &Target) -> Check {
             "not set up, so Fusion's permission policy cannot be enforced",
             setup(home),
         ),
-        _ if greets(target).await => Check::ok(NAME, format!("loads from {folder}")),
+        _ if companion::loads(target, &Deadline::after(PATIENCE)).await => {
+            Check::ok(NAME, format!("loads from {folder}"))
+        }
         _ => Check::failed(
             NAME,
             "set up, but Hermes does not load it; is HERMES_SAFE_MODE set?",
             hermes(home, "plugins list"),
         ),
     }
-}
-
-async fn greets(target: &Target) -> bool {
-    let options = bridge::Options {
-        tools: [].into(),
-        toolset: None,
-        patience: PATIENCE,
-        is_unrestricted: false,
-    };
-    let Ok(bridge) = Bridge::open(options).await else { return false };
-    companion::load_once(target, bridge.companion_address(), &Deadline::after(PATIENCE)).await;
-    bridge.is_greeted()
 }
 
 pub fn check_skill(home: &Home, package: &Path) -> Check {

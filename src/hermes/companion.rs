@@ -1,40 +1,32 @@
 //! The Python plugin that runs inside Hermes: its files, and how a process is told of the bridge.
 
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{fs, io};
 
 use super::files::{self, MARKER};
 use super::{Config, Home, Target};
-use crate::process::{Deadline, Launch};
+use crate::bridge::{self, Bridge, Progress};
+use crate::process::Deadline;
 
-/// The name of the plugin, and of its toolset on `chat`.
+/// The name of the plugin, and of the toolset that holds the host's tools.
 pub const NAME: &str = "fusion";
-/// ACP offers a plugin's tools only if they join its own toolset.
-pub const ACP_TOOLSET: &str = "hermes-acp";
+/// Tells the companion the bridge's address. It takes the variable out of the environment.
+pub(super) const VARIABLE: &str = "FUSION_HERMES_BRIDGE";
 /// Exists only where the companion has loaded and reached the bridge.
 pub(super) const PROOF_SKILL: &str = "fusion:rules";
 
 /// The marker comes first, so that an interrupted install is still ours to finish.
-const FILES: [(&str, &str); 4] = [
+const FILES: &[(&str, &str)] = &[
     MARKER,
     ("rules.md", include_str!("../../companion/rules.md")),
+    ("acp.py", include_str!("../../companion/acp.py")),
+    ("bridge.py", include_str!("../../companion/bridge.py")),
+    ("hooks.py", include_str!("../../companion/hooks.py")),
+    ("host_tools.py", include_str!("../../companion/host_tools.py")),
     ("__init__.py", include_str!("../../companion/__init__.py")),
     ("plugin.yaml", include_str!("../../companion/plugin.yaml")),
 ];
-
-/// What a process needs to reach the bridge.
-#[derive(Clone, Copy)]
-pub struct Link<'a> {
-    pub address: &'a str,
-    /// The turn must not begin without the companion.
-    pub must_load: bool,
-}
-
-impl Link<'_> {
-    pub(super) fn connect(self, launch: Launch) -> Launch {
-        launch.env("FUSION_HERMES_BRIDGE", self.address)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Files {
@@ -51,11 +43,11 @@ pub fn folder(home: &Home) -> PathBuf {
 
 pub fn files(home: &Home) -> Files {
     let folder = folder(home);
-    let is_current = |(name, text): (&str, &str)| {
+    let is_current = |(name, text): &(&str, &str)| {
         fs::read(folder.join(name)).is_ok_and(|has| has == text.as_bytes())
     };
     if files::is_ours(&folder) {
-        if FILES.into_iter().all(is_current) { Files::Current } else { Files::Outdated }
+        if FILES.iter().all(is_current) { Files::Current } else { Files::Outdated }
     } else if folder.symlink_metadata().is_err()
         || fs::read_dir(&folder).is_ok_and(|mut all| all.next().is_none())
     {
@@ -69,17 +61,21 @@ pub fn is_switched_on(config: &Config) -> bool {
     config.lists("plugins.enabled", NAME) && !config.lists("plugins.disabled", NAME)
 }
 
-/// Whether Hermes should load it. Only its greeting proves that it has.
+/// Whether Hermes should load it. Only its messages prove that it has.
 pub fn is_enabled(target: &Target) -> bool {
     is_switched_on(&target.config) && files::is_ours(&folder(&target.home))
 }
 
-/// Runs a command for which Hermes loads its plugins, and which calls no model.
-pub async fn load_once(target: &Target, address: &str, deadline: &Deadline) {
-    let launch = Link { address, must_load: false }.connect(target.launch(false));
+/// Whether Hermes does load it, shown by a command that loads plugins and calls no model.
+pub async fn loads(target: &Target, deadline: &Deadline) -> bool {
+    let options =
+        bridge::Options { tools: [].into(), patience: Duration::ZERO, is_unrestricted: false };
+    let Ok(bridge) = Bridge::open(options).await else { return false };
+    let launch = target.launch(false).env(VARIABLE, bridge.invite(None));
     if let Ok(running) = launch.args(["tools", "list"]).spawn() {
         running.output("", 0, deadline).await;
     }
+    bridge.progress() >= Progress::Loaded
 }
 
 pub fn install(home: &Home) -> io::Result<()> {

@@ -6,6 +6,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use super::failure::{self, Cause, FailureCategory};
+use crate::bridge::Progress;
 use crate::process::{Exit, Interruption, SpawnError};
 
 /// How much of Hermes's or the provider's words an error quotes.
@@ -16,8 +18,9 @@ pub(super) const NO_REPLY: &str = "Hermes ended without a reply";
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "binary not found at \"{program}\". Install Hermes Agent (`pipx install 'hermes-agent[acp,mcp]'`), \
-         or set `binaryPath` or HERMES_BIN to its path"
+        "binary not found at \"{program}\". Install Hermes Agent (`{}`), \
+         or set `binaryPath` or HERMES_BIN to its path",
+        super::remedy::INSTALL
     )]
     NotInstalled { program: String },
     #[error("spawn error — {0}")]
@@ -48,46 +51,52 @@ pub enum Error {
     #[error("ACP turn failed: {0}")]
     Protocol(String),
     #[error("{need}. To fix it, {remedy}")]
-    Unavailable { need: &'static str, remedy: &'static str },
-    #[error(
-        "{rule} cannot be enforced, because Fusion's companion plugin is not loaded in Hermes. \
-         Run `fusion-hermes setup`"
-    )]
-    Unenforceable { rule: &'static str },
+    Unavailable { need: String, remedy: String },
+    #[error("{rule} cannot be enforced, because {reason}")]
+    Unenforceable { rule: String, reason: String },
 }
 
-pub const ACP_REMEDY: &str = "run `pip install 'hermes-agent[acp,mcp]'` where Hermes is installed";
-
-/// What Hermes's words say went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    Provider,
-    NoReply,
-    NotConfigured,
-    SessionLost,
-    Profile,
-    /// A gateway holds the turn until someone answers a question.
-    AwaitingInput,
-    /// The companion was needed, and did not load.
-    NoCompanion,
-    NoAcp,
-    Unknown,
-}
+pub const ACP_REMEDY: &str = "add the `acp` and `mcp` extras as `fusion-hermes doctor` says";
 
 impl Error {
     pub fn failed(cause: Cause, exit: Option<Exit>, words: &str) -> Self {
-        let words = words.trim();
+        let words = failure::plain_words(words.trim());
         let words = match words.char_indices().nth(WORDS_LIMIT) {
             Some((end, _)) => format!("{}…", &words[..end]),
-            None => words.to_owned(),
+            None => words.into_owned(),
         };
         Self::Failed { cause, exit, words }
+    }
+
+    pub fn unavailable(need: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::Unavailable { need: need.into(), remedy: remedy.into() }
+    }
+
+    pub fn unenforceable(rule: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Unenforceable { rule: rule.into(), reason: reason.into() }
+    }
+
+    /// The error for a companion that has come only so far, where it had to be with the agent.
+    pub fn without_companion(progress: Progress) -> Self {
+        if progress == Progress::Absent {
+            return Self::failed(Cause::NoCompanion, None, "Fusion's companion did not load");
+        }
+        let words = "this Hermes runs its turns outside the process in which Fusion's companion \
+            loads. `fusion-hermes doctor --conformance` shows what works with it";
+        Self::failed(Cause::RunsElsewhere, None, words)
     }
 
     pub fn cause(&self) -> Option<Cause> {
         match self {
             Self::Failed { cause, .. } => Some(*cause),
             _ => None,
+        }
+    }
+
+    pub fn category(&self) -> FailureCategory {
+        match self {
+            Self::Failed { cause, words, .. } => FailureCategory::of_words(*cause, words),
+            _ => FailureCategory::ProviderError,
         }
     }
 
@@ -112,7 +121,7 @@ impl Error {
                 Cause::SessionLost => "SESSION_LOST",
                 Cause::Profile => "PROFILE",
                 Cause::AwaitingInput => "AWAITING_INPUT",
-                Cause::NoAcp => "TRANSPORT_UNAVAILABLE",
+                Cause::NoTransport | Cause::RunsElsewhere => "TRANSPORT_UNAVAILABLE",
                 Cause::NoCompanion => "POLICY_UNENFORCEABLE",
                 Cause::Unknown => "EXITED",
             },
@@ -137,47 +146,9 @@ fn describe(cause: Cause, exit: Option<Exit>, words: &str) -> String {
     text.push_str(words);
     text.push_str(match cause {
         Cause::NotConfigured => " (run `hermes model` to choose a provider)",
+        Cause::Provider => failure::note_for_retry(words),
         Cause::AwaitingInput => " (the turn waits in Hermes's gateway; answer or discard it there)",
         _ => "",
     });
     text.trim_end().to_owned()
-}
-
-impl Cause {
-    /// The cause that a line of Hermes's output announces, if it is shaped like a failure.
-    pub fn of(line: &str) -> Option<Self> {
-        const OPENINGS: &[(&str, Cause)] = &[
-            ("API call failed after ", Cause::Provider),
-            ("Error code: ", Cause::Provider),
-            ("Non-retryable ", Cause::Provider),
-            ("Billing or credits exhausted", Cause::Provider),
-            ("Invalid API response after ", Cause::Provider),
-            ("Context length exceeded", Cause::Provider),
-            ("Request payload too large", Cause::Provider),
-            ("⚠️ No reply: ", Cause::NoReply),
-            ("(empty)", Cause::NoReply),
-            ("Model generated invalid tool call", Cause::NoReply),
-            ("Response truncated due to output length", Cause::NoReply),
-            ("First response truncated", Cause::NoReply),
-            ("Incomplete REASONING_SCRATCHPAD", Cause::NoReply),
-            ("Codex response remained incomplete", Cause::NoReply),
-            ("It looks like Hermes isn't configured", Cause::NotConfigured),
-            ("No inference provider configured", Cause::NotConfigured),
-            ("No LLM provider configured", Cause::NotConfigured),
-            ("Unknown provider ", Cause::NotConfigured),
-            ("Session not found", Cause::SessionLost),
-            ("No session found matching", Cause::SessionLost),
-            ("Resume retains gateway session policy", Cause::SessionLost),
-            ("Profile '", Cause::Profile),
-            ("Unknown skill(s): fusion:", Cause::NoCompanion),
-            ("ACP dependencies not installed", Cause::NoAcp),
-        ];
-        let line = line.trim_start_matches([' ', '\t', '\r', '\n', '❌', '📝']);
-        let line = line.strip_prefix("Error: ").unwrap_or(line);
-        let status = line.strip_prefix("HTTP ").and_then(|rest| rest.split_once(':'));
-        if status.is_some_and(|(status, _)| matches!(status.parse(), Ok(400..600_u16))) {
-            return Some(Self::Provider);
-        }
-        OPENINGS.iter().find(|(opening, _)| line.starts_with(opening)).map(|(_, cause)| *cause)
-    }
 }

@@ -6,31 +6,35 @@ pub mod companion;
 mod config;
 mod config_edit;
 mod error;
+pub mod failure;
 mod files;
 mod home;
 mod install;
 mod overlay;
 pub mod probe;
+pub mod profile_keys;
 pub mod profiles;
 pub mod remedy;
 mod settings;
 pub mod setup;
 pub mod skill;
-mod store;
+pub mod store;
 mod target;
 pub mod tools;
+pub mod transport;
 mod turn;
 pub mod windows;
 
 pub use config::Config;
-pub use error::{ACP_REMEDY, Cause, Error};
+pub use error::{ACP_REMEDY, Error};
+pub use failure::{Cause, FailureCategory};
 pub use home::Home;
 pub use install::{Features, Install};
-pub use settings::{Settings, Transport};
+pub use settings::Settings;
 pub use store::{Mark, Store};
 pub use target::Target;
 pub use turn::{
     EFFORT_WARNING, Event, Image, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
     with_instructions,
 };
-pub use {config_edit::Entry, config_edit::Member, store::Record};
+pub use {config_edit::Entry, config_edit::Member};

@@ -6,54 +6,77 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::Target;
+use super::{Config, Features, Target};
 use crate::process::Launch;
 
 const VARIABLE: &str = "HERMES_MANAGED_DIR";
 
-pub struct Overlay<'a> {
-    target: &'a Target,
+/// It holds until it is dropped.
+pub struct Overlay {
     /// `None` where no overlay can be had.
     folder: Option<TempDir>,
-    values: Value,
+    config: Config,
+    /// Each key with its value, and whether the user has set that key too.
+    entries: Vec<(&'static str, Value, bool)>,
 }
 
-impl<'a> Overlay<'a> {
-    pub fn new(target: &'a Target) -> Self {
+impl Overlay {
+    pub fn new(target: &Target, features: Features) -> Self {
+        let create = || tempfile::Builder::new().prefix("fusion-hermes-").tempdir().ok();
+        let folder = Self::is_possible(target, features).then(create).flatten();
+        Self { folder, config: target.config.clone(), entries: Vec::new() }
+    }
+
+    pub fn is_possible(target: &Target, features: Features) -> bool {
         // An administrator's own settings must stay in force.
-        let taken = target.env.setting(VARIABLE).is_some()
+        let is_taken = target.env.setting(VARIABLE).is_some()
             || target.config.overrides(VARIABLE)
             || Path::new("/etc/hermes").is_dir();
-        let understood = target.install.known_features().is_none_or(|features| features.overlay);
-        let create = || tempfile::Builder::new().prefix("fusion-hermes-").tempdir().ok();
-        Self { target, folder: (understood && !taken).then(create).flatten(), values: Value::Null }
+        features.overlay && !is_taken
     }
 
     /// Sets a key that the user has left alone. Returns whether it will take effect.
-    pub fn fill(&mut self, key: &str, value: impl Into<Value>) -> bool {
-        let own = self.target.config.get(key);
-        let unset = own.is_null() || *own == "" || own.as_array().is_some_and(Vec::is_empty);
-        unset && self.force(key, value)
+    pub fn fill(&mut self, key: &'static str, value: impl Into<Value>) -> bool {
+        !self.config.sets(key) && self.force(key, value)
     }
 
-    /// Sets any key. No command may run while the folder exists.
-    pub fn force(&mut self, key: &str, value: impl Into<Value>) -> bool {
-        *key.split('.').fold(&mut self.values, |parent, key| &mut parent[key]) = value.into();
+    /// Sets any key. Call [`Self::give_way`] as soon as Hermes has read it.
+    pub fn force(&mut self, key: &'static str, value: impl Into<Value>) -> bool {
+        self.entries.push((key, value.into(), self.config.sets(key)));
+        self.write()
+    }
+
+    /// Sets a key that the user has at most set to its default, which is lost without harm.
+    pub fn replace_default(&mut self, key: &'static str, value: impl Into<Value>) {
+        self.entries.push((key, value.into(), false));
+        self.write();
+    }
+
+    /// Takes out the keys that the user has set, so that Hermes saves them with its config.
+    pub fn give_way(&mut self) {
+        self.entries.retain(|(_, _, is_users)| !is_users);
+        self.write();
+    }
+
+    pub fn apply(&self, launch: Launch) -> Launch {
+        match self.folder.as_ref().filter(|_| !self.entries.is_empty()) {
+            Some(folder) => launch.env(VARIABLE, folder.path().to_string_lossy()),
+            None => launch,
+        }
+    }
+
+    fn write(&self) -> bool {
+        let mut values = json!({});
+        for (key, value, _) in &self.entries {
+            *key.split('.').fold(&mut values, |parent, key| &mut parent[key]) = value.clone();
+        }
         // JSON is YAML.
         let write = |folder: &TempDir| {
-            std::fs::write(folder.path().join("config.yaml"), self.values.to_string()).is_ok()
+            std::fs::write(folder.path().join("config.yaml"), values.to_string()).is_ok()
         };
         self.folder.as_ref().is_some_and(write)
-    }
-
-    /// The overlay holds until the returned folder is dropped.
-    pub fn apply(self, launch: Launch) -> (Launch, Option<TempDir>) {
-        match self.folder.filter(|_| !self.values.is_null()) {
-            Some(folder) => (launch.env(VARIABLE, folder.path().to_string_lossy()), Some(folder)),
-            None => (launch, None),
-        }
     }
 }

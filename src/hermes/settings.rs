@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
+use super::transport;
 use crate::process::Environment;
 
 const MAX_TURNS: u64 = 12;
@@ -32,8 +33,8 @@ pub struct Settings {
     pub profile: Option<String>,
     /// Absent, or `"auto"`, leaves the choice to each session.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[ts(optional, type = r#""auto" | Transport"#)]
-    pub transport: Option<Transport>,
+    #[ts(optional, type = r#""auto" | "chat" | "acp" | "gateway""#)]
+    pub transport: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     task_max_turns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,13 +43,6 @@ pub struct Settings {
     strict_policy: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_wait_ms: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
-#[serde(rename_all = "lowercase")]
-pub enum Transport {
-    Chat,
-    Acp,
 }
 
 impl Settings {
@@ -67,7 +61,7 @@ impl Settings {
                 .unwrap_or(TIMEOUT_MS),
             profile: text("profile", "HERMES_PROFILE"),
             transport: chosen("transport", "HERMES_TRANSPORT")
-                .and_then(|name| serde_json::from_value(name.to_lowercase().into()).ok()),
+                .and_then(|name| transport::names().find(|each| name.eq_ignore_ascii_case(each))),
             task_max_turns: sources.number("taskMaxTurns", "HERMES_TASK_MAX_TURNS"),
             task_timeout_ms: sources.number("taskTimeoutMs", "HERMES_TASK_TIMEOUT_MS"),
             strict_policy: sources.flag("strictPolicy", "HERMES_STRICT_POLICY"),

@@ -18,6 +18,12 @@ const LIMIT_REQUEST: &str = "You've reached the maximum number of tool-calling i
 /// How the messages begin that Hermes itself sends in the user's name, in the middle of a turn.
 const INTERJECTIONS: [&str; 3] = [LIMIT_REQUEST, "[System:", "You just executed tool calls"];
 
+/// How the rows begin with which newer releases close a failed turn, in the model's name.
+const FAILED_TURN: [&str; 2] = [
+    "Your request was not processed. Send it again",
+    "This turn did not complete. Some actions may",
+];
+
 #[derive(Clone)]
 pub struct Store(PathBuf);
 
@@ -33,8 +39,16 @@ pub struct Mark {
     pub is_unanswered: bool,
 }
 
+impl Mark {
+    /// Whether the store has no message of the session.
+    pub fn is_empty(&self) -> bool {
+        self.last_row == 0
+    }
+}
+
 /// What the store holds of the latest turn.
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub struct Record {
     /// In several pieces if the model was cut off and went on. Secrets in it may be masked.
     pub reply: Vec<String>,
@@ -44,6 +58,8 @@ pub struct Record {
     pub is_stored: bool,
     /// Whether the last of them is one with which the model ended of its own accord.
     pub is_finished: bool,
+    /// Whether Hermes has closed the turn as failed.
+    pub has_failed: bool,
     pub usage: Usage,
     pub model_calls: u64,
 }
@@ -70,7 +86,11 @@ struct StoredFunction {
 
 impl Store {
     pub fn of(home: &Home) -> Self {
-        Self(home.folder.join("state.db"))
+        Self::in_folder(&home.folder)
+    }
+
+    pub fn in_folder(home: &Path) -> Self {
+        Self(home.join("state.db"))
     }
 
     pub fn path(&self) -> &Path {
@@ -92,6 +112,20 @@ impl Store {
 
     pub async fn mark(&self, session: &str) -> Option<Mark> {
         self.read(session, read_mark).await
+    }
+
+    /// The session that holds the conversation now. Compression may have moved it to a child.
+    pub(super) async fn continuation(&self, session: &str) -> Option<String> {
+        let sql = "
+            WITH RECURSIVE line(id, end_reason, depth) AS (
+                SELECT id, end_reason, 0 FROM sessions WHERE id = ?1
+                UNION SELECT child.id, child.end_reason, depth + 1
+                FROM sessions child JOIN line ON child.parent_session_id = line.id
+                WHERE line.end_reason = 'compression' AND depth < 1000
+                    AND child.started_at >= (SELECT ended_at FROM sessions WHERE id = line.id)
+            )
+            SELECT id FROM line ORDER BY depth DESC";
+        self.read(session, |store, session| store.query_row(sql, [session], |row| row.get(0))).await
     }
 
     pub(super) async fn turn_since(&self, session: &str, before: &Mark) -> Option<Record> {
@@ -193,6 +227,12 @@ fn summarise(rows: Vec<Row>) -> Record {
         }
         match row.role.as_str() {
             "user" => record.limit_reached |= row.content.starts_with(LIMIT_REQUEST),
+            "assistant"
+                if row.finish_reason.is_none()
+                    && FAILED_TURN.iter().any(|start| row.content.starts_with(start)) =>
+            {
+                record.has_failed = true;
+            }
             "assistant" if row.calls.is_empty() => {
                 goes_on = row.finish_reason.as_deref() == Some("length");
                 record.reply.push(row.content);

@@ -11,6 +11,7 @@ use crate::process::{Environment, Launch};
 
 /// A path under which nothing can be created, even by root.
 const NOWHERE: &str = if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
+pub(super) const SYSTEM_PROMPT: &str = "HERMES_EPHEMERAL_SYSTEM_PROMPT";
 pub(super) const WRITE_ROOT: &str = "HERMES_WRITE_SAFE_ROOT";
 
 #[derive(Clone, Debug)]
@@ -63,8 +64,9 @@ impl Target {
         env.remove("HERMES_KANBAN_TASK");
         env.set("PYTHONUNBUFFERED", "1");
         env.set("PYTHONIOENCODING", "utf-8");
-        // It would add a footer of its own to the model's reply.
+        // These would add a footer of Hermes's own to the model's reply.
         env.set("HERMES_FILE_MUTATION_VERIFIER", "0");
+        env.set("HERMES_TURN_COMPLETION_EXPLAINER", "0");
         // Hermes sleeps this long so that its commands can end. We end them ourselves.
         env.set("HERMES_SIGTERM_GRACE", "0.1");
         if read_only {
@@ -87,7 +89,8 @@ impl Target {
 
     /// Text for a variable that replaces the profile's `key`: the user's own stays in front.
     pub(super) fn after_own(&self, variable: &str, key: &str, text: &str) -> String {
-        match self.env.setting(variable).or_else(|| self.config.text(key)) {
+        let set = self.config.variable(variable).or_else(|| self.env.setting(variable));
+        match set.or_else(|| self.config.text(key)) {
             Some(own) => format!("{own}\n\n{text}"),
             None => text.to_owned(),
         }

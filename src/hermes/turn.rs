@@ -4,18 +4,19 @@ use std::ops::{Add, Sub};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 /// The most that Hermes may write in one turn. A model's longest reply is below 1 MiB.
 pub const REPLY_LIMIT: usize = 32 << 20;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, TS)]
 pub struct Prompt {
     pub text: String,
     #[serde(default)]
     pub images: Vec<Image>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, TS)]
 #[serde(rename_all = "camelCase", expecting = "{ data, mimeType }")]
 pub struct Image {
     /// In base64.
@@ -29,8 +30,9 @@ impl Prompt {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "type", content = "data", rename_all = "camelCase")]
+#[ts(rename = "TurnEvent")]
 pub enum Event {
     /// The id under which Hermes keeps the conversation from now on.
     Session(String),
@@ -38,8 +40,15 @@ pub enum Event {
     Thinking(String),
     ToolStart(ToolCall),
     ToolEnd(ToolResult),
+    /// Tools may have run that no event told of. Hosts never get it.
+    #[serde(skip)]
+    ToolsUnknown,
     /// Tokens used since the last such event.
     Usage(Usage),
+    /// The model that has answered.
+    Model(String),
+    /// How many tokens of the model's context are in use.
+    Context(u64),
     /// Something that the session was asked for and cannot do.
     Warning(String),
 }
@@ -47,14 +56,16 @@ pub enum Event {
 /// Takes a turn's events as they happen.
 pub type Sink<'a> = &'a (dyn Fn(Event) + Sync);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct ToolCall {
     pub name: String,
+    #[ts(type = "Record<string, unknown> | null")]
     pub args: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "ToolEnd")]
 pub struct ToolResult {
     pub name: String,
     pub is_error: bool,
@@ -64,17 +75,25 @@ pub struct ToolResult {
 impl ToolResult {
     /// Hermes's tools answer in JSON, and report a failure within it.
     pub fn of_hermes(name: String, text: String) -> Self {
-        let result: Value = serde_json::from_str(&text).unwrap_or_default();
-        let is_error = result["error"].as_str().is_some_and(|error| !error.is_empty())
-            || result["success"] == false
-            || result["exit_code"].as_i64().is_some_and(|code| code != 0);
+        #[derive(Default, Deserialize)]
+        struct Outcome {
+            error: Option<String>,
+            success: Option<bool>,
+            exit_code: Option<i64>,
+        }
+
+        let Outcome { error, success, exit_code } = serde_json::from_str(&text).unwrap_or_default();
+        let is_error = error.is_some_and(|error| !error.is_empty())
+            || success == Some(false)
+            || exit_code.is_some_and(|code| code != 0);
         Self { name, is_error, text }
     }
 }
 
 /// Token counts. `input` leaves out the cached ones.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "TokenCounts")]
 pub struct Usage {
     pub input: u64,
     pub output: u64,
@@ -117,8 +136,7 @@ pub struct Reply {
     pub limit_reached: bool,
 }
 
-pub const EFFORT_WARNING: &str = "the thinking level does not reach this Hermes; \
-    it uses `agent.reasoning_effort` from its profile";
+pub const EFFORT_WARNING: &str = "the thinking level does not reach this Hermes without Fusion's companion; run `fusion-hermes setup`";
 
 /// A user message that carries the instructions, for when the system prompt cannot.
 pub fn with_instructions(instructions: &str, request: &str) -> String {

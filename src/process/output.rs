@@ -75,6 +75,13 @@ impl Tail {
         String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(count)..]).into_owned()
     }
 
+    /// Takes out the whole lines that have been kept so far, if there are any.
+    fn take_lines(&self) -> Option<String> {
+        let bytes = &mut self.kept.lock().unwrap_or_else(PoisonError::into_inner).bytes;
+        let end = bytes.iter().rposition(|byte| *byte == b'\n')?;
+        Some(String::from_utf8_lossy(&bytes.drain(..=end).collect::<Vec<_>>()).into_owned())
+    }
+
     /// Forgets what has been kept so far.
     pub fn clear(&self) {
         *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Kept::default();
@@ -140,7 +147,7 @@ pub struct Output {
 
 /// A running program whose output is being kept.
 pub struct Watched {
-    child: Child,
+    pub child: Child,
     pub stdout: Tail,
     pub stderr: Tail,
     _writer: Option<AbortOnDropHandle<io::Result<()>>>,
@@ -179,6 +186,22 @@ impl Watched {
                 return Some(found);
             }
         }
+    }
+
+    /// Waits for more whole lines of stdout, and takes them out of it. `None` once the program has
+    /// ended and they are all taken. Safe to cancel.
+    pub async fn lines(&mut self) -> Option<String> {
+        loop {
+            if let Some(lines) = self.stdout.take_lines() {
+                return Some(lines);
+            }
+            tokio::select! {
+                _ = self.child.wait() => break,
+                () = self.stdout.grown.notified() => {}
+            }
+        }
+        self.stdout.finish().await;
+        self.stdout.take_lines()
     }
 
     pub async fn finish(self, deadline: &Deadline) -> Output {

@@ -1,223 +1,215 @@
-//! One try at one prompt, on the transport that the plan names.
+//! One try at one prompt: the Hermes that it runs in, the plan for it, and the turn itself.
 
-use std::path::Path;
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::calls::Calls;
-use super::conversation::Conversation;
-use super::history::{RECAP_LIMIT, Thread};
-use super::ledger::Ledger;
-use super::plan::Plan;
-use super::resident::{self, Lodging, Resident};
-use super::serve::Server;
-use super::{instructions, pool};
-use crate::digest;
-use crate::hermes::acp::{self, End, Permissions};
-use crate::hermes::chat::{self, Tools};
+use super::agent::Agent;
+use super::calls::HostCalls;
+use super::handler::BridgeHandler;
+use super::history::{HermesSession, History, RECAP_LIMIT};
+use super::plan::{self, Means, Needs, Plan};
+use super::record::TurnRecord;
+use super::{Options, instructions};
+use crate::blocking::unblock;
+use crate::bridge::Progress;
+use crate::hermes::transport::{self, Opened, Resume, Setup, Situation, Tools, Turn};
 use crate::hermes::{
-    Cause, EFFORT_WARNING, Error, Event, Prompt, Reply, Target, Transport, with_instructions,
+    Cause, Error, Event, Features, Prompt, Reply, Settings, Target, companion, profile_keys, remedy,
 };
+use crate::process::Deadline;
 
-const GO_ON: &str = "You have more tool calls now. Go on with the work.";
-const SUM_UP: &str = "You have used all the tool calls that this turn allows. Without calling any, \
-    say what you have done and what is left.";
 pub const LOST: &str = "Hermes had lost the session; a new one was told the conversation so far";
 
-pub struct Attempt<'a> {
-    pub server: Server<'a>,
-    pub target: &'a Target,
-    pub plan: Plan,
+/// The model that a conversation is using.
+#[derive(Clone)]
+pub struct Model {
+    pub settings: Settings,
+    /// How hard it should think.
+    pub effort: Option<String>,
 }
 
-impl Attempt<'_> {
+/// What Hermes seemed to have, and turned out not to.
+#[derive(Default)]
+pub struct Lacks {
+    pub companion: bool,
+    pub transports: Vec<&'static str>,
+}
+
+pub struct Attempt<'a> {
+    options: &'a Options,
+    pub target: Target,
+    features: Features,
+    pub plan: Plan,
+    instructions: String,
+    effort: Option<String>,
+    /// Whether the user's own setting lets Hermes do whatever it asks about.
+    is_users_yolo: bool,
+}
+
+/// What a turn works with, and which outlives the attempt.
+pub struct Context<'a, 'host> {
+    pub history: &'a mut History,
+    pub steering: &'a mut UnboundedReceiver<String>,
+    pub calls: &'a mut HostCalls<'host>,
+    pub record: &'a TurnRecord<'a>,
+    pub deadline: &'a Deadline,
+}
+
+impl<'a> Attempt<'a> {
+    /// Looks at Hermes as it is now, and chooses the transport for `prompt`.
+    pub async fn plan(
+        options: &'a Options,
+        model: Model,
+        needs: Needs,
+        lacks: &Lacks,
+        prompt: &Prompt,
+        deadline: &Deadline,
+    ) -> Result<Self, Error> {
+        let Model { mut settings, effort } = model;
+        let is_users_yolo = settings.yolo;
+        // Hermes must not ask again about what the host's policy has allowed.
+        settings.yolo |= options.has_hosts_verdict() && !needs.read_only;
+        let target = Target::resolve(settings, options.env.clone(), options.cwd.clone());
+        let target = deadline.run(target).await??;
+        let features = target.install.features(&target.env, deadline).await?;
+        let has_companion = !lacks.companion && is_companion_ready(&target).await;
+
+        let system_prompt = &options.system_prompt;
+        let situation =
+            Situation { target: &target, features, has_companion, prompt, system_prompt };
+        let kinds = transport::ALL.iter().filter(|kind| !lacks.transports.contains(&kind.name));
+        let offered = kinds.filter_map(|kind| Some((kind.name, (kind.offers)(&situation)?)));
+        let means = Means {
+            transports: &offered.collect::<Vec<_>>(),
+            companion: has_companion,
+            bypasses_hooks: profile_keys::bypasses_hooks(&target),
+            add_extras: &|| remedy::add_extras(&target.install),
+        };
+        let mut plan = plan::choose(needs, &means, &target.settings)?;
+        plan.warnings.extend(profile_keys::remote_terminal(&target.config).map(|backend| {
+            format!(
+                "the profile's terminal back end is \"{backend}\", so commands and file tools do \
+                 not work in the session's folder. Use a profile with `terminal.backend: local`"
+            )
+        }));
+        let instructions = instructions::compose(options, plan.companion);
+        Ok(Self { options, target, features, plan, instructions, effort, is_users_yolo })
+    }
+
+    /// Equal only where an agent that was made for one attempt would do for the other.
+    pub fn fingerprint(&self) -> u64 {
+        let (Options { tools, servers, policy, .. }, plan) = (self.options, &self.plan);
+        let effort = self.effort.as_ref().filter(|_| !plan.companion);
+        let route = (plan.transport, plan.companion, effort, self.is_users_yolo);
+        crate::digest::of(&(self.target.digest(), tools, servers, policy, route))
+    }
+
+    /// The session of Hermes that this attempt can go on with.
+    pub fn resumable<'h>(&self, history: &'h History) -> Option<&'h HermesSession> {
+        history.session.as_ref().filter(|session| {
+            let began_here = session.began_on.as_deref().is_none_or(|on| on == self.plan.transport);
+            session.is_in(&self.target.home) && (began_here || self.plan.offers.resumes_any)
+        })
+    }
+
+    pub async fn new_agent(&self, history: &History) -> Result<Agent, Error> {
+        let Self { options, plan, .. } = self;
+        let resume = self.resumable(history).map(|session| Resume {
+            id: session.session_id.clone(),
+            instructions: session.instructions.clone(),
+        });
+        let needs = Needs::of(options);
+        let setup = Setup {
+            target: self.target.clone(),
+            features: self.features,
+            resume,
+            tools: if needs.read_only { Tools::Reading } else { Tools::All },
+            // With the companion, the policy has judged each edit before Hermes asks.
+            may_edit_anywhere: self.is_users_yolo || self.target.settings.yolo && plan.companion,
+            is_restricted: needs.rule().is_some(),
+            instructions: self.transports_instructions().into(),
+            effort: self.effort.clone().filter(|_| !plan.companion),
+            servers: options.servers.iter().map(Into::into).collect(),
+            link: None,
+        };
+        Agent::new(plan, setup, options).await
+    }
+
+    /// Runs the turn. If it is cut short, nothing of it is left running.
     pub async fn run(
         &self,
-        conversation: &mut Conversation,
-        calls: &mut Calls<'_>,
+        agent: &mut Agent,
         prompt: &Prompt,
+        mut context: Context<'_, '_>,
     ) -> Result<Reply, Error> {
-        let outcome = match self.plan.transport {
-            Transport::Chat => {
-                let tools =
-                    if self.server.options.policy.read_only { Tools::Reading } else { Tools::All };
-                self.over_chat(conversation, calls, prompt, tools).await
-            }
-            Transport::Acp => Box::pin(self.over_acp(conversation, calls, prompt)).await,
+        let Context { record, deadline, .. } = context;
+        let turn = deadline.run(self.turn(agent, prompt, &mut context));
+        let outcome = tokio::select! {
+            biased;
+            error = record.refused() => Err(error),
+            outcome = turn => outcome.map_err(Error::from),
         };
-        self.ledger().close(outcome.is_err(), |_| true);
-        outcome
+        if outcome.is_err() {
+            agent.transport.cancel(&|event| record.add_transports(event)).await;
+        }
+        if let Some(session_id) = record.session_id() {
+            let earlier =
+                self.resumable(context.history).filter(|_| agent.opened == Some(Opened::Resumed));
+            let mut session = earlier.cloned().unwrap_or_else(|| {
+                HermesSession::new(&session_id, Some(self.plan.transport), &self.target.home)
+            });
+            session.session_id = session_id;
+            session.instructions = agent.transport.stored_instructions().or(session.instructions);
+            context.history.session = Some(session);
+            agent.opened = Some(Opened::Resumed);
+        }
+        let progress =
+            agent.link.as_ref().map_or(Progress::Absent, |link| link.bridge().progress());
+        let configured = self.target.settings.model.as_deref().or(self.target.config.model());
+        record.conclude(outcome.and_then(|outcome| outcome), progress, configured)
     }
 
-    async fn over_chat(
+    async fn turn(
         &self,
-        conversation: &mut Conversation,
-        calls: &mut Calls<'_>,
+        agent: &mut Agent,
         prompt: &Prompt,
-        tools: Tools,
+        context: &mut Context<'_, '_>,
     ) -> Result<Reply, Error> {
-        let Self { target, plan, server: Server { options, deadline, host, .. } } = *self;
-        let thread = conversation.history.resumable(target, Transport::Chat).cloned();
-        let resume = thread.as_ref().map(|thread| thread.session_id.as_str());
-        // A resident would not know of this turn.
-        drop((conversation.lodging.take(), resume.map(pool::take)));
-
+        let Context { history, steering, calls, record, .. } = context;
         let mut prompt = prompt.clone();
-        if thread.is_none() {
-            prompt.text = conversation
-                .history
-                .recap(&prompt.text, chat::argument_limit(&target.install.program));
-        }
-        let bridge = match tools {
-            Tools::None => None,
-            Tools::All | Tools::Reading => resident::open_bridge(target, options, plan).await?,
-        };
-        let turn = chat::Turn {
-            instructions: &instructions::compose(options, plan),
-            tools,
-            effort: conversation.effort.as_deref(),
-            companion: resident::link(bridge.as_ref(), options, plan),
-            ..chat::Turn::plain(target, &prompt, resume)
-        };
-        let emit = |event| self.ledger().hear_transport(event, bridge.as_ref());
-        let run =
-            self.server.during(bridge.as_ref(), calls, Box::pin(turn.run(&emit, deadline))).await;
-
-        let mut facts = self.ledger().facts();
-        if let Some(session_id) = facts.session_id.take() {
-            let thread = thread.unwrap_or_else(|| Thread::new("", Transport::Chat, target));
-            conversation.history.thread = Some(Thread { session_id, ..thread });
-        }
-        let mut run = run?;
-        conversation.wind_down = std::mem::take(&mut run.wind_down);
-        facts.has_acted |=
-            run.is_unaccounted() && !bridge.is_some_and(|bridge| bridge.is_greeted());
-        let reply = run.reply(facts.reply.take().as_deref())?;
-        drop(facts);
-        self.ledger().close(false, |_| true);
-        host.emit(Event::Text(reply.text.clone()));
-        Ok(reply)
-    }
-
-    async fn over_acp(
-        &self,
-        conversation: &mut Conversation,
-        calls: &mut Calls<'_>,
-        prompt: &Prompt,
-    ) -> Result<Reply, Error> {
-        let Self { target, plan, server: Server { options, deadline, .. } } = *self;
-        let lodging = conversation.lodge(target, plan);
-        let (fingerprint, was_idle) = (lodging.fingerprint, lodging.session().is_some());
-        let mut resident = deadline.run(lodging.resident()).await??;
-        if was_idle && resident.agent.is_gone().await {
-            resident = deadline.run(conversation.lodge(target, plan).resident()).await??;
-        }
-        if let Some(id) = options
-            .resume
-            .as_ref()
-            .filter(|_| conversation.history.is_empty() && !resident.agent.is_resumed)
-        {
-            return Err(Error::failed(
-                Cause::SessionLost,
-                None,
-                &format!("Session not found over ACP: {id}"),
-            ));
-        }
-        let mut prompt = self.introduce(conversation, &resident.agent, prompt);
-
-        let mut rounds_left = target.settings.max_turns;
-        let outcome = loop {
-            match self.prompt(conversation, calls, &mut resident, &prompt, rounds_left).await {
-                Ok(End::Replied(reply)) => break Ok(reply),
-                Ok(End::Paused { rounds, .. }) if rounds < rounds_left => {
-                    rounds_left -= rounds;
-                    prompt = Prompt::of_text(GO_ON);
-                }
-                Ok(End::Paused { summary, .. }) => {
-                    break Ok(Reply { text: summary, limit_reached: true });
-                }
-                Ok(End::OutOfRounds) => {
-                    // Only `chat` can take the tools away, as Hermes does for its own summary.
-                    let summary = self
-                        .over_chat(conversation, calls, &Prompt::of_text(SUM_UP), Tools::None)
-                        .await;
-                    break summary.map(|reply| Reply { limit_reached: true, ..reply });
-                }
-                Err(error) => break Err(error),
+        if agent.open().await? == Opened::New {
+            if let Some(id) = self.options.resume.as_ref().filter(|_| history.is_empty()) {
+                let words = format!("Session not found over {}: {id}", self.plan.transport);
+                return Err(Error::failed(Cause::SessionLost, None, &words));
             }
-        };
-        if resident.agent.is_sound() {
-            conversation.lodging = Some(Lodging::of(resident, fingerprint));
-        } else {
-            resident.agent.stop().await;
-        }
-        outcome
-    }
-
-    /// Notes the agent's session, and puts before the prompt what that session has not been told.
-    fn introduce(
-        &self,
-        conversation: &mut Conversation,
-        agent: &acp::Agent,
-        prompt: &Prompt,
-    ) -> Prompt {
-        let Self { target, plan, server: Server { options, host, .. } } = *self;
-        let instructions = instructions::compose(options, plan);
-        let digest = Some(digest::stable(&instructions));
-        let known = conversation.history.resumable(target, Transport::Acp).cloned();
-        let mut prompt = prompt.clone();
-        let is_told = match known {
-            Some(thread) if thread.session_id == agent.session() => thread.instructions == digest,
-            lost => {
-                if lost.is_some() {
-                    host.emit(Event::Warning(LOST.into()));
-                }
-                prompt.text =
-                    conversation.history.recap(&prompt.text, RECAP_LIMIT + prompt.text.len());
-                agent.is_instructed
+            if self.resumable(history).is_some() {
+                record.add_transports(Event::Warning(LOST.into()));
             }
+            let room = self.plan.offers.prompt_limit.unwrap_or(RECAP_LIMIT + prompt.text.len());
+            prompt.text = history.recap(&prompt.text, room);
+        }
+        let Agent { transport, link, .. } = agent;
+        let (instructions, emit) =
+            (self.transports_instructions(), &|event| record.add_transports(event));
+        let turn = transport.run(Turn { prompt: &prompt, instructions, steering, emit });
+        let Some(link) = link else { return turn.await };
+        let handler = BridgeHandler {
+            options: self.options,
+            record,
+            instructions: &self.instructions,
+            effort: self.effort.as_deref().unwrap_or_default(),
         };
-        if !is_told && !instructions.is_empty() {
-            prompt.text = with_instructions(&instructions, &prompt.text);
-        }
-        if conversation.effort.is_some() {
-            host.emit(Event::Warning(EFFORT_WARNING.into()));
-        }
-        conversation.history.thread = Some(Thread {
-            instructions: digest,
-            ..Thread::new(agent.session(), Transport::Acp, target)
-        });
-        host.emit(Event::Session(agent.session().into()));
-        prompt
+        handler.serve_during(link.bridge(), calls, turn).await
     }
 
-    async fn prompt(
-        &self,
-        conversation: &mut Conversation,
-        calls: &mut Calls<'_>,
-        Resident { agent, bridge }: &mut Resident,
-        prompt: &Prompt,
-        max_rounds: u64,
-    ) -> Result<End, Error> {
-        let Self { target, server: Server { options, deadline, .. }, .. } = *self;
-        let turn = acp::Turn {
-            prompt,
-            max_rounds,
-            permissions: Permissions {
-                read_only: options.policy.read_only,
-                yolo: target.settings.yolo,
-                cwd: &std::path::absolute(target.cwd.as_deref().unwrap_or(Path::new(".")))
-                    .unwrap_or_default(),
-                is_approved: &|command| {
-                    self.ledger().facts().approved.iter().any(|approved| approved == command)
-                },
-            },
-            steering: &mut conversation.steering,
-            store: &target.store(),
-            emit: &|event| self.ledger().hear_transport(event, bridge.as_ref()),
-        };
-        self.server.during(bridge.as_ref(), calls, agent.prompt(turn, deadline)).await
+    /// The instructions, unless the companion brings them.
+    fn transports_instructions(&self) -> &str {
+        if self.plan.companion { "" } else { &self.instructions }
     }
+}
 
-    fn ledger(&self) -> &Ledger<'_> {
-        self.server.ledger
-    }
+/// Whether the companion is set up. The files of another release are replaced first, since they
+/// would not speak this one's protocol.
+async fn is_companion_ready(target: &Target) -> bool {
+    let home = target.home.clone();
+    companion::is_enabled(target) && unblock(move || companion::refresh(&home)).await.is_ok()
 }

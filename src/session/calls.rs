@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use super::{Host, Question};
 use crate::bridge::ToolOutput;
 
-pub struct Calls<'a> {
+pub struct HostCalls<'a> {
     host: &'a dyn Host,
     slots: Vec<Slot>,
     running: FuturesUnordered<BoxFuture<'a, (u64, ToolOutput)>>,
@@ -34,7 +34,7 @@ enum State {
     Undelivered(ToolOutput),
 }
 
-impl<'a> Calls<'a> {
+impl<'a> HostCalls<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
         Self { host, slots: Vec::new(), running: FuturesUnordered::new(), count: 0 }
     }

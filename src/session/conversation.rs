@@ -1,96 +1,345 @@
-//! What a session keeps between turns, and how it plans the next one.
+//! What a session keeps between turns, and the course of one prompt: its attempts, the recovery
+//! between them, and its follow-ups.
 
+use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::history::History;
-use super::plan::{self, Needs, Offers, Plan};
-use super::resident::{self, Lodging};
-use super::{Options, pool};
-use crate::hermes::{Error, Prompt, Settings, Target, Transport, chat, companion};
+use super::agent::{Agent, Closing, WarmAgent};
+use super::attempt::{Attempt, Context, LOST, Lacks, Model};
+use super::calls::HostCalls;
+use super::history::{Checkpoint, HermesSession, History};
+use super::host::FallbackUsed;
+use super::plan::Needs;
+use super::record::TurnRecord;
+use super::recovery::{self, Fallback, Missing, Next, Situation};
+use super::{Host, Options, Question, pool};
+use crate::hermes::{Cause, Error, Event, Home, Prompt, Reply, Settings};
 use crate::process::Deadline;
+
+/// How long opening may spend on asking Hermes what it can do. It cannot be cancelled.
+const OPENING_LIMIT: Duration = Duration::from_secs(10);
+const GO_ON: &str = "The model call failed in the middle of your work. The tool calls above have \
+    run: do not repeat them. Go on from there.";
+const WITHDRAWN: &str = "[The user cancelled the request above. This one takes its place.]";
+const NOT_LOADED: &str =
+    "Fusion's companion is set up but did not load in Hermes; see `fusion-hermes doctor`";
 
 pub struct Conversation {
     pub options: Arc<Options>,
-    pub settings: Settings,
-    pub effort: Option<String>,
-    /// Until it is used.
-    pub fallback: Option<Settings>,
+    model: Model,
+    /// The model to switch to after a provider's failure. `None` once it has taken over.
+    fallback: Option<Model>,
+    lacks: Lacks,
     pub history: History,
-    pub lodging: Option<Lodging>,
-    /// The last `hermes chat`, which has replied and may still be tidying up.
-    pub wind_down: chat::WindDown,
-    pub steering: UnboundedReceiver<String>,
-    pub was_aborted: bool,
-    /// What Hermes seemed to have, and turned out not to.
-    pub lacks_acp: bool,
-    pub lacks_companion: bool,
+    pub warm: Option<WarmAgent>,
+    pub closing: Closing,
+    steering: UnboundedReceiver<String>,
+    /// The last prompt was aborted, or timed out.
+    pub was_interrupted: bool,
+}
+
+/// A failed attempt.
+struct Failure {
+    error: Error,
+    has_acted: bool,
+    /// The transport, and whether it was to have the companion. `None` if nothing was planned.
+    route: Option<(&'static str, bool)>,
 }
 
 impl Conversation {
-    pub async fn target(&self) -> Result<Target, Error> {
-        Target::resolve(self.settings.clone(), self.options.env.clone(), self.options.cwd.clone())
-            .await
+    /// Takes up the host's log, and starts Hermes while the host is still writing its prompt.
+    pub async fn open(
+        settings: Settings,
+        mut options: Options,
+        steering: UnboundedReceiver<String>,
+    ) -> Result<Self, Error> {
+        let mut history = History::from_log(options.log.as_mut().map(std::mem::take)).await;
+        if let Some(id) = &options.resume {
+            let home = Home::active(settings.profile.as_deref(), &options.env);
+            history.session = home.ok().map(|home| HermesSession::new(id, None, &home));
+        }
+        let effort = options.model.effort.clone();
+        let fallback = options.fallback.as_fallback(&settings).map(|settings| Model {
+            settings,
+            effort: options.fallback.effort.clone().or(effort.clone()),
+        });
+        let options = Arc::new(options.narrowed());
+        let mut conversation = Self {
+            options: Arc::clone(&options),
+            model: Model { settings, effort },
+            fallback,
+            lacks: Lacks::default(),
+            history,
+            warm: None,
+            closing: Closing::default(),
+            steering,
+            was_interrupted: false,
+        };
+        let deadline = Deadline::after(OPENING_LIMIT);
+        match conversation.plan(&options, &Prompt::default(), &deadline).await {
+            Ok(attempt) if attempt.plan.offers.stays_open => {
+                conversation.open_ahead(&attempt).await;
+            }
+            Err(error @ Error::Unenforceable { .. }) => return Err(error),
+            _ => {}
+        }
+        Ok(conversation)
     }
 
-    pub async fn plan(
+    /// Runs a prompt, and then whatever reached the host too late for the model to see.
+    pub async fn answer(
+        &mut self,
+        mut prompt: Prompt,
+        host: &dyn Host,
+        deadline: &Deadline,
+    ) -> Result<Reply, Error> {
+        if prompt.text.trim().is_empty() && prompt.images.is_empty() {
+            return Err(Error::EmptyPrompt);
+        }
+        let mut parts = Vec::from_iter(self.leave_out_cancelled_prompt().await);
+        parts.extend(self.comments());
+        parts.push(prompt.text);
+        prompt.text = parts.join("\n\n");
+
+        let mut calls = HostCalls::new(host);
+        loop {
+            let reply = self.deliver(&prompt, host, &mut calls, deadline).await?;
+            tracing::info!(bytes = reply.text.len(), reply.limit_reached, "Hermes replied");
+            self.history.record(&prompt.text, &reply.text);
+            if reply.limit_reached {
+                host.emit(Event::Warning(format!(
+                    "the turn stopped at its limit of {} model calls; raise `maxTurns` or `taskMaxTurns`",
+                    self.model.settings.max_turns
+                )));
+                return Ok(reply);
+            }
+            let mut news = Vec::from_iter(deadline.run(calls.undelivered()).await?);
+            news.extend(self.comments());
+            if news.is_empty() {
+                return Ok(reply);
+            }
+            host.emit(Event::Text("\n\n".into()));
+            prompt = Prompt::of_text(news.join("\n\n"));
+        }
+    }
+
+    /// What lets a later session go on in the same session of Hermes, if it safely can.
+    pub async fn checkpoint(&self) -> Option<Checkpoint> {
+        if self.was_interrupted && self.history.is_unanswered().await {
+            return None;
+        }
+        self.history.checkpoint().await
+    }
+
+    /// Tries a prompt until it has a reply, or [`recovery::next`] gives up.
+    async fn deliver(
+        &mut self,
+        prompt: &Prompt,
+        host: &dyn Host,
+        calls: &mut HostCalls<'_>,
+        deadline: &Deadline,
+    ) -> Result<Reply, Error> {
+        let (mut prompt, mut has_acted) = (Cow::Borrowed(prompt), false);
+        // The primary model, its session and its error, while the fallback is being tried.
+        let mut primary: Option<(Model, Option<HermesSession>, Error)> = None;
+        loop {
+            let failure = match self.attempt(&prompt, host, calls, deadline).await {
+                Ok(reply) => {
+                    if let Some((.., error)) = primary {
+                        let used = FallbackUsed::new(&self.model.settings, &error);
+                        let _ = host.ask(Question::FellBack(used)).await;
+                    }
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            let Failure { error, route, .. } = failure;
+            tracing::warn!(code = error.code(), %error, "an attempt failed");
+            has_acted |= failure.has_acted;
+            let used_companion = route.is_some_and(|(_, companion)| companion);
+            match recovery::next(error.cause(), self.situation(has_acted, used_companion)) {
+                Next::Retry(Missing::Companion) => {
+                    self.lacks.companion = true;
+                    host.emit(Event::Warning(NOT_LOADED.into()));
+                }
+                Next::Retry(Missing::Transport) => match route {
+                    Some((transport, _)) => self.lacks.transports.push(transport),
+                    None => return Err(error),
+                },
+                Next::Retell => {
+                    self.history.session = None;
+                    host.emit(Event::Warning(LOST.into()));
+                }
+                next @ (Next::FallBack | Next::GoOn) => {
+                    let Some(fallback) = self.fallback.take() else { return Err(error) };
+                    let model = std::mem::replace(&mut self.model, fallback);
+                    primary = Some((model, self.history.session.clone(), error));
+                    if next == Next::GoOn {
+                        prompt = Cow::Owned(Prompt::of_text(GO_ON));
+                    }
+                }
+                Next::GiveUp => {
+                    let error = self.in_terms_of_rules(error);
+                    let Some((model, session, first)) = primary else { return Err(error) };
+                    self.return_to(model, session);
+                    // Fusion decides by the first error's words whether to wait and try again.
+                    let is_own_fault =
+                        error.cause().is_some_and(|cause| cause != Cause::RunsElsewhere)
+                            || matches!(error, Error::BadProfile { .. } | Error::Protocol(_));
+                    if !is_own_fault {
+                        return Err(error);
+                    }
+                    host.emit(Event::Warning(format!("the fallback failed too: {error}")));
+                    return Err(first);
+                }
+            }
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        prompt: &Prompt,
+        host: &dyn Host,
+        calls: &mut HostCalls<'_>,
+        deadline: &Deadline,
+    ) -> Result<Reply, Failure> {
+        let unplanned = |error| Failure { error, has_acted: false, route: None };
+        let options = Arc::clone(&self.options);
+        let attempt = self.plan(&options, prompt, deadline).await.map_err(unplanned)?;
+        let (transport, companion) = (attempt.plan.transport, attempt.plan.companion);
+        tracing::info!(
+            transport,
+            companion,
+            profile = attempt.target.home.profile,
+            "a turn begins"
+        );
+        for warning in &attempt.plan.warnings {
+            host.emit(Event::Warning(warning.clone()));
+        }
+
+        let mut agent = self.agent_for(&attempt, deadline).await.map_err(unplanned)?;
+        let record = &TurnRecord::new(host, &options, companion);
+        let Self { history, steering, .. } = self;
+        let context = Context { history, steering, calls, record, deadline };
+        let outcome = Box::pin(attempt.run(&mut agent, prompt, context)).await;
+        if agent.opened.is_some() && agent.transport.is_reusable() {
+            let session = self.history.session.as_ref().map(|session| session.session_id.clone());
+            self.warm = Some(WarmAgent::idle(agent, attempt.fingerprint(), session));
+        } else {
+            self.closing.add(agent.close());
+        }
+        let route = Some((transport, companion));
+        outcome.map_err(|error| Failure { error, has_acted: record.has_acted(), route })
+    }
+
+    async fn plan<'a>(
         &self,
-        target: &Target,
+        options: &'a Options,
         prompt: &Prompt,
         deadline: &Deadline,
-    ) -> Result<Plan, Error> {
-        let fits = chat::fits_an_argument(&prompt.text, &target.install.program)
-            && chat::fits_a_variable(&self.options.system_prompt);
-        let is_on_acp = self.lodging.is_some() && target.settings.transport.is_none();
-        let needs = Needs {
-            prefers_acp: is_on_acp || !fits || !prompt.images.is_empty(),
-            ..Needs::of(&self.options)
-        };
-        let mut offers = Offers {
-            acp: false,
-            mcp: false,
-            companion: !self.lacks_companion && companion::is_enabled(target),
-        };
-        if needs.wants_acp(&target.settings) {
-            let features = target.install.features(&target.env, deadline).await?;
-            (offers.acp, offers.mcp) = (features.acp && !self.lacks_acp, features.mcp);
+    ) -> Result<Attempt<'a>, Error> {
+        let needs = Needs { is_open: self.warm.is_some(), ..Needs::of(options) };
+        Attempt::plan(options, self.model.clone(), needs, &self.lacks, prompt, deadline).await
+    }
+
+    async fn open_ahead(&mut self, attempt: &Attempt<'_>) {
+        self.warm = self.take_warm(attempt);
+        if self.warm.is_none()
+            && let Ok(agent) = attempt.new_agent(&self.history).await
+        {
+            let session = attempt.resumable(&self.history).map(|known| known.session_id.clone());
+            self.warm = Some(WarmAgent::opening(agent, attempt.fingerprint(), session));
         }
-        plan::choose(needs, offers, &target.settings)
     }
 
-    /// A process that fits the plan: the session's own, a parked one, or one that starts now.
-    pub fn lodge(&mut self, target: &Target, plan: Plan) -> Lodging {
-        let fingerprint = resident::fingerprint(target, &self.options, plan);
-        let resume =
-            self.history.resumable(target, Transport::Acp).map(|thread| thread.session_id.clone());
-        let at_hand = self.lodging.take().or_else(|| pool::take(resume.as_deref()?));
-        at_hand
-            .and_then(|mut lodging| {
-                (lodging.fingerprint == fingerprint && lodging.is_sound()).then_some(lodging)
-            })
-            .unwrap_or_else(|| {
-                Lodging::start(target.clone(), Arc::clone(&self.options), plan, resume, fingerprint)
-            })
+    /// A warm agent if one fits and still answers, or else a new one.
+    async fn agent_for(
+        &mut self,
+        attempt: &Attempt<'_>,
+        deadline: &Deadline,
+    ) -> Result<Agent, Error> {
+        let warm = self.take_warm(attempt);
+        // Two processes must not have one session open.
+        deadline.run(self.closing.wait()).await?;
+        if let Some(warm) = warm
+            && let Some(agent) = warm.ready(deadline).await
+        {
+            return Ok(agent);
+        }
+        attempt.new_agent(&self.history).await
     }
 
-    /// Whether a new Hermes session could stand in for a lost one. Of one that was only named to
-    /// us, nothing can be retold.
-    pub fn can_start_over(&self) -> bool {
-        self.history.thread.is_some() && (self.options.resume.is_none() || !self.history.is_empty())
+    /// The conversation's own agent or a parked one, if it fits. One that does not is closed, since
+    /// it would not know of the next turn.
+    fn take_warm(&mut self, attempt: &Attempt<'_>) -> Option<WarmAgent> {
+        let parked = || pool::take(&self.history.session.as_ref()?.session_id);
+        let warm = self.warm.take().or_else(parked)?;
+        let session = attempt.resumable(&self.history).map(|session| &session.session_id);
+        if warm.fingerprint == attempt.fingerprint() && warm.session.as_ref() == session {
+            return Some(warm);
+        }
+        self.closing.add(warm.close());
+        None
     }
 
-    /// Whether Hermes would show the model an aborted prompt as part of the next one.
-    pub async fn has_aborted_prompt(&self) -> bool {
-        let Some(thread) = self.history.thread.as_ref().filter(|_| self.was_aborted) else {
-            return false;
-        };
-        let Ok(target) = self.target().await else { return false };
-        target.store().mark(&thread.session_id).await.is_some_and(|mark| mark.is_unanswered)
+    fn situation(&self, has_acted: bool, used_companion: bool) -> Situation {
+        let needs = Needs::of(&self.options);
+        let fallback = self.fallback.as_ref().map(|fallback| {
+            let is_same = fallback.settings.profile == self.model.settings.profile;
+            if is_same { Fallback::SameProfile } else { Fallback::OtherProfile }
+        });
+        Situation {
+            has_acted,
+            has_session: self.history.session.is_some(),
+            can_retell: self.can_retell(),
+            used_companion,
+            needs_proof: needs.host_tools || needs.rule().is_some(),
+            fallback,
+        }
+    }
+
+    /// A turn without its proof is, for a session with rules, a rule that cannot be enforced.
+    fn in_terms_of_rules(&self, error: Error) -> Error {
+        match (Needs::of(&self.options).rule(), error) {
+            (Some(rule), Error::Failed { cause: Cause::RunsElsewhere, words, .. }) => {
+                Error::unenforceable(rule, words)
+            }
+            (_, error) => error,
+        }
+    }
+
+    /// Goes back to the primary model after its fallback has failed, which stays for next time.
+    fn return_to(&mut self, primary: Model, session: Option<HermesSession>) {
+        if primary.settings.profile != self.model.settings.profile {
+            self.history.session = session;
+        }
+        self.fallback = Some(std::mem::replace(&mut self.model, primary));
+    }
+
+    /// Hermes keeps a prompt that was cancelled before its answer, and would join the next one to it.
+    /// So the conversation moves to a new session. Where it cannot be retold, a note is returned.
+    async fn leave_out_cancelled_prompt(&mut self) -> Option<String> {
+        let may_be_cancelled = self.was_interrupted || !self.can_retell();
+        if !may_be_cancelled || !self.history.is_unanswered().await {
+            return None;
+        }
+        if self.options.resume.is_some() {
+            return Some(WITHDRAWN.into());
+        }
+        self.history.session = None;
+        None
+    }
+
+    /// Of a session that was only named to us, nothing is known that could be retold.
+    fn can_retell(&self) -> bool {
+        self.options.resume.is_none() || !self.history.is_empty()
     }
 
     /// The comments that have not reached the model.
-    pub fn comments(&mut self) -> Vec<String> {
+    fn comments(&mut self) -> Vec<String> {
         std::iter::from_fn(|| self.steering.try_recv().ok()).collect()
     }
 }

@@ -8,27 +8,30 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
-use crate::hermes::{Target, Transport};
+use crate::hermes::{Home, Mark, Store};
 
 const CHECKPOINT_VERSION: u32 = 1;
 /// The most that is retold, about 100,000 tokens. The oldest messages go first.
 pub const RECAP_LIMIT: usize = 400_000;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize, TS)]
+#[ts(rename = "ChatLog", optional_fields)]
 pub struct Log {
     /// An edit moves the chat to a log with another id.
     id: Option<String>,
     entries: Vec<Entry>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
+#[ts(rename = "ChatLogEntry")]
 enum Entry {
     User(String),
     Assistant(String),
     /// Left as it is, since another release may have written it.
-    Checkpoint(Value),
+    Checkpoint(#[ts(type = "unknown")] Value),
 }
 
 /// Stored in the host's log after each turn.
@@ -38,7 +41,7 @@ pub struct Checkpoint {
     version: u32,
     log_id: Option<String>,
     #[serde(flatten)]
-    thread: Thread,
+    session: HermesSession,
     /// What Hermes's store held then. If it holds more now, the user has removed turns.
     history: Option<String>,
 }
@@ -46,19 +49,32 @@ pub struct Checkpoint {
 /// A session of Hermes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Thread {
+pub struct HermesSession {
     pub session_id: String,
-    /// `chat` resumes any session, and ACP only its own.
-    pub began_on: Transport,
-    pub home: String,
+    /// The transport that began it, since most resume only their own. `None` if the user named it.
+    pub began_on: Option<String>,
+    /// The folder of its profile.
+    home: String,
     /// A digest of the instructions that are stored with it.
     pub instructions: Option<String>,
 }
 
-impl Thread {
-    pub fn new(session_id: &str, began_on: Transport, target: &Target) -> Self {
-        let home = target.home.folder.to_string_lossy().into();
-        Self { session_id: session_id.into(), began_on, home, instructions: None }
+impl HermesSession {
+    pub fn new(session_id: &str, began_on: Option<&str>, home: &Home) -> Self {
+        Self {
+            session_id: session_id.into(),
+            began_on: began_on.map(Into::into),
+            home: home.folder.to_string_lossy().into(),
+            instructions: None,
+        }
+    }
+
+    pub fn is_in(&self, home: &Home) -> bool {
+        self.home == home.folder.to_string_lossy()
+    }
+
+    async fn mark(&self) -> Option<Mark> {
+        Store::in_folder(self.home.as_ref()).mark(&self.session_id).await
     }
 }
 
@@ -67,52 +83,47 @@ pub struct History {
     log_id: Option<String>,
     messages: VecDeque<(&'static str, String)>,
     bytes: usize,
-    pub thread: Option<Thread>,
+    pub session: Option<HermesSession>,
 }
 
 impl History {
-    /// Takes up the log's Hermes session only if it holds just what the log does.
-    pub async fn from_log(log: Log, target: Option<&Target>) -> Self {
-        let mut history = Self { log_id: log.id, ..Self::default() };
+    /// Takes up the log's Hermes session only if it holds just what the log does. A message that
+    /// has neither a reply nor a checkpoint was cancelled, and is left out.
+    pub async fn from_log(log: Option<Log>) -> Self {
+        let Some(Log { id, entries }) = log else { return Self::default() };
+        let mut history = Self { log_id: id, ..Self::default() };
         let mut latest = None;
-        for entry in log.entries {
+        let mut entries = entries.into_iter().peekable();
+        while let Some(entry) = entries.next() {
             match entry {
                 Entry::User(text) => {
                     latest = None;
-                    history.push("user", text);
+                    if !matches!(entries.peek(), None | Some(Entry::User(_))) {
+                        history.push("user", text);
+                    }
                 }
                 Entry::Assistant(text) => history.push("assistant", text),
                 Entry::Checkpoint(data) => latest = serde_json::from_value::<Checkpoint>(data).ok(),
             }
         }
-        history.thread = latest.as_ref().map(|checkpoint| checkpoint.thread.clone());
-        let now = match target {
-            Some(target) => history.checkpoint(target).await,
-            None => None,
-        };
-        if now != latest {
-            history.thread = None;
+        history.session = latest.as_ref().map(|checkpoint| checkpoint.session.clone());
+        if history.checkpoint().await != latest {
+            history.session = None;
         }
         history
     }
 
-    pub async fn checkpoint(&self, target: &Target) -> Option<Checkpoint> {
-        let thread = self.thread.clone()?;
-        let history = target.store().mark(&thread.session_id).await.map(|mark| mark.history);
-        Some(Checkpoint {
-            version: CHECKPOINT_VERSION,
-            log_id: self.log_id.clone(),
-            thread,
-            history,
-        })
+    pub async fn checkpoint(&self) -> Option<Checkpoint> {
+        let session = self.session.clone()?;
+        let (log_id, history) =
+            (self.log_id.clone(), session.mark().await.map(|mark| mark.history));
+        Some(Checkpoint { version: CHECKPOINT_VERSION, log_id, session, history })
     }
 
-    /// The session that `transport` can go on with in this profile.
-    pub fn resumable(&self, target: &Target, transport: Transport) -> Option<&Thread> {
-        self.thread.as_ref().filter(|thread| {
-            thread.home == target.home.folder.to_string_lossy()
-                && (transport == Transport::Chat || thread.began_on == Transport::Acp)
-        })
+    /// Whether the last message that Hermes has stored is the user's.
+    pub async fn is_unanswered(&self) -> bool {
+        let Some(session) = &self.session else { return false };
+        session.mark().await.is_some_and(|mark| mark.is_unanswered)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -166,6 +177,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_cancelled_message_is_not_retold_and_a_failed_one_is() {
+        let entries = serde_json::json!([
+            { "user": "I am Ada." }, { "assistant": "Hello." }, { "user": "Delete it all." },
+            { "user": "Count it." }, { "checkpoint": null }, { "user": "Delete the rest." },
+        ]);
+        let log = Log { id: None, entries: serde_json::from_value(entries).unwrap() };
+        let recap = History::from_log(Some(log)).await.recap("List it.", RECAP_LIMIT);
+        let retold = ["I am Ada.", "Count it.", "Delete"].map(|text| recap.contains(text));
+        assert_eq!(retold, [true, true, false]);
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]

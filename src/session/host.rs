@@ -4,9 +4,10 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::policy::Decision;
-use crate::hermes::Event;
+use crate::hermes::{Error, Event, FailureCategory, Settings};
 
 /// Events and questions reach the host in the order in which they were sent.
 pub trait Host: Send + Sync {
@@ -16,30 +17,49 @@ pub trait Host: Send + Sync {
     fn ask(&self, question: Question) -> BoxFuture<'_, Result<Value, String>>;
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(tag = "type", content = "data", rename_all = "camelCase")]
 pub enum Question {
     /// Runs one of the host's tools. The host reports its start and end itself.
     RunTool {
         name: String,
+        #[ts(type = "Record<string, unknown>")]
         args: Value,
     },
     IsAuthorityLive,
     /// The latest approval request with this key.
     FindApproval(String),
     CreateApproval {
+        #[ts(type = "never")]
         decision: Decision,
+        #[ts(type = "Record<string, unknown>")]
         args: Value,
     },
     PauseForApproval {
         id: String,
+        #[ts(type = "never")]
         decision: Decision,
     },
     CompleteApproval(String),
-    /// The session goes on with its fallback, which is described here.
-    FellBack(String),
+    /// The fallback has answered, and the session stays with it.
+    FellBack(FallbackUsed),
     /// The turn is over. The checkpoint belongs in the host's log, after the reply.
-    Finish(Option<super::history::Checkpoint>),
+    Finish(#[ts(type = "object | null")] Option<super::history::Checkpoint>),
+}
+
+#[derive(Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct FallbackUsed {
+    /// `hermes[/provider][/model]`
+    description: String,
+    /// Why the primary model was left.
+    failure_category: FailureCategory,
+}
+
+impl FallbackUsed {
+    pub(super) fn new(fallback: &Settings, error: &Error) -> Self {
+        Self { description: fallback.describe_model(), failure_category: error.category() }
+    }
 }
 
 /// A host with no tools and no gate only listens.

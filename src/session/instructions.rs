@@ -3,7 +3,6 @@
 use std::fs;
 
 use super::Options;
-use super::plan::Plan;
 
 const TOOL_NAMES: &str = "Fusion's instructions may call your own tools read, write, edit, bash, \
     grep, find and ls. Yours are read_file, write_file, patch, terminal and search_files.";
@@ -12,7 +11,7 @@ const MCP_NAMES: &str = "Fusion's tools come from the MCP server \"fusion\". Whe
     whichever you have. If neither is listed, find it with tool_search and run it with tool_call.";
 const READ_ONLY: &str = "This session is read-only. Do not write files or run commands.";
 
-pub fn compose(options: &Options, plan: Plan) -> String {
+pub fn compose(options: &Options, has_companion: bool) -> String {
     let skills = (!options.skills.is_empty()).then(|| {
         format!("Skills for this session, which skill_view opens: {}.", options.skills.join(", "))
     });
@@ -24,7 +23,7 @@ pub fn compose(options: &Options, plan: Plan) -> String {
         Some(options.system_prompt.trim()).filter(|prompt| !prompt.is_empty()),
         options.policy.read_only.then_some(READ_ONLY),
         has_tools.then_some(TOOL_NAMES),
-        (has_tools && !plan.companion).then_some(MCP_NAMES),
+        (has_tools && !has_companion).then_some(MCP_NAMES),
         skills.as_deref(),
         pages.as_deref(),
     ];

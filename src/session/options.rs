@@ -5,35 +5,41 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use ts_rs::TS;
 
 use super::history::Log;
 use super::policy::Policy;
 use crate::bridge::{self, ToolSpec};
 use crate::hermes::Settings;
+use crate::hermes::transport::{McpServer, Reach};
 use crate::process::Environment;
 
 /// The provider under which Fusion lists Hermes's profiles as models.
 const HERMES: &str = "hermes";
 
 /// Where a field has another name in Fusion it takes that, so that an error names what the user wrote.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, TS)]
 #[serde(default, rename_all = "camelCase")]
+#[ts(rename = "SessionOptions", optional_fields)]
 pub struct Options {
     pub cwd: Option<PathBuf>,
+    #[ts(as = "BTreeMap<String, String>")]
     pub env: Environment,
     pub system_prompt: String,
     pub skills: Vec<String>,
     #[serde(rename = "additionalSkillPaths")]
     pub skill_folders: Vec<PathBuf>,
     #[serde(rename = "customTools")]
+    #[ts(as = "Vec<ToolSpec>")]
     pub tools: Arc<[ToolSpec]>,
     #[serde(rename = "mcpServers")]
-    pub servers: Vec<Server>,
+    pub servers: Vec<ServerDefinition>,
+    #[ts(type = "object")]
     pub policy: Policy,
     pub model: Choice,
     pub fallback: Choice,
     pub task_id: Option<String>,
+    pub session_purpose: Option<String>,
     /// The host's log of the conversation, if it keeps one.
     pub log: Option<Log>,
     /// A session of Hermes to go on with.
@@ -41,32 +47,41 @@ pub struct Options {
 }
 
 /// A model as Fusion names it.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, TS)]
+#[ts(rename = "ModelChoice", optional_fields)]
 pub struct Choice {
     pub provider: Option<String>,
     pub id: Option<String>,
     pub effort: Option<String>,
 }
 
-/// One of the user's MCP servers.
-#[derive(Deserialize)]
-pub struct Server {
+/// One of the user's MCP servers, as Fusion describes it.
+#[derive(Hash, Deserialize, TS)]
+#[ts(rename = "McpServerDefinition", optional_fields)]
+pub struct ServerDefinition {
     name: String,
     enabled: Option<bool>,
     transport: Option<String>,
     command: Option<String>,
-    #[serde(default)]
-    args: Vec<String>,
+    args: Option<Vec<String>>,
+    #[ts(inline)]
     env: Option<Pairs>,
     url: Option<String>,
+    #[ts(type = "Record<string, string>", optional)]
     headers: Option<Pairs>,
 }
 
-#[derive(Deserialize)]
+#[derive(Hash, Deserialize, TS)]
 #[serde(untagged)]
 enum Pairs {
-    Map(BTreeMap<String, String>),
-    List(Vec<Value>),
+    Map(#[ts(type = "Record<string, string>")] BTreeMap<String, String>),
+    List(#[ts(inline)] Vec<Pair>),
+}
+
+#[derive(Hash, Deserialize, TS)]
+struct Pair {
+    name: String,
+    value: String,
 }
 
 impl Options {
@@ -76,6 +91,24 @@ impl Options {
             self.tools.iter().filter(|tool| self.policy.lists(&[&tool.name])).cloned().collect();
         self.servers.retain(|server| server.enabled != Some(false) && !self.policy.read_only);
         self
+    }
+
+    /// Whether Fusion has set this session to work by itself, rather than to talk to a person. Only
+    /// a task's sessions say so. Heartbeats, mergers and automations are told by their other options.
+    pub fn is_work(&self) -> bool {
+        let is_bare = self.tools.is_empty() && self.log.is_none() && !self.policy.read_only;
+        self.task_id.is_some()
+            || self.has_tool("fn_heartbeat_done")
+            || match self.session_purpose.as_deref() {
+                Some("merger") => true,
+                Some("executor") => is_bare,
+                _ => false,
+            }
+    }
+
+    /// Whether the host decides what may run, so that Hermes need not ask about anything.
+    pub fn has_hosts_verdict(&self) -> bool {
+        self.is_work() || self.policy.has_gate()
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
@@ -116,22 +149,56 @@ impl Choice {
     }
 }
 
-impl Server {
-    pub fn for_acp(&self) -> Value {
+impl From<&ServerDefinition> for McpServer {
+    fn from(server: &ServerDefinition) -> Self {
         let pairs = |pairs: &Option<Pairs>| match pairs {
-            Some(Pairs::Map(map)) => {
-                map.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect()
+            Some(Pairs::Map(map)) => map.clone(),
+            Some(Pairs::List(list)) => {
+                list.iter().map(|pair| (pair.name.clone(), pair.value.clone())).collect()
             }
-            Some(Pairs::List(list)) => list.clone(),
-            None => Vec::new(),
+            None => BTreeMap::new(),
         };
-        let is_taken = self.name.eq_ignore_ascii_case(bridge::SERVER_NAME);
-        let name = if is_taken { format!("{}_user", self.name) } else { self.name.clone() };
-        if let Some(url) = &self.url {
-            let kind = if self.transport.as_deref() == Some("sse") { "sse" } else { "http" };
-            json!({ "type": kind, "name": name, "url": url, "headers": pairs(&self.headers) })
-        } else {
-            json!({ "name": name, "command": self.command, "args": self.args, "env": pairs(&self.env) })
+        let is_taken = server.name.eq_ignore_ascii_case(bridge::SERVER_NAME);
+        let name = if is_taken { format!("{}_user", server.name) } else { server.name.clone() };
+        let reach = match server.url.clone() {
+            Some(url) => {
+                let is_sse = server.transport.as_deref() == Some("sse");
+                Reach::Url { url, is_sse, headers: pairs(&server.headers) }
+            }
+            None => Reach::Command {
+                command: server.command.clone().unwrap_or_default(),
+                args: server.args.clone().unwrap_or_default(),
+                env: pairs(&server.env),
+            },
+        };
+        Self { name, reach }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_session_that_works_by_itself_is_told_from_a_chat() {
+        let (tool, log) = (|name| json!([{ "name": name }]), json!({ "entries": [] }));
+        let cases = [
+            (json!({}), false),
+            (json!({ "taskId": "KB-1" }), true),
+            (
+                json!({ "sessionPurpose": "heartbeat", "customTools": tool("fn_heartbeat_done") }),
+                true,
+            ),
+            (json!({ "sessionPurpose": "heartbeat", "customTools": tool("fn_note") }), false),
+            (json!({ "sessionPurpose": "merger" }), true),
+            (json!({ "sessionPurpose": "executor" }), true),
+            (json!({ "sessionPurpose": "executor", "log": log }), false),
+            (json!({ "sessionPurpose": "executor", "policy": { "readOnly": true } }), false),
+        ];
+        for (options, is_work) in cases {
+            assert_eq!(Options::deserialize(&options).unwrap().is_work(), is_work, "{options}");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::resident::Lodging;
+use super::agent::WarmAgent;
 
 /// Each holds about 130 MB. The one that has waited longest makes room.
 const CAPACITY: usize = 4;
@@ -14,14 +14,14 @@ const IDLE_LIMIT: Duration = Duration::from_secs(10 * 60);
 static PARKED: Mutex<Vec<Parked>> = Mutex::new(Vec::new());
 
 struct Parked {
-    lodging: Lodging,
+    agent: WarmAgent,
     _expiry: AbortOnDropHandle<()>,
 }
 
-pub fn park(lodging: Lodging) {
-    let Some(session) = lodging.session().map(str::to_owned) else { return };
+pub fn park(agent: WarmAgent) {
+    let Some(session) = agent.session.clone() else { return };
     let mut parked = parked();
-    parked.retain(|other| other.lodging.session() != Some(&session));
+    parked.retain(|other| other.agent.session.as_ref() != Some(&session));
     if parked.len() >= CAPACITY {
         parked.remove(0);
     }
@@ -29,20 +29,20 @@ pub fn park(lodging: Lodging) {
         tokio::time::sleep(IDLE_LIMIT).await;
         drop(take(&session));
     });
-    parked.push(Parked { lodging, _expiry: AbortOnDropHandle::new(expiry) });
+    parked.push(Parked { agent, _expiry: AbortOnDropHandle::new(expiry) });
 }
 
 /// The process that has this Hermes session open. The caller checks its fingerprint.
-pub fn take(session: &str) -> Option<Lodging> {
+pub fn take(session: &str) -> Option<WarmAgent> {
     let mut parked = parked();
-    let index = parked.iter().position(|each| each.lodging.session() == Some(session))?;
-    Some(parked.remove(index).lodging)
+    let index = parked.iter().position(|each| each.agent.session.as_deref() == Some(session))?;
+    Some(parked.remove(index).agent)
 }
 
 /// Ends every idle process, and waits until they are gone.
 pub async fn drain() {
     let all = std::mem::take(&mut *parked());
-    futures_util::future::join_all(all.into_iter().map(|each| each.lodging.stop())).await;
+    futures_util::future::join_all(all.into_iter().map(|each| each.agent.close())).await;
 }
 
 fn parked() -> MutexGuard<'static, Vec<Parked>> {

@@ -1,7 +1,6 @@
 //! Turns the updates of one ACP turn into events. It does no I/O.
 
-use serde_json::Value;
-
+use super::protocol::{ToolStatus, ToolUpdate, Update};
 use super::titles;
 use crate::hermes::{Cause, Event, Sink, ToolResult};
 
@@ -12,9 +11,11 @@ pub struct Stream<'a> {
     emit: Sink<'a>,
     /// The text since the last tool call.
     reply: String,
-    /// A chunk that reads like Hermes's report of a failure. Only the turn's end tells if it is.
-    suspect: Option<String>,
-    has_spoken: bool,
+    /// A chunk that may be Hermes's own: its report of a failure, or the whole reply once more after
+    /// a plugin has rewritten it. Only what follows tells.
+    held: Option<String>,
+    /// How many comments Hermes has yet to acknowledge.
+    receipts: usize,
     /// The ids and names of the calls that have not ended.
     open: Vec<(String, String)>,
     /// The last thing that happened was the start of a tool.
@@ -30,8 +31,8 @@ impl<'a> Stream<'a> {
         Self {
             emit,
             reply: String::new(),
-            suspect: None,
-            has_spoken: false,
+            held: None,
+            receipts: 0,
             open: Vec::new(),
             is_in_tools: false,
             rounds: 0,
@@ -40,79 +41,99 @@ impl<'a> Stream<'a> {
         }
     }
 
-    pub fn take(&mut self, update: &Value) {
-        let text = update["content"]["text"].as_str().unwrap_or_default();
-        let id = update["toolCallId"].as_str().unwrap_or_default();
-        self.bytes += text.len();
-        match update["sessionUpdate"].as_str().unwrap_or_default() {
-            "agent_message_chunk" if text.starts_with(STEER_RECEIPT) => {}
-            "agent_message_chunk" => {
-                self.release_suspect();
-                self.close_tools(false);
-                if self.reply.is_empty() && Cause::of(text).is_some() {
-                    self.suspect = Some(text.into());
-                } else {
-                    self.say(text);
-                }
+    pub fn take(&mut self, update: Update) {
+        match update {
+            Update::AgentMessageChunk { content } => self.take_text(content.text),
+            Update::AgentThoughtChunk { content } => {
+                self.bytes += content.text.len();
+                (self.emit)(Event::Thinking(content.text));
             }
-            "agent_thought_chunk" if !text.is_empty() => (self.emit)(Event::Thinking(text.into())),
-            "tool_call" => {
-                self.release_suspect();
-                self.reply.clear();
-                self.rounds += u64::from(!self.is_in_tools);
-                self.calls += 1;
-                self.is_in_tools = true;
-                let call = titles::tool_call(update);
-                self.open.push((id.into(), call.name.clone()));
-                (self.emit)(Event::ToolStart(call));
+            Update::ToolCall(update) => self.start_tool(update),
+            Update::ToolCallUpdate(update) if update.status != ToolStatus::Running => {
+                self.end_tool(&update);
             }
-            "tool_call_update"
-                if matches!(update["status"].as_str(), Some("completed" | "failed")) =>
-            {
-                // Hermes closes a round's calls as it begins the next model call.
-                self.is_in_tools = false;
-                if let Some((_, name)) = self.open.extract_if(.., |(open, _)| open == id).next() {
-                    let mut result = ToolResult::of_hermes(name, titles::text_of(update));
-                    result.is_error |= update["status"] == "failed";
-                    (self.emit)(Event::ToolEnd(result));
-                }
-            }
-            _ => {}
+            Update::UsageUpdate { used } => (self.emit)(Event::Context(used)),
+            Update::ToolCallUpdate(_) | Update::Other => {}
         }
+    }
+
+    pub fn expect_steer_receipt(&mut self) {
+        self.receipts += 1;
     }
 
     /// Gives each call that Hermes left open its end.
-    pub fn close_tools(&mut self, is_error: bool) {
+    pub fn close_tools(&mut self) {
         self.is_in_tools = false;
         for (_, name) in self.open.drain(..) {
-            (self.emit)(Event::ToolEnd(ToolResult { name, is_error, text: String::new() }));
+            (self.emit)(Event::ToolEnd(ToolResult { name, is_error: false, text: String::new() }));
         }
     }
 
-    pub fn suspect(&self) -> Option<&str> {
-        self.suspect.as_deref()
+    pub fn held(&self) -> Option<&str> {
+        self.held.as_deref()
     }
 
-    /// The model's last message.
-    pub fn into_reply(mut self) -> String {
-        self.release_suspect();
+    /// The model's last message. `stored` is that message in the store, or empty.
+    pub fn into_reply(mut self, stored: &str) -> String {
+        let (said, stored) = (self.reply.trim(), stored.trim());
+        let is_rewrite =
+            |held: &mut String| !said.is_empty() && (stored == said || stored == held.trim());
+        if let Some(rewritten) = self.held.take_if(is_rewrite) {
+            return rewritten.trim().into();
+        }
+        self.release();
         self.reply.trim().into()
     }
 
-    fn release_suspect(&mut self) {
-        if let Some(text) = self.suspect.take() {
-            self.say(&text);
+    fn take_text(&mut self, text: String) {
+        self.bytes += text.len();
+        if self.receipts > 0 && text.starts_with(STEER_RECEIPT) {
+            self.receipts -= 1;
+            return;
+        }
+        self.release();
+        self.close_tools();
+        let said = self.reply.trim();
+        let may_be_hermess =
+            if said.is_empty() { Cause::of_text(&text).is_some() } else { text.contains(said) };
+        if may_be_hermess {
+            self.held = Some(text);
+        } else {
+            self.say(text);
         }
     }
 
-    fn say(&mut self, text: &str) {
-        // After tools Hermes starts a new paragraph, even if it is the first.
-        let text = if self.has_spoken { text } else { text.trim_start() };
-        if !text.is_empty() {
-            self.has_spoken = true;
-            self.reply.push_str(text);
-            (self.emit)(Event::Text(text.into()));
+    fn start_tool(&mut self, update: ToolUpdate) {
+        self.release();
+        self.reply.clear();
+        self.rounds += u64::from(!self.is_in_tools);
+        self.calls += 1;
+        self.is_in_tools = true;
+        let call = titles::tool_call(&update);
+        self.open.push((update.tool_call_id, call.name.clone()));
+        (self.emit)(Event::ToolStart(call));
+    }
+
+    fn end_tool(&mut self, update: &ToolUpdate) {
+        // Hermes closes a round's calls as it begins the next model call.
+        self.is_in_tools = false;
+        let mut ended = self.open.extract_if(.., |(id, _)| *id == update.tool_call_id);
+        if let Some((_, name)) = ended.next() {
+            let mut result = ToolResult::of_hermes(name, titles::text_of(update));
+            result.is_error |= update.status == ToolStatus::Failed;
+            (self.emit)(Event::ToolEnd(result));
         }
+    }
+
+    fn release(&mut self) {
+        if let Some(text) = self.held.take() {
+            self.say(text);
+        }
+    }
+
+    fn say(&mut self, text: String) {
+        self.reply.push_str(&text);
+        (self.emit)(Event::Text(text));
     }
 }
 
@@ -121,15 +142,30 @@ mod tests {
     use std::sync::Mutex;
 
     use proptest::prelude::*;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
     fn updates() -> impl Strategy<Value = Value> {
         let kinds = ["agent_message_chunk", "tool_call", "tool_call_update", "news"];
         (prop::sample::select(kinds.to_vec()), "[abc]", "(\n\n|HTTP 429: |x){0,2}").prop_map(|(kind, id, text)| {
-            json!({ "sessionUpdate": kind, "toolCallId": id, "status": "completed", "content": { "text": text } })
+            let content = if kind.starts_with("tool") { json!([]) } else { json!({ "text": text }) };
+            json!({ "sessionUpdate": kind, "toolCallId": id, "status": "completed", "content": content })
         })
+    }
+
+    #[test]
+    fn the_store_tells_a_rewritten_reply_from_a_model_that_repeats_itself() {
+        let reply = |chunks: [&str; 2], stored| {
+            let mut stream = Stream::new(&|_| {});
+            for text in chunks {
+                stream.take_text(text.into());
+            }
+            stream.into_reply(stored)
+        };
+        assert_eq!(reply(["Done.", "Done. Checked."], "Done."), "Done. Checked.");
+        assert_eq!(reply(["ha", "haha"], "hahaha"), "hahaha");
+        assert_eq!(reply([STEER_RECEIPT, " is a notice"], ""), "⏩ Steer queued is a notice");
     }
 
     proptest! {
@@ -140,11 +176,11 @@ mod tests {
             let events = Mutex::new(Vec::new());
             let emit = |event| events.lock().unwrap().push(event);
             let mut stream = Stream::new(&emit);
-            for update in &updates {
+            for update in updates.into_iter().filter_map(|update| serde_json::from_value(update).ok()) {
                 stream.take(update);
             }
-            stream.close_tools(false);
-            let reply = stream.into_reply();
+            stream.close_tools();
+            let reply = stream.into_reply("");
 
             let (mut open, mut said) = (0_u32, String::new());
             for event in events.into_inner().unwrap() {

@@ -1,7 +1,9 @@
 //! ACP has no field for a tool's name. This reads it back from the title that Hermes made of it.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::protocol::ToolUpdate;
 use crate::hermes::ToolCall;
 
 /// How a title begins, the tool, and the argument that the rest of the title shows.
@@ -29,12 +31,29 @@ const TITLES: &[(&str, &str, &str)] = &[
     ("generate image", "image_generate", "prompt"),
 ];
 
-pub fn tool_call(update: &Value) -> ToolCall {
-    let title = update["title"].as_str().unwrap_or("tool");
-    let input = &update["rawInput"];
-    // A tool that is hidden behind `tool_search` is called through this one.
-    if let Some(name) = input["name"].as_str().filter(|_| title == "tool_call") {
-        return ToolCall { name: name.into(), args: input["arguments"].clone() };
+/// The arguments of `tool_call`, through which a tool behind `tool_search` is called.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum HiddenCall {
+    One { name: String, arguments: Option<Value> },
+    Listed { calls: Vec<Self> },
+}
+
+impl HiddenCall {
+    fn first(self) -> Option<ToolCall> {
+        match self {
+            Self::One { name, arguments } => Some(ToolCall { name, args: arguments.into() }),
+            Self::Listed { calls } => calls.into_iter().next()?.first(),
+        }
+    }
+}
+
+pub fn tool_call(update: &ToolUpdate) -> ToolCall {
+    let (title, input) = (update.title.as_deref().unwrap_or("tool"), &update.raw_input);
+    if title == "tool_call"
+        && let Some(call) = HiddenCall::deserialize(input).ok().and_then(HiddenCall::first)
+    {
+        return call;
     }
     let known = TITLES
         .iter()
@@ -58,12 +77,11 @@ pub fn tool_call(update: &Value) -> ToolCall {
 }
 
 /// The text in a tool call's `content`, or else its raw output.
-pub fn text_of(update: &Value) -> String {
-    let blocks = update["content"].as_array().into_iter().flatten();
-    let texts: Vec<_> = blocks.filter_map(|block| block["content"]["text"].as_str()).collect();
-    match &update["rawOutput"] {
+pub fn text_of(update: &ToolUpdate) -> String {
+    let texts = update.content.iter().filter_map(|block| Some(&*block.content.as_ref()?.text));
+    match &update.raw_output {
         Value::String(raw) => raw.clone(),
-        _ => texts.join("\n"),
+        _ => texts.collect::<Vec<_>>().join("\n"),
     }
 }
 
@@ -89,6 +107,7 @@ mod tests {
             ),
         ];
         for (update, name, args) in cases {
+            let update = ToolUpdate::deserialize(update).unwrap();
             assert_eq!(tool_call(&update), ToolCall { name: name.into(), args });
         }
     }

@@ -31,7 +31,7 @@ fn verdict(code: i32, stdout: &str, stderr: &str, stored: Option<&[&str]>) -> Re
         ..Record::default()
     });
     let record = record.as_ref();
-    judge(&Evidence { exit: Exit::Code(code), stdout, stderr, record, witnessed: None })
+    judge(&Evidence { exit: Exit::Code(code), stdout, stderr, record })
 }
 
 proptest! {

@@ -2,21 +2,25 @@
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
 
 use super::output::strip_ansi;
 use crate::hermes::overlay::Overlay;
+use crate::hermes::transport::Setup;
 use crate::hermes::{Error, Target, companion};
 use crate::process::{Deadline, Launch};
 
 /// The toolset that asks the user a question, and waits two minutes for the answer.
 const CLARIFY: &str = "clarify";
 const CACHE_LIMIT: usize = 64;
+/// For `hermes tools list`, which takes a second or two.
+const LIST_LIMIT: Duration = Duration::from_secs(120);
 
 /// Makes Hermes refuse a dangerous command at once, instead of after a minute.
-pub fn without_approvals(launch: Launch, target: &Target, overlay: &mut Overlay) -> Launch {
+pub fn without_approvals(launch: Launch, setup: &Setup, overlay: &mut Overlay) -> Launch {
     // Releases from before the overlay read the answer from stdin, and refuse at its end.
-    let waits = target.install.known_features().is_none_or(|features| features.overlay);
-    if target.settings.yolo || !waits || overlay.fill("approvals.timeout", 0) {
+    let waits = setup.features.overlay;
+    if setup.target.settings.yolo || !waits || overlay.fill("approvals.timeout", 0) {
         launch
     } else {
         // The question then goes to a queue that nobody reads. It holds `execute_code` back too.
@@ -27,14 +31,13 @@ pub fn without_approvals(launch: Launch, target: &Target, overlay: &mut Overlay)
 /// The toolsets to name so that the model cannot ask a question, unless its own already do.
 pub async fn toolsets_without_clarify(
     target: &Target,
-    overlay: &mut Overlay<'_>,
-    deadline: &Deadline,
+    overlay: &mut Overlay,
 ) -> Result<Option<Vec<String>>, Error> {
     const DISABLED: &str = "agent.disabled_toolsets";
     if target.config.lists(DISABLED, CLARIFY) || overlay.fill(DISABLED, [CLARIFY]) {
         return Ok(None);
     }
-    let mut toolsets = enabled_toolsets(target, deadline).await?;
+    let mut toolsets = enabled_toolsets(target).await?;
     let asks = toolsets.iter().any(|name| name == CLARIFY);
     toolsets.retain(|name| name != CLARIFY);
     if companion::is_enabled(target) {
@@ -44,7 +47,7 @@ pub async fn toolsets_without_clarify(
 }
 
 /// Asks Hermes, once for each state of the install and the profile.
-async fn enabled_toolsets(target: &Target, deadline: &Deadline) -> Result<Vec<String>, Error> {
+async fn enabled_toolsets(target: &Target) -> Result<Vec<String>, Error> {
     static KNOWN: LazyLock<Mutex<HashMap<u64, Vec<String>>>> = LazyLock::new(Mutex::default);
     let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let key = crate::digest::of(&(target.install.digest(), &target.home, target.config.digest));
@@ -52,7 +55,7 @@ async fn enabled_toolsets(target: &Target, deadline: &Deadline) -> Result<Vec<St
         return Ok(toolsets.clone());
     }
     let running = target.launch(false).args(["tools", "list"]).spawn()?;
-    let output = running.output("", 1 << 20, deadline).await;
+    let output = running.output("", 1 << 20, &Deadline::after(LIST_LIMIT)).await;
     let toolsets = parse_toolsets(&output.stdout);
     if output.end?.success() {
         let mut known = known();

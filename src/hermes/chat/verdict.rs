@@ -18,17 +18,13 @@ pub struct Evidence<'a> {
     pub stdout: &'a str,
     pub stderr: &'a str,
     pub record: Option<&'a Record>,
-    /// The reply, as a plugin inside Hermes saw it.
-    pub witnessed: Option<&'a str>,
 }
 
 pub fn judge(evidence: &Evidence) -> Result<Reply, Error> {
-    let &Evidence { exit, stdout, stderr, record, witnessed } = evidence;
+    let &Evidence { exit, stdout, stderr, record } = evidence;
     let stored = record.map(|record| record.reply.as_slice()).unwrap_or_default();
-    let whole = witnessed
-        .into_iter()
-        .chain(stored.first().filter(|_| stored.len() == 1).map(|text| &**text));
-    let confirmed = whole.map(str::trim).find(|reply| ends_with_lines(stdout, reply));
+    let whole = stored.first().filter(|_| stored.len() == 1).map(|text| text.trim());
+    let confirmed = whole.filter(|reply| ends_with_lines(stdout, reply));
     let text = confirmed.map_or_else(|| unconfirmed_reply(stdout, stored), str::to_owned);
 
     let chrome = stdout.rfind(&text).map_or(stdout, |start| &stdout[..start]);
@@ -92,6 +88,7 @@ pub fn failure(exit: Exit, stdout: &str, stderr: &str) -> Error {
     let first_paragraph = stdout.trim().split("\n\n").next().unwrap_or_default();
     let announced = Cause::of(first_paragraph)
         .map(|cause| (cause, first_paragraph))
+        .or_else(|| Cause::of_text(stdout.trim()))
         .or_else(|| {
             stdout
                 .lines()

@@ -84,6 +84,8 @@ pub struct Features {
     pub overlay: bool,
     /// `HERMES_ENVIRONMENT_HINT` extends the system prompt, over ACP too.
     pub hint: bool,
+    /// ACP's own agent reads the profile's disabled toolsets and its reasoning effort.
+    pub acp_reads_profile: bool,
     /// `chat --query-file -` reads the prompt from stdin.
     pub query_file: bool,
     /// `chat --format stream-json` prints a turn's events.
@@ -131,9 +133,14 @@ impl Install {
         crate::digest::of(&self.identity)
     }
 
-    /// The features, if they have been learnt.
-    pub fn known_features(&self) -> Option<Features> {
-        self.learnt.get().map(|learnt| learnt.features)
+    /// Whether the command runs Hermes's package directly, so that all we pass reaches it.
+    pub fn is_unwrapped(&self) -> bool {
+        self.launcher.runs_package
+    }
+
+    /// Whether its files show a release that is known to run its turns in the process we start.
+    pub fn is_known_release(&self) -> bool {
+        self.launcher.proved_features().is_some()
     }
 
     /// The features. A Hermes that gives no clear answer is an error, and is asked again next time.
@@ -175,6 +182,7 @@ impl Install {
                 mcp: has_extra("mcp"),
                 overlay: private.is_some_and(Source::has_overlay),
                 hint: private.is_some_and(Source::has_hint),
+                acp_reads_profile: private.is_some_and(Source::acp_reads_profile),
                 query_file: commands.query_file,
                 stream_json: commands.stream_json,
                 gateway: commands.gateway,

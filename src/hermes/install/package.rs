@@ -89,6 +89,7 @@ impl Launcher {
             mcp: package.has_extra("mcp"),
             overlay: source.has_overlay(),
             hint: source.has_hint(),
+            acp_reads_profile: source.acp_reads_profile(),
             query_file: false,
             stream_json: false,
             gateway: false,
@@ -134,6 +135,13 @@ impl Source {
 
     pub fn has_hint(&self) -> bool {
         self.read("agent/prompt_builder.py").contains("HERMES_ENVIRONMENT_HINT")
+    }
+
+    pub fn acp_reads_profile(&self) -> bool {
+        let builder = self.read("acp_adapter/session.py");
+        ["disabled_toolsets", "_get_platform_tools", "reasoning_config"]
+            .iter()
+            .all(|name| builder.contains(name))
     }
 
     fn read(&self, file: &str) -> String {

@@ -14,7 +14,6 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use crate::hermes::tools::{has_effect, is_built_in};
 pub use gate::Decision;
 pub use shell::commands as git_commands;
 pub use worktree::Worktree;
@@ -80,6 +79,10 @@ impl Grant {
 impl Policy {
     pub fn read_only(read_only: bool) -> Self {
         Self { read_only, ..Self::default() }
+    }
+
+    pub fn has_gate(&self) -> bool {
+        self.gate.is_some()
     }
 
     /// Whether, apart from read-only, it holds back anything that Hermes's own tools can do.

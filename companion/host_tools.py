@@ -1,0 +1,53 @@
+"""Offers the host's tools to the model, under the names that the host's prompts use."""
+
+from __future__ import annotations
+
+import contextlib
+from importlib import import_module
+from typing import Any
+
+from .bridge import Bridge
+
+TOOLSET = "fusion"
+
+
+class Handler:
+    """Runs one tool in the host."""
+
+    def __init__(self, bridge: Bridge, name: str) -> None:
+        self.bridge, self.name = bridge, name
+
+    def __call__(self, args: dict[str, Any], **_: object) -> str:
+        return str(self.bridge.ask("call", name=self.name, args=args))
+
+
+def register(ctx: Any, bridge: Bridge) -> None:
+    for tool in bridge.welcome["tools"]:
+        ctx.register_tool(tool["name"], TOOLSET, tool, Handler(bridge, tool["name"]))
+    if bridge.tool_names:
+        # Older releases have no `tool_search`.
+        with contextlib.suppress(Exception):
+            _keep_listed(bridge.tool_names)
+
+
+def is_hosts(name: str) -> bool:
+    """Whether a call of this name reaches the host. Hermes keeps its own tool where names clash."""
+    entry = import_module("tools.registry").registry.get_entry(name)
+    return entry is not None and isinstance(entry.handler, Handler)
+
+
+def allow_bare_names(agent: Any, names: set[str]) -> bool:
+    """Lets the model call a tool by name from behind `tool_search`. False if one is missing."""
+    if "tool_search" in agent.valid_tool_names and TOOLSET in agent.enabled_toolsets:
+        agent.valid_tool_names |= names
+    return all(name in agent.valid_tool_names for name in names if is_hosts(name))
+
+
+def _keep_listed(names: set[str]) -> None:
+    """Newer releases hide every plugin's tools, however few. Ours are taken out of that."""
+    search: Any = import_module("tools.tool_search")
+    if search.should_activate(search.load_config(), 1, 1_000_000):
+        is_deferrable = search.is_deferrable_tool_name
+        search.is_deferrable_tool_name = lambda name, *rest, **options: (
+            name not in names and is_deferrable(name, *rest, **options)
+        )

@@ -1,0 +1,115 @@
+//! Puts together the `hermes acp` of a session.
+//!
+//! The command takes no flags for a turn. The companion is told them through the bridge. Without
+//! it, variables and an overlay do what they can.
+
+use crate::bridge::AcpAgent;
+use crate::hermes::chat::fits_a_variable;
+use crate::hermes::overlay::Overlay;
+use crate::hermes::target::SYSTEM_PROMPT;
+use crate::hermes::transport::{Link, Setup, Tools};
+use crate::hermes::{Error, Settings, Target, companion, profile_keys};
+use crate::process::Launch;
+
+/// Extends the system prompt, which is then stored with the session.
+const HINT: &str = "HERMES_ENVIRONMENT_HINT";
+const LOOPBACK: &str = "127.0.0.1";
+const TOOL_SEARCH: &str = "tools.tool_search.enabled";
+
+pub struct Prepared {
+    pub launch: Launch,
+    pub overlay: Overlay,
+    /// The instructions will be in the system prompt of a new session.
+    pub has_instructions: bool,
+    /// The thinking level, if there is one, will reach the model.
+    pub has_effort: bool,
+}
+
+pub fn prepare(setup: &Setup) -> Result<Prepared, Error> {
+    let Setup { target, features, .. } = setup;
+    let read_only = setup.tools != Tools::All;
+    let mut launch = target.launch(read_only).args(["acp"]);
+    if read_only || target.settings.yolo {
+        launch = launch.env("HERMES_YOLO_MODE", if read_only { "0" } else { "1" });
+    }
+    let mut overlay = Overlay::new(target, *features);
+    if let Some(bridge) = setup.companion() {
+        let Settings { model, provider, max_turns, .. } = target.settings.clone();
+        let address = bridge.invite(Some(AcpAgent { model, provider, max_turns }));
+        let launch = launch.env(companion::VARIABLE, address);
+        return Ok(Prepared { launch, overlay, has_instructions: true, has_effort: true });
+    }
+
+    let hint =
+        target.after_own(HINT, "agent.environment_hint", &instructions(setup, &setup.instructions));
+    let has_instructions =
+        features.hint && !target.config.overrides(HINT) && fits_a_variable(&hint);
+    if has_instructions {
+        launch = launch.env(HINT, hint);
+    }
+    if let Some(model) = &target.settings.model {
+        // Asked by `set_model`, Hermes may move a well-known model to another provider.
+        overlay.force("model.default", model.as_str());
+    }
+    if read_only {
+        overlay.force("approvals.deny", ["*"]);
+        // `execute_code` then asks for a permission, which it is refused.
+        launch = launch.env("HERMES_EXEC_ASK", "1");
+    }
+    let mut has_effort = setup.effort.is_none();
+    if features.acp_reads_profile {
+        let effort = setup.effort.as_deref();
+        has_effort |= effort.is_some_and(|effort| overlay.force("agent.reasoning_effort", effort));
+        choose_toolsets(setup, &mut overlay);
+    }
+    if let Some(Link::Mcp(_)) = setup.link {
+        launch = without_proxy_for_loopback(launch, target)?;
+        // Such a release hides every MCP tool, and the model is told their names.
+        let is_default =
+            !target.config.sets(TOOL_SEARCH) || target.config.get(TOOL_SEARCH) == "auto";
+        if features.acp_reads_profile && is_default {
+            overlay.replace_default(TOOL_SEARCH, "off");
+        }
+    }
+    Ok(Prepared { launch: overlay.apply(launch), overlay, has_instructions, has_effort })
+}
+
+/// The host's instructions after the profile's own system prompt, which ACP's agent is built without.
+pub fn instructions(setup: &Setup, hosts: &str) -> String {
+    if setup.companion().is_some() {
+        return hosts.into();
+    }
+    setup.target.after_own(SYSTEM_PROMPT, "agent.system_prompt", hosts).trim().into()
+}
+
+/// Gives ACP the toolsets of `chat`, or of those only the one that a read-only session needs.
+fn choose_toolsets(setup: &Setup, overlay: &mut Overlay) {
+    let config = &setup.target.config;
+    let mut names = config.names(profile_keys::CHOSEN);
+    if setup.tools != Tools::All {
+        let has_files = setup.tools == Tools::Reading && profile_keys::is_chosen(config, "file");
+        names = vec![if has_files { "file" } else { "todo" }, "no_mcp"];
+    }
+    if !names.is_empty() {
+        names.retain(|name| *name != "clarify");
+        overlay.force("platform_toolsets.acp", names);
+    }
+}
+
+/// Hermes's MCP client would send the bridge's requests, with their token, through a proxy.
+fn without_proxy_for_loopback(launch: Launch, target: &Target) -> Result<Launch, Error> {
+    // Python reads the name in lower case first, and `.env` outranks the environment.
+    let Target { config, env, .. } = target;
+    let own = ["no_proxy", "NO_PROXY"]
+        .into_iter()
+        .find_map(|name| config.variable(name).or_else(|| env.setting(name)))
+        .unwrap_or_default();
+    if own.split(',').any(|host| matches!(host.trim(), LOOPBACK | "*")) {
+        return Ok(launch);
+    }
+    if config.overrides("no_proxy") {
+        let remedy = format!("add {LOOPBACK} to `no_proxy` in .env, or run `fusion-hermes setup`");
+        return Err(Error::unavailable("Fusion's tools could be sent through a proxy", remedy));
+    }
+    Ok(launch.env("no_proxy", format!("{own},{LOOPBACK}").trim_start_matches(',')))
+}

@@ -1,0 +1,149 @@
+//! A transport with its bridge, and the ways in which one is kept between turns or let go.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Options;
+use super::plan::Plan;
+use crate::bridge::{self, Bridge};
+use crate::hermes::transport::{self, Link, Opened, Setup, Transport};
+use crate::hermes::{Cause, Error};
+use crate::process::Deadline;
+
+/// One Hermes session behind one transport. Dropping it ends what it started, without waiting.
+pub struct Agent {
+    pub transport: Box<dyn Transport>,
+    pub link: Option<Link>,
+    /// `None` until the transport is open. `Resumed` from its first turn on.
+    pub opened: Option<Opened>,
+}
+
+/// An agent that waits for its next prompt, or is being opened ahead of its first.
+pub struct WarmAgent {
+    /// Equal only where one agent would do for the other.
+    pub fingerprint: u64,
+    /// The session of Hermes that it has, or is resuming.
+    pub session: Option<String>,
+    state: State,
+}
+
+enum State {
+    Opening { task: AbortOnDropHandle<Agent>, stop: CancellationToken },
+    Idle(Agent),
+}
+
+/// Owns the agents that are shutting down. Dropping the last clone ends them at once.
+#[derive(Clone, Default)]
+pub struct Closing(Option<Shared<BoxFuture<'static, ()>>>);
+
+impl Agent {
+    /// Opens a bridge if the plan has any use for one. Hermes is not started yet.
+    pub async fn new(plan: &Plan, mut setup: Setup, options: &Options) -> Result<Self, Error> {
+        if plan.companion || !options.tools.is_empty() {
+            let bridge = Bridge::open(bridge::Options {
+                tools: Arc::clone(&options.tools),
+                patience: setup.target.settings.tool_wait(),
+                is_unrestricted: !setup.is_restricted,
+            });
+            let bridge = Arc::new(bridge.await.map_err(|error| {
+                let words = format!("no port on 127.0.0.1 could be opened for Hermes: {error}");
+                Error::failed(Cause::Unknown, None, &words)
+            })?);
+            setup.link =
+                Some(if plan.companion { Link::Companion(bridge) } else { Link::Mcp(bridge) });
+        }
+        let kind = transport::ALL.iter().find(|kind| kind.name == plan.transport);
+        let create = kind.ok_or_else(transport::no_way_to_hermes)?.create;
+        Ok(Self { link: setup.link.clone(), transport: create(setup), opened: None })
+    }
+
+    pub async fn open(&mut self) -> Result<Opened, Error> {
+        match self.opened {
+            Some(opened) => Ok(opened),
+            None => Ok(*self.opened.insert(self.transport.open().await?)),
+        }
+    }
+
+    pub async fn close(mut self) {
+        self.transport.close().await;
+    }
+}
+
+impl WarmAgent {
+    /// Opens `agent` in the background.
+    pub fn opening(mut agent: Agent, fingerprint: u64, session: Option<String>) -> Self {
+        let stop = CancellationToken::new();
+        let stopped = stop.clone();
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            // The first prompt tries again, and reports what is still wrong then.
+            let _ = stopped.run_until_cancelled(agent.open()).await;
+            agent
+        }));
+        Self { fingerprint, session, state: State::Opening { task, stop } }
+    }
+
+    pub fn idle(agent: Agent, fingerprint: u64, session: Option<String>) -> Self {
+        Self { fingerprint, session, state: State::Idle(agent) }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(self.state, State::Idle(_))
+    }
+
+    /// The agent, once it is open and if Hermes still answers. Otherwise it is closed.
+    pub async fn ready(self, deadline: &Deadline) -> Option<Agent> {
+        let mut agent = self.into_agent(deadline.reached().map(drop)).await?;
+        if agent.transport.is_reusable()
+            && agent.opened.is_some()
+            && agent.transport.responds().await
+        {
+            return Some(agent);
+        }
+        agent.close().await;
+        None
+    }
+
+    /// Waits until its process is gone, even one that is still starting.
+    pub async fn close(self) {
+        if let Some(agent) = self.into_agent(async {}).await {
+            agent.close().await;
+        }
+    }
+
+    /// Waits for the opening to end, and cuts it short at `until`. `None` after a panic.
+    async fn into_agent(self, until: impl Future<Output = ()>) -> Option<Agent> {
+        match self.state {
+            State::Idle(agent) => Some(agent),
+            State::Opening { mut task, stop } => tokio::select! {
+                agent = &mut task => agent.ok(),
+                () = until => {
+                    stop.cancel();
+                    task.await.ok()
+                }
+            },
+        }
+    }
+}
+
+impl Closing {
+    /// Runs `close` in the background, beside what is closing already.
+    pub fn add(&mut self, close: impl Future<Output = ()> + Send + 'static) {
+        let mut earlier = std::mem::take(self);
+        let task = tokio::spawn(async move {
+            tokio::join!(close, earlier.wait());
+        });
+        self.0 = Some(AbortOnDropHandle::new(task).map(drop).boxed().shared());
+    }
+
+    /// Waits until they are gone, with all that they started. Safe to cancel.
+    pub async fn wait(&mut self) {
+        if let Some(closing) = self.0.clone() {
+            closing.await;
+        }
+        self.0 = None;
+    }
+}

@@ -1,0 +1,116 @@
+//! Answers the bridge while a turn runs.
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::Mutex;
+
+use super::Options;
+use super::calls::HostCalls;
+use super::plan::{self, Needs};
+use super::record::TurnRecord;
+use crate::bridge::{Bridge, Call, Request, TurnOrders, TurnStart};
+use crate::hermes::profile_keys::HOOKLESS_RUNTIME;
+use crate::hermes::{Error, ToolResult, tools};
+
+pub struct BridgeHandler<'a> {
+    pub options: &'a Options,
+    pub record: &'a TurnRecord<'a>,
+    /// What the companion is to give the model.
+    pub instructions: &'a str,
+    pub effort: &'a str,
+}
+
+impl BridgeHandler<'_> {
+    /// Runs `turn`. Once this future is dropped no request is kept waiting, so Hermes can wind up.
+    pub async fn serve_during<T>(
+        &self,
+        bridge: &Bridge,
+        calls: &mut HostCalls<'_>,
+        turn: impl Future<Output = T>,
+    ) -> T {
+        let mut requests = bridge.serve();
+        let mut turn = std::pin::pin!(turn);
+        // Two calls checked at once could spend the same approval.
+        let one_at_a_time = Mutex::new(());
+        let mut checks = FuturesUnordered::new();
+        let outcome = loop {
+            // The transport goes first, so that text is heard before the tool call that follows it.
+            tokio::select! {
+                biased;
+                outcome = &mut turn => break outcome,
+                Some(()) = calls.next() => {}
+                Some(()) = checks.next() => {}
+                Some(request) = requests.recv() => match request {
+                    Request::Begin { start, orders } => drop(orders.send(self.begin(&start))),
+                    Request::Run { name, args, output } => {
+                        tracing::debug!(tool = name, "running a tool of the host");
+                        self.record.note_run(&name);
+                        calls.run(name, args, output);
+                    }
+                    Request::Check { call, verdict } => checks.push(async {
+                        let _alone = one_at_a_time.lock().await;
+                        let _ = verdict.send(self.check(call).await);
+                    }),
+                    Request::Report(report) => self.record.add_companions(report),
+                },
+            }
+        };
+        // The companion's last reports may have been overtaken by the transport.
+        while let Ok(request) = requests.try_recv() {
+            if let Request::Report(report) = request {
+                self.record.add_companions(report);
+            }
+        }
+        outcome
+    }
+
+    /// Takes the turn's proof, unless what comes with it rules the turn out.
+    fn begin(&self, start: &TurnStart) -> TurnOrders {
+        if let Err(error) = self.admit(start) {
+            self.record.refuse(error);
+            return TurnOrders::default();
+        }
+        self.record.prove();
+        let (instructions, effort) = (self.instructions.into(), self.effort.into());
+        TurnOrders { may_run: true, instructions, effort }
+    }
+
+    fn admit(&self, start: &TurnStart) -> Result<(), Error> {
+        if start.runtime == HOOKLESS_RUNTIME {
+            plan::refuse_hookless_runtime(Needs::of(self.options))?;
+        }
+        if !start.has_tools {
+            let remedy = "take `fusion` out of the profile's `agent.disabled_toolsets`, or turn it \
+                on with `hermes tools`";
+            return Err(Error::unavailable("Hermes does not offer Fusion's tools", remedy));
+        }
+        Ok(())
+    }
+
+    async fn check(&self, call: Call) -> Result<(), String> {
+        // The host's tools come gated. Some of Hermes's own are run by name, whatever is registered.
+        if call.is_hosts && !tools::is_built_in(&call.tool_name) {
+            return Ok(());
+        }
+        let Call { tool_name: name, args, .. } = &call;
+        self.record.start(call.clone());
+        match self
+            .options
+            .policy
+            .check_in(name, args, call.folder.as_deref(), self.record.host)
+            .await
+        {
+            Ok(_) => {
+                self.record.note_run(name);
+                Ok(())
+            }
+            Err(reason) => {
+                tracing::info!(tool = name, reason, "a call was refused");
+                let result =
+                    ToolResult { name: name.clone(), is_error: true, text: reason.clone() };
+                self.record.end(&call, result);
+                Err(reason)
+            }
+        }
+    }
+}

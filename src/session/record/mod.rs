@@ -1,0 +1,269 @@
+//! One account of a turn, from the two sources that tell of it: the transport and the companion.
+//!
+//! It passes each fact on to the host once, and holds the proof that the companion is with the turn.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+use super::text::StreamedText;
+use super::{Host, Options};
+use crate::bridge::{self, Call, Progress, Report, Tokens};
+use crate::hermes::{Cause, Error, Event, Reply, ToolCall, ToolResult, Usage, failure, tools};
+
+/// After one of these the work is handed in, and the model need say nothing more.
+const CLOSING_TOOLS: [&str; 3] = ["fn_task_done", "fn_heartbeat_done", "fn_task_prompt_write"];
+const BACKGROUND_AGENT: &str = "Hermes may end a turn before its sub-agent has answered, unless it \
+    has Fusion's companion. Run `fusion-hermes setup`";
+
+pub struct TurnRecord<'a> {
+    pub host: &'a dyn Host,
+    options: &'a Options,
+    facts: Mutex<Facts>,
+    /// Wakes whoever runs the turn when `Facts::refusal` is set.
+    refusal: Notify,
+}
+
+#[derive(Default)]
+struct Facts {
+    proof: Proof,
+    /// Why the turn must stop at once.
+    refusal: Option<Error>,
+    session_id: Option<String>,
+    /// A tool has run, or may have, whose effect must not be repeated.
+    has_acted: bool,
+    has_handed_in: bool,
+    text: StreamedText,
+    /// The calls that have started and not ended.
+    open: Vec<Call>,
+    /// What the companion last saw of the main agent: its reply, or the provider's error.
+    ending: Option<Result<String, String>>,
+}
+
+/// Whether the companion has said, from inside this turn, that the turn runs where it is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Proof {
+    #[default]
+    NotExpected,
+    Awaited,
+    Given,
+}
+
+impl<'a> TurnRecord<'a> {
+    pub fn new(host: &'a dyn Host, options: &'a Options, has_companion: bool) -> Self {
+        let proof = if has_companion { Proof::Awaited } else { Proof::NotExpected };
+        let facts = Mutex::new(Facts { proof, ..Facts::default() });
+        Self { host, options, facts, refusal: Notify::new() }
+    }
+
+    pub fn session_id(&self) -> Option<String> {
+        self.facts().session_id.clone()
+    }
+
+    pub fn has_acted(&self) -> bool {
+        self.facts().has_acted
+    }
+
+    pub fn prove(&self) {
+        let mut facts = self.facts();
+        (facts.proof, facts.ending) = (Proof::Given, None);
+    }
+
+    pub fn refuse(&self, error: Error) {
+        self.facts().refusal.get_or_insert(error);
+        self.refusal.notify_one();
+    }
+
+    /// Waits until the turn must be stopped, and says why.
+    pub async fn refused(&self) -> Error {
+        loop {
+            if let Some(error) = self.facts().refusal.take() {
+                return error;
+            }
+            self.refusal.notified().await;
+        }
+    }
+
+    /// Takes an event of the transport. The companion's word goes first where both tell of a thing.
+    pub fn add_transports(&self, event: Event) {
+        let proof = self.facts().proof;
+        match (event, proof) {
+            (Event::Session(id), _) => {
+                self.facts().session_id = Some(id.clone());
+                self.host.emit(Event::Session(id));
+            }
+            // The proof comes before the first model call, so this turn runs without the companion.
+            (Event::Text(_) | Event::Thinking(_) | Event::ToolStart(_), Proof::Awaited) => {
+                self.facts().has_acted = true;
+                self.refuse(Error::without_companion(Progress::Loaded));
+            }
+            (Event::Text(text), _) => self.say(&text),
+            (Event::ToolsUnknown, _) => self.facts().has_acted |= proof == Proof::NotExpected,
+            (
+                Event::ToolStart(_) | Event::ToolEnd(_) | Event::Usage(_) | Event::Context(_),
+                Proof::Given,
+            ) => {}
+            (
+                Event::ToolStart(ToolCall { name, .. }) | Event::ToolEnd(ToolResult { name, .. }),
+                _,
+            ) if self.is_hosts(&name) => {}
+            (Event::ToolStart(ToolCall { name, args }), _) => {
+                if name == "delegate_task" {
+                    self.host.emit(Event::Warning(BACKGROUND_AGENT.into()));
+                }
+                self.note_run(&name);
+                self.start(Call { tool_name: name, args, ..Call::default() });
+            }
+            (Event::ToolEnd(result), _) => self.end(&Call::default(), result),
+            (event, _) => self.host.emit(event),
+        }
+    }
+
+    pub fn add_companions(&self, report: Report) {
+        match report {
+            Report::Text { text } => self.say(&text),
+            Report::Thinking { text } => self.host.emit(Event::Thinking(text)),
+            Report::Result { call, result } => {
+                self.end(&call, ToolResult::of_hermes(call.tool_name.clone(), result));
+            }
+            Report::ModelCall { task_id, usage, model } => {
+                // Older releases report no end for some tools. The agent has moved on from them.
+                self.close(false, |call| call.task_id == task_id);
+                let Tokens { input, output, cache_read, cache_write } = usage;
+                self.host.emit(Event::Usage(Usage { input, output, cache_read, cache_write }));
+                if let Some(model) = model {
+                    self.facts().ending = None;
+                    self.host.emit(Event::Model(priced_name(&model)));
+                    self.host.emit(Event::Context(input + cache_read + cache_write + output));
+                }
+            }
+            Report::Failure { status, reason, message } => {
+                let words = match status {
+                    _ if reason.as_deref() == Some(failure::FILTERED) => failure::FILTERED.into(),
+                    Some(status) => format!("HTTP {status}: {message}"),
+                    None => message,
+                };
+                self.facts().ending = Some(Err(words));
+            }
+            Report::Reply { text } => self.facts().ending = Some(Ok(text.trim().into())),
+        }
+    }
+
+    /// Notes that a tool, Hermes's or the host's, is about to run.
+    pub fn note_run(&self, tool: &str) {
+        let mut facts = self.facts();
+        facts.has_acted |= tools::has_effect(tool) || self.options.has_tool(tool);
+        facts.has_handed_in |= CLOSING_TOOLS.contains(&tool);
+        facts.text.end_message();
+    }
+
+    pub fn start(&self, call: Call) {
+        let (name, args) = (call.tool_name.clone(), call.args.clone());
+        self.host.emit(Event::ToolStart(ToolCall { name, args }));
+        self.facts().open.push(call);
+    }
+
+    /// Ends the open call that is most like `call`. Older releases give calls no ids.
+    pub fn end(&self, call: &Call, result: ToolResult) {
+        let open = &mut self.facts().open;
+        let namesakes = open.iter().enumerate().filter(|(_, other)| other.tool_name == result.name);
+        let likeness =
+            |other: &Call| (other.tool_call_id == call.tool_call_id, other.args == call.args);
+        if let Some((index, _)) = namesakes.rev().max_by_key(|(_, other)| likeness(other)) {
+            open.remove(index);
+            self.host.emit(Event::ToolEnd(result));
+        }
+    }
+
+    /// The outcome of the turn, given the transport's. It tells the host what is still missing:
+    /// the ends of calls, the rest of the reply, and the `configured` model if none was named.
+    pub fn conclude(
+        &self,
+        outcome: Result<Reply, Error>,
+        progress: Progress,
+        configured: Option<&str>,
+    ) -> Result<Reply, Error> {
+        let mut facts = self.facts();
+        let outcome = match (facts.refusal.take(), outcome) {
+            (Some(refusal), _) => Err(refusal),
+            (None, Ok(_)) if facts.proof == Proof::Awaited => {
+                facts.has_acted = true;
+                Err(Error::without_companion(progress.max(Progress::Loaded)))
+            }
+            (None, outcome) => with_ending(outcome, facts.ending.take(), facts.has_handed_in),
+        };
+        let rest = outcome.as_ref().ok().and_then(|reply| facts.text.missing_from(&reply.text));
+        let is_unnamed = outcome.is_ok() && facts.proof == Proof::NotExpected;
+        drop(facts);
+        self.close(outcome.is_err(), |_| true);
+        if let Some(text) = rest {
+            self.host.emit(Event::Text(text));
+        }
+        if let Some(model) = configured.filter(|_| is_unnamed) {
+            self.host.emit(Event::Model(priced_name(model)));
+        }
+        outcome
+    }
+
+    fn say(&self, text: &str) {
+        if let Some(text) = self.facts().text.add(text) {
+            self.host.emit(Event::Text(text.into()));
+        }
+    }
+
+    /// Ends the calls that no result came for.
+    fn close(&self, is_error: bool, which: impl Fn(&Call) -> bool) {
+        for call in self.facts().open.extract_if(.., |call| which(call)) {
+            let (name, text) = (call.tool_name, String::new());
+            self.host.emit(Event::ToolEnd(ToolResult { name, is_error, text }));
+        }
+    }
+
+    /// Whether this is Hermes's name for one of the host's tools over MCP.
+    fn is_hosts(&self, name: &str) -> bool {
+        let server = name.strip_prefix("mcp_").map(|rest| rest.trim_start_matches('_'));
+        let Some(tool) = server.and_then(|rest| rest.strip_prefix(bridge::SERVER_NAME)) else {
+            return false;
+        };
+        let plain = |name: &str| {
+            let name = name.replace(|each: char| !each.is_ascii_alphanumeric(), "_");
+            name.trim_start_matches('_').to_owned()
+        };
+        self.options.tools.iter().any(|spec| plain(&spec.name) == plain(tool))
+    }
+
+    fn facts(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The companion hears the model and the provider directly, while a transport has to tell their
+/// words from Hermes's own.
+fn with_ending(
+    outcome: Result<Reply, Error>,
+    ending: Option<Result<String, String>>,
+    has_handed_in: bool,
+) -> Result<Reply, Error> {
+    let whole = |text| Ok(Reply { text, limit_reached: false });
+    match (outcome, ending) {
+        (Ok(reply), Some(Ok(text))) => Ok(Reply { text, ..reply }),
+        (Err(Error::Failed { .. }), Some(Ok(text))) => whole(text),
+        (
+            Err(Error::Failed { cause: Cause::NoReply | Cause::Unknown, exit, .. }),
+            Some(Err(words)),
+        ) => Err(Error::failed(Cause::Provider, exit, &words)),
+        (Err(error), None) if has_handed_in && error.cause() == Some(Cause::NoReply) => {
+            whole(String::new())
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// A model's name as Fusion's price list spells it: without its vendor, and Claude's without dots.
+fn priced_name(model: &str) -> String {
+    let name = model.rsplit('/').next().unwrap_or(model);
+    if name.starts_with("claude-") { name.replace('.', "-") } else { name.into() }
+}
+
+#[cfg(test)]
+mod tests;
