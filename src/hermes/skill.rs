@@ -213,6 +213,6 @@ fn copy(source: &Path, target: &Path) -> io::Result<()> {
 }
 
 #[cfg(unix)]
-use std::os::unix::fs::symlink as link;
+pub(crate) use std::os::unix::fs::symlink as link;
 #[cfg(windows)]
-use std::os::windows::fs::symlink_dir as link;
+pub(crate) use std::os::windows::fs::symlink_dir as link;

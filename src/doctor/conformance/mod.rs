@@ -3,6 +3,7 @@
 //! Hermes runs in a scratch home, on a scripted model, and is reached only through
 //! [`Session`](crate::session::Session), as a host would reach it.
 
+mod dependencies;
 mod model;
 mod promises;
 mod scratch;
@@ -47,7 +48,10 @@ impl Conformance<'_> {
             return Ok(Some(Report::from_iter(checks)));
         };
         let model = Model::start().await?;
-        let scratch = Scratch::create(&install.program, self.env, model.origin())?;
+        let scratch =
+            Scratch::create(&install.program, self.env, model.origin()).map_err(|error| {
+                io::Error::new(error.kind(), format!("no scratch home could be made: {error}"))
+            })?;
 
         let mut gateway = None;
         let work = async {

@@ -8,7 +8,7 @@ use serde_json::json;
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 use tempfile::TempDir;
 
-use super::{ENDING_LIMIT, PATIENCE};
+use super::{ENDING_LIMIT, PATIENCE, dependencies};
 use crate::blocking::unblock;
 use crate::hermes::{Home, companion};
 use crate::process::{Child, Deadline, Environment, Launch, Running, Tail};
@@ -83,6 +83,9 @@ impl Scratch {
         let home = Home { profile: "default".into(), folder: hermes_home.clone() };
         fs::write(home.config_path(), config(origin))?;
         companion::install(&home)?;
+        if let Ok(users) = Home::named(Some(&home.profile), users) {
+            dependencies::share(&users.folder, &hermes_home)?;
+        }
         Ok(Self { root, hermes_home, program: program.into(), project, env })
     }
 
