@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { startModel, textOf } from "../../testkit/model.js";
-import { MAIN } from "../../testkit/matrix.js";
+import { MAIN, cases } from "../../testkit/matrix.js";
 import { hermes } from "../../testkit/programs.js";
 import { readManifest, root, windows } from "../../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "../../testkit/scratch.js";
@@ -78,11 +78,11 @@ export async function makeUser() {
 
 export async function expectConversation(main: string) {
   const user = await makeUser();
-  expect(await user.talk(main, "one", "two")).toMatchObject({
+  expect(await user.talk(main, ...cases(["one"], ["two"]))).toMatchObject({
     probe: { available: true },
     // On macOS the plugin also misses a skill that only Fusion has.
     warnings: process.platform === "darwin" ? [expect.stringContaining("skill")] : [],
-    replies: ["I heard one", "I heard one, two"],
+    replies: cases(["I heard one"], ["I heard one, two"]),
   });
   expect(user.hasSkill()).toBe(true);
 }

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
-import { enterScratch } from "../../testkit/world.js";
+import { cases, enterScratch } from "../../testkit/world.js";
 
 const MIB = 1 << 20;
 /** It has no ACP, unless a test says what to send for a prompt. */
@@ -30,28 +30,34 @@ function capped(args, input = "Hello") {
   return status === 0 ? "ok" : `${status} ${stderr}${stdout.slice(0, 2000)}`;
 }
 
-test.each([
-  ["a prompt as an argument", 131_000, /cannot be an argument/, (n) => [{}, "x".repeat(n)]],
-  ["a prompt on stdin", 32 * MIB, /longer than 32 MiB/, (n) => [{ acp: 'say("Hello")' }, "x".repeat(n)]],
-  [
-    "the output of chat",
-    32 * MIB,
-    /more than 32 MiB/,
-    (n) => [{ chat: `process.stdout.write("x".repeat(${n}))` }],
-  ],
-  [
-    "the text of an ACP turn",
-    32 * MIB,
-    /more than 32 MiB/,
-    (n) => [{ acp: `say("x".repeat(${n - 1})); say("y")` }],
-  ],
-  [
-    "an ACP message",
-    64 * MIB,
-    /more than 32 MiB/,
-    (n) => [{ acp: `console.log("x".repeat(${n})); say("y")` }],
-  ],
-])("%s may have %i bytes, and no more", (_, limit, refusal, arrange) => {
+test.each(
+  cases(
+    [
+      ["a prompt as an argument", 131_000, /cannot be an argument/, (n) => [{}, "x".repeat(n)]],
+      [
+        "the output of chat",
+        32 * MIB,
+        /more than 32 MiB/,
+        (n) => [{ chat: `process.stdout.write("x".repeat(${n}))` }],
+      ],
+    ],
+    [
+      ["a prompt on stdin", 32 * MIB, /longer than 32 MiB/, (n) => [{ acp: 'say("Hello")' }, "x".repeat(n)]],
+      [
+        "the text of an ACP turn",
+        32 * MIB,
+        /more than 32 MiB/,
+        (n) => [{ acp: `say("x".repeat(${n - 1})); say("y")` }],
+      ],
+      [
+        "an ACP message",
+        64 * MIB,
+        /more than 32 MiB/,
+        (n) => [{ acp: `console.log("x".repeat(${n})); say("y")` }],
+      ],
+    ],
+  ),
+)("%s may have %i bytes, and no more", (_, limit, refusal, arrange) => {
   const scratch = enterScratch();
   const [at, above] = [limit, limit + 1].map((bytes) => {
     const [behaviour, prompt] = arrange(bytes);
