@@ -26,3 +26,19 @@ export const VERSIONS = cases([MAIN], furtherHermes ? [] : ["0.13.0"]);
 export const TRANSPORTS = ["chat", "acp"];
 /** Each release on each transport. */
 export const EVERYWHERE = VERSIONS.flatMap((version) => TRANSPORTS.map((transport) => [version, transport]));
+
+/**
+ * `EVERYWHERE` in a full run, and otherwise the main release on these transports.
+ * @param {...string} transports
+ */
+export function over(...transports) {
+  return IS_FULL ? EVERYWHERE : transports.map((transport) => [MAIN, transport]);
+}
+
+/**
+ * The same for a promise that no release bears on: in a full run, the main one on each transport.
+ * @param {...string} transports
+ */
+export function mainOver(...transports) {
+  return over(...transports).filter(([version]) => version === MAIN);
+}

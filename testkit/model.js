@@ -11,6 +11,7 @@ import { json } from "node:stream/consumers";
  * @property {Message[]} messages
  * @property {{ function: { name: string, parameters: object } }[]} [tools]
  * @property {boolean} [stream]
+ * @property {{ path: string, key?: string }} [origin] Where it was sent, and with which key. No part of its body.
  *
  * @typedef {object} Answer
  * @property {string | Iterable<string> | AsyncIterable<string>} [text] Whole, or as the pieces to stream.
@@ -50,7 +51,10 @@ export async function startModel(respond, respondAside = () => "A summary.") {
     if (!incoming.url?.endsWith("/chat/completions")) return void response.writeHead(404).end();
     const request = /** @type {Request | undefined} */ (await json(incoming).catch(() => undefined));
     if (!request) return void response.writeHead(400).end();
-    const step = await (request.tools?.length ? respond : respondAside)(request);
+    request.origin = { path: incoming.url, key: incoming.headers.authorization };
+    // Newer releases keep the tools in their request for a summary at the turn limit.
+    const isAtLimit = textOf(request.messages.at(-1)).startsWith("You've reached the maximum");
+    const step = await (request.tools?.length && !isAtLimit ? respond : respondAside)(request);
     await answer(
       response,
       request,

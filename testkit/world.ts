@@ -6,13 +6,13 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { HermesRuntimeAdapter } from "../dist/index.js";
 import { startModel, textOf } from "./model.js";
-import { program } from "./programs.js";
+import { hermes } from "./programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "./scratch.js";
-import { FURTHER, MAIN, furtherHermes } from "./matrix.js";
+import { MAIN } from "./matrix.js";
 import { processesWith } from "./processes.js";
 
-export { EVERYWHERE, MAIN, TRANSPORTS, VERSIONS, cases } from "./matrix.js";
+export { EVERYWHERE, MAIN, TRANSPORTS, VERSIONS, cases, mainOver, over } from "./matrix.js";
 
 /** A scratch home that is the whole of `process.env` until the test ends. */
 export function enterScratch() {
@@ -84,7 +84,7 @@ export async function makeWorld(
   version = MAIN,
   { companion = false, config = {}, otherwise = (_request): unknown => "Nothing more was scripted." } = {},
 ) {
-  const binaryPath = version === FURTHER ? furtherHermes : program(`hermes-${version}`);
+  const binaryPath = hermes(version);
   const scratch = enterScratch();
   const [steps, requests, asides] = [[], [], []];
   const model = await startModel(
@@ -114,6 +114,7 @@ export async function makeWorld(
     /** All the text of the model's last request. */
     seen: () => requests.at(-1).messages.map(textOf).join("\n"),
     offered: () => requests.at(-1).tools.map((tool) => tool.function.name),
+    url: model.url,
     addProfile: (name, extra) =>
       configureHermes(join(scratch.hermesHome, "profiles", name), model.url, extra),
     open: (settings = {}, options = {}) => open(settings, { cwd: scratch.project, ...options }),
@@ -154,3 +155,9 @@ export function deferred<T = void>() {
   const promise = new Promise<T>((settle) => (resolve = settle));
   return { promise, resolve };
 }
+
+/** Calls the to-do list, which newer releases have renamed and put behind `tool_search`. */
+export const callTodo = (args) => (request) =>
+  request.tools.some((tool) => tool.function.name === "todo")
+    ? call("todo", args)
+    : call("tool_call", { calls: [{ name: "todo_list", arguments: args }] });

@@ -3,7 +3,17 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog } from "../../testkit/fusion.js";
-import { TRANSPORTS, VERSIONS, call, callHost, hostTool, makeWorld, shell } from "../../testkit/world.js";
+import {
+  MAIN,
+  VERSIONS,
+  callHost,
+  callTodo,
+  cases,
+  hostTool,
+  mainOver,
+  makeWorld,
+  shell,
+} from "../../testkit/world.js";
 
 /** A dashboard chat: every message is a session of its own. */
 async function makeChat(version?) {
@@ -32,8 +42,9 @@ async function makeChat(version?) {
   };
 }
 
-describe.each(VERSIONS)("a chat on Hermes %s", (version) => {
-  test("keeps its process, with each message's own callbacks and tools, and survives a restart", async () => {
+test.each(VERSIONS)(
+  "keeps its process, with each message's own callbacks and tools, and survives a restart (Hermes %s)",
+  async (version) => {
     const { world, send, pids } = await makeChat(version);
     const [first, second] = [hostTool("fn_note"), hostTool("fn_note")];
     world.script("Hello Ada.", callHost("fn_note"), "Noted.", "You are Ada.");
@@ -54,20 +65,20 @@ describe.each(VERSIONS)("a chat on Hermes %s", (version) => {
     ]);
     expect(world.said("user").slice(1)).toEqual(["Note that.", "Who am I?"]);
     expect(world.seen().match(/Be brief\./g)).toHaveLength(1);
-  });
+  },
+);
 
-  test("survives changes of transport", async () => {
-    const { world, send } = await makeChat(version);
-    for (const [index, transport] of ["chat", "acp", "chat", "acp"].entries()) {
-      await send(`Message ${index}.`, { settings: { transport } });
-    }
-    expect(world.seen().match(/Message \d/g)).toEqual(["Message 0", "Message 1", "Message 2", "Message 3"]);
-  });
+test.each(cases([], VERSIONS))("survives changes of transport (Hermes %s)", async (version) => {
+  const { world, send } = await makeChat(version);
+  for (const [index, transport] of ["chat", "acp", "chat", "acp"].entries()) {
+    await send(`Message ${index}.`, { settings: { transport } });
+  }
+  expect(world.seen().match(/Message \d/g)).toEqual(["Message 0", "Message 1", "Message 2", "Message 3"]);
 });
 
-test.each(TRANSPORTS)(
-  "after an edit the model no longer sees the removed turns, over %s",
-  async (transport) => {
+test.each(mainOver("acp"))(
+  "after an edit the model no longer sees the removed turns (Hermes %s over %s)",
+  async (_, transport) => {
     const { world, log, send } = await makeChat();
     const settings = { transport };
     await send("I am Ada.", { settings });
@@ -85,13 +96,15 @@ test("a process is never reused across a folder, a profile, an environment or a 
   world.addProfile("work");
   await send("I am Ada.");
   const options = {};
-  const changes = [
-    { cwd: world.home },
-    { taskEnv: { COLOUR: "red" } },
-    { customTools: [hostTool("fn_note")] },
-    { tools: "readonly" },
-    { defaultProvider: "hermes", defaultModelId: "work" },
-  ];
+  const changes = cases<object>(
+    [{ cwd: world.home }],
+    [
+      { taskEnv: { COLOUR: "red" } },
+      { customTools: [hostTool("fn_note")] },
+      { tools: "readonly" },
+      { defaultProvider: "hermes", defaultModelId: "work" },
+    ],
+  );
   for (const change of changes) {
     const before = pids();
     await send("Who am I?", Object.assign(options, change));
@@ -100,8 +113,8 @@ test("a process is never reused across a folder, a profile, an environment or a 
   }
 });
 
-test("the pool keeps four processes", async () => {
-  const { world, send, pids } = await makeChat();
+test.each(cases([], [MAIN]))("the pool keeps four processes (Hermes %s)", async (version) => {
+  const { world, send, pids } = await makeChat(version);
   await Promise.all([1, 2, 3, 4, 5].map(() => send("Hello", { sessionManager: new ChatLog().reopen() })));
   await expect.poll(pids).toHaveLength(4);
   expect(world.requests).toHaveLength(5);
@@ -118,8 +131,9 @@ test("a stored checkpoint of version 1 resumes its session", async () => {
   expect(world.said("user")).toEqual(["I am Ada.", "Who am I?"]);
 });
 
-describe.each(TRANSPORTS)("models over %s", (transport) => {
-  test("the model id names a profile, and default outranks a sticky one", async () => {
+test.each(mainOver("chat"))(
+  "the model id names a profile, and default outranks a sticky one (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     world.addProfile("work", { model: { default: "work-model" } });
     writeFileSync(join(world.hermesHome, "active_profile"), "work\n");
@@ -134,9 +148,12 @@ describe.each(TRANSPORTS)("models over %s", (transport) => {
     await expect((await world.open({ transport, profile: "nope" })).say("Hello")).rejects.toMatchObject({
       code: "PROFILE",
     });
-  });
+  },
+);
 
-  test("the fallback takes over once, and repeats no effect", async () => {
+test.each(mainOver("chat"))(
+  "the fallback takes over once, and repeats no effect (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     world.addProfile("spare", { model: { default: "spare-model" } });
     const overloaded = { error: [401, "Incorrect API key provided"] };
@@ -164,12 +181,14 @@ describe.each(TRANSPORTS)("models over %s", (transport) => {
         primaryModel: "hermes/default",
         fallbackModel: "hermes/spare",
         triggerPoint: "prompt-time",
+        timestamp: expect.stringMatching(/^\d{4}-.*Z$/),
+        failureCategory: "authentication",
         taskId: "KB-1",
       },
     ]);
     expect([world.requests.at(-1).model, first.session.model]).toEqual([
       "spare-model",
-      { provider: "hermes", id: "spare" },
+      { provider: "hermes", id: "spare-model" },
     ]);
 
     world.script(shell("echo once >> log"), overloaded);
@@ -185,22 +204,25 @@ describe.each(TRANSPORTS)("models over %s", (transport) => {
       1,
       "once\ntwice\n",
     ]);
-  });
+  },
+);
 
-  test("a task has room beyond the chat's limits", async () => {
+test.each(mainOver("acp"))(
+  "a task has room beyond the chat's limits (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     const { say } = await world.open({ transport, maxTurns: 1, cliTimeoutMs: 1 }, { taskId: "KB-1" });
     world.script(shell("true"), shell("false"), shell("pwd"), "Done.");
     expect(await say("Work")).toBe("Done.");
-  });
-});
+  },
+);
 
-test.each(VERSIONS)(
+test.each(cases([], VERSIONS))(
   "over ACP a task goes on past the 90 calls at which Hermes %s stops by itself",
   async (version) => {
     const world = await makeWorld(version);
     const { session, say } = await world.open({ transport: "acp", taskMaxTurns: 100 }, { taskId: "KB-1" });
-    const todo = (id) => call("todo", { todos: [{ id: `${id}`, content: "Count", status: "pending" }] });
+    const todo = (id) => callTodo({ todos: [{ id: `${id}`, content: "Count", status: "pending" }] });
     world.script(...Array.from({ length: 95 }, (_, id) => todo(id)), "All done.");
     expect([await say("Count"), session.state.limitReached, world.requests.length]).toEqual([
       "All done.",

@@ -1,10 +1,11 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { EVERYWHERE, TRANSPORTS, VERSIONS, call, makeWorld, shell } from "../../testkit/world.js";
+import { VERSIONS, call, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
-describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
-  test("a failure has the provider's words and no transcript, and the session goes on", async () => {
+test.each(over("chat", "acp"))(
+  "a failure has the provider's words and no transcript, and the session goes on (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say, text } = await world.open({ transport });
     const failure = (prompt) => say(prompt).then(expect.unreachable, (error) => error);
@@ -37,9 +38,12 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     world.script("Back again.");
     expect(await say("Hello?")).toBe("Back again.");
     expect(session.state.errorMessage).toBeUndefined();
-  });
+  },
+);
 
-  test("the turn limit is reported, with the summary", async () => {
+test.each(over("chat", "acp"))(
+  "the turn limit is reported, with the summary (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say, warnings } = await world.open({ transport, maxTurns: 2 });
     const slowly = (step) => async () => (await new Promise((resolve) => setTimeout(resolve, 1500)), step);
@@ -49,9 +53,12 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     expect(JSON.stringify(world.asides)).toContain("echo 2");
     expect(session.state.limitReached).toBe(true);
     expect(warnings).toEqual([expect.stringContaining("limit of 2")]);
-  });
+  },
+);
 
-  test("a lost session is replaced by one that knows the conversation", async () => {
+test.each(over("chat"))(
+  "a lost session is replaced by one that knows the conversation (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say, warnings } = await world.open({ transport }, { systemPrompt: "Be brief." });
     world.script("Hello Ada.");
@@ -66,9 +73,12 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     expect(world.seen()).toMatch(/Be brief\..*I am Ada\..*Hello Ada\..*Who am I\?/s);
     expect(session.sessionId).not.toBe(lost);
     expect(warnings).toEqual([expect.stringContaining("lost the session")]);
-  });
+  },
+);
 
-  test("a Hermes without a provider says so", async () => {
+test.each(over("chat"))(
+  "a Hermes without a provider says so (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     writeFileSync(join(world.hermesHome, "config.yaml"), "");
     const { say } = await world.open({ transport });
@@ -76,10 +86,10 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
       code: "NOT_CONFIGURED",
       message: expect.stringContaining("hermes model"),
     });
-  });
-});
+  },
+);
 
-test.each(TRANSPORTS)("an empty reply is a failure over %s", async (transport) => {
+test.each(mainOver("acp"))("an empty reply is a failure (Hermes %s over %s)", async (_, transport) => {
   const world = await makeWorld();
   const { say, text } = await world.open({ transport });
   world.script("", "", "", "", "");
@@ -88,23 +98,21 @@ test.each(TRANSPORTS)("an empty reply is a failure over %s", async (transport) =
 });
 
 describe.each(VERSIONS)("Hermes %s over chat", (version) => {
-  test.each([
-    ["by default", {}],
-    [
-      "where the user has set those keys",
-      { approvals: { timeout: 600 }, agent: { disabled_toolsets: ["memory"] } },
-    ],
-  ])("nothing waits for a keyboard, %s", async (_, config) => {
-    const world = await makeWorld(version, { config });
-    // Either wait would outlast this.
-    const { say } = await world.open({ cliTimeoutMs: 55_000 });
-    writeFileSync(world.file("keep"), "");
-    world.script(shell("rm -rf ./keep"), "It was refused.");
-    expect(await say("Clean up")).toBe("It was refused.");
-    expect(world.has("keep")).toBe(true);
-    expect(world.offered()).toContain("terminal");
-    expect(world.offered()).not.toContain("clarify");
-  });
+  const own = { approvals: { timeout: 600 }, agent: { disabled_toolsets: ["memory"] } };
+  test.each(cases([["by default", {}]], [["where the user has set those keys", own]]))(
+    "nothing waits for a keyboard, %s",
+    async (_, config) => {
+      const world = await makeWorld(version, { config });
+      // Either wait would outlast this.
+      const { say } = await world.open({ cliTimeoutMs: 55_000 });
+      writeFileSync(world.file("keep"), "");
+      world.script(shell("rm -rf ./keep"), "It was refused.");
+      expect(await say("Clean up")).toBe("It was refused.");
+      expect(world.has("keep")).toBe(true);
+      expect(world.offered()).toContain("terminal");
+      expect(world.offered()).not.toContain("clarify");
+    },
+  );
 
   test("a read-only session reads, and neither writes nor runs", async () => {
     const world = await makeWorld(version);

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
-import { EVERYWHERE, VERSIONS, call, makeWorld, shell } from "../../testkit/world.js";
+import { VERSIONS, call, cases, makeWorld, over, shell } from "../../testkit/world.js";
 
 const AWKWARD = [
   "Query: this first line is the model's",
@@ -13,8 +13,7 @@ const AWKWARD = [
   "日本語".repeat(20_000),
 ].join("\n");
 
-describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
-  test("a conversation has exact replies, its instructions, its folder and its usage", async () => {
+  test.each(over("chat", "acp"))("a conversation has exact replies, its instructions, its folder and its usage (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version);
     const options = { systemPrompt: "Speak like a pirate.", skills: ["sailing"], taskEnv: { SHIP: "Argo" } };
     const { session, say, text, tools } = await world.open({ transport }, options);
@@ -52,7 +51,7 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     expect(session.messages.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant"]);
   });
 
-  test("prompts arrive as typed, and in order", async () => {
+  test.each(over("acp"))("prompts arrive as typed, and in order (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version);
     const { say } = await world.open({ transport });
     const prompts = ["--help", "-p", "/reset", `"a" 'b'\n$(touch x) \`touch y\` @file:a.txt \\ 日本語`];
@@ -60,10 +59,8 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     expect(world.said("user")).toEqual(prompts);
     expect(world.has("x") || world.has("y")).toBe(false);
   });
-});
 
-describe.each(VERSIONS)("Hermes %s", (version) => {
-  test("invokeHermesCli joins a reply that was cut off, and resumes", async () => {
+  test.each(VERSIONS)("invokeHermesCli joins a reply that was cut off, and resumes (Hermes %s)", async (version) => {
     const world = await makeWorld(version);
     world.script({ text: "The first half,\n  and", finish: "length" }, " the second.", "Still here.");
     const first = await invokeHermesCli("Hello", resolveCliSettings());
@@ -73,20 +70,20 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     expect(world.said("user")[0]).toBe("Hello");
   });
 
-  test("a prompt that opens with the path of an image stays text", async () => {
+  test.each(cases([], VERSIONS))("a prompt that opens with the path of an image stays text (Hermes %s)", async (version) => {
     const world = await makeWorld(version);
     writeFileSync(world.file("a.png"), "not really");
     await (await world.open()).say(`${world.file("a.png")} is in the wrong folder`);
     expect(world.said("user")).toEqual([`\u2060${world.file("a.png")} is in the wrong folder`]);
   });
 
-  test("the user's own system prompt stays beside Fusion's", async () => {
+  test.each(VERSIONS)("the user's own system prompt stays beside Fusion's (Hermes %s)", async (version) => {
     const world = await makeWorld(version, { config: { agent: { system_prompt: "Mine first." } } });
     await (await world.open({}, { systemPrompt: "Then Fusion's." })).say("Hello");
     expect(world.said("system")[0]).toContain("Mine first.\n\nThen Fusion's.");
   });
 
-  test("a prompt of 400 kB arrives whole, with the conversation before it", async () => {
+  test.each(VERSIONS)("a prompt of 400 kB arrives whole, with the conversation before it (Hermes %s)", async (version) => {
     const world = await makeWorld(version, { config: { model: { context_length: 1_000_000 } } });
     const { say } = await world.open();
     await say("My name is Ada.");
@@ -95,9 +92,8 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     expect(world.said("user").at(-1).endsWith(long)).toBe(true);
     expect(world.seen()).toContain("My name is Ada.");
   });
-});
 
-test.each(EVERYWHERE)(
+test.each(over("acp"))(
   "Hermes %s over %s keeps the reply and the session through compression",
   async (version, transport) => {
     const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1 };

@@ -1,22 +1,11 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
 import { makeGate } from "../../testkit/fusion.js";
-import {
-  EVERYWHERE,
-  MAIN,
-  TRANSPORTS,
-  VERSIONS,
-  call,
-  callHost,
-  hostTool,
-  makeWorld,
-  shell,
-} from "../../testkit/world.js";
+import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
-describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, transport) => {
-  test("read-only runs the host's tools and the reading ones, and nothing else even with yolo", async () => {
+  test.each(over("acp"))("read-only runs the host's tools and the reading ones, and nothing else even with yolo (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version, { companion: true });
     writeFileSync(world.file("a.txt"), "one\n");
     const note = hostTool("fn_note");
@@ -53,7 +42,7 @@ describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, tra
     ]);
   });
 
-  test("the gate blocks, asks, and runs an approved call once", async () => {
+  test.each(over("chat"))("the gate blocks, asks, and runs an approved call once (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version, { companion: true });
     const gate = makeGate({ git_write: "require-approval" }, { write: "block" });
     const command = "echo ran >> log; git add .";
@@ -102,7 +91,7 @@ describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, tra
     expect(gate.requests.map(({ status }) => status)).toEqual(["completed", "pending"]);
   });
 
-  test("the reply is exact, each call is told once, and the bridge is out of the commands' reach", async () => {
+  test.each(over("chat", "acp"))("the reply is exact, each call is told once, and the bridge is out of the commands' reach (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version, { companion: true });
     const { session, say, tools } = await world.open({ transport, yolo: true });
     const reply = "┊ review diff\r\nOPENAI_API_KEY=sk-proj-abcdefghijklmnopqrstuvwxyz123456";
@@ -116,18 +105,18 @@ describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, tra
         fetch(`http://127.0.0.1:${address[1]}${path}`, {
           method: "POST",
           headers,
-          body: '{"type":"hello","version":1}',
+          body: '{"type":"hello","version":2}',
         });
       return Promise.all(["/companion", "/mcp"].map(post)).then(
         (answers) => ((ticket = answers.map(({ status }) => status)), reply),
       );
     };
-    world.script(call("todo", todo), shell("env > seen"), peek);
+    world.script(callTodo(todo), shell("env > seen"), peek);
     expect(await say("Work")).toBe(reply);
     expect([world.read("seen").includes("FUSION_HERMES_BRIDGE"), ticket]).toEqual([false, [401, 401]]);
     expect(tools.map(([kind, name]) => `${kind} ${name}`)).toEqual([
-      "start todo",
-      "end todo",
+      expect.stringMatching(/^start todo/),
+      expect.stringMatching(/^end todo/),
       "start terminal",
       "end terminal",
     ]);
@@ -138,10 +127,8 @@ describe.each(EVERYWHERE)("with the companion, Hermes %s over %s", (version, tra
       cacheWrite: 0,
     });
   });
-});
 
-describe.each(TRANSPORTS)("over %s", (transport) => {
-  test("pausing may abort and dispose the session, as Fusion's executor does", async () => {
+  test.each(mainOver("acp"))("pausing may abort and dispose the session, as Fusion's executor does (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld(MAIN, { companion: true });
     const gate = makeGate({ command_execution: "require-approval" });
     const { session, say } = await world.open({ transport }, { actionGateContext: gate });
@@ -151,9 +138,11 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     expect([world.has("made"), gate.requests.length]).toEqual([false, 1]);
   });
 
-  test("a companion that is enabled but does not load is not relied on", async () => {
+  test.each(mainOver("chat"))("a companion that is enabled but does not load is not relied on (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld(MAIN, { companion: true });
-    writeFileSync(join(world.hermesHome, "plugins/fusion/__init__.py"), "raise SystemError");
+    // Python takes a package before a module of the same name.
+    mkdirSync(join(world.hermesHome, "plugins/fusion/hooks"));
+    writeFileSync(join(world.hermesHome, "plugins/fusion/hooks/__init__.py"), "raise SystemError");
     const gated = await world.open({ transport }, { actionGateContext: makeGate({ git_write: "block" }) });
     await expect(gated.say("Work")).rejects.toMatchObject({
       code: "POLICY_UNENFORCEABLE",
@@ -165,10 +154,8 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     await (await world.open({ transport }, { tools: "readonly" })).say("Work");
     expect([world.has("made"), world.offered().includes("terminal")]).toEqual([false, false]);
   });
-});
 
-describe.each(VERSIONS)("Hermes %s", (version) => {
-  test("an allow-list holds for its tools, the host's and a sub-agent's", async () => {
+  test.each(VERSIONS)("an allow-list holds for its tools, the host's and a sub-agent's (Hermes %s)", async (version) => {
     const world = await makeWorld(version, { companion: true });
     const customTools = [hostTool("fn_listed"), hostTool("fn_unlisted")];
     const { say } = await world.open(
@@ -192,7 +179,7 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     expect(JSON.stringify(world.requests[0].tools).match(/"fn_\w+"/g)).toEqual(['"fn_listed"']);
   });
 
-  test("outside Fusion the companion does nothing, and with a bridge that is gone it blocks", async () => {
+  test.each(VERSIONS)("outside Fusion the companion does nothing, and with a bridge that is gone it blocks (Hermes %s)", async (version) => {
     const world = await makeWorld(version, { companion: true });
     world.script(
       shell(`touch ${world.file("free")}`),
@@ -206,7 +193,6 @@ describe.each(VERSIONS)("Hermes %s", (version) => {
     expect([world.has("free"), world.has("blocked")]).toEqual([true, false]);
     expect(world.said("tool")).toEqual([expect.stringContaining("Fusion could not be asked")]);
   });
-});
 
 describe("without the companion", () => {
   test("a policy that holds anything back refuses to start, and the default preset starts", async () => {

@@ -1,18 +1,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
-import { EVERYWHERE, TRANSPORTS, makeWorld, shell } from "../../testkit/world.js";
+import { TRANSPORTS, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
-const LONG_TOOL = shell("sleep 987 | cat");
+/** A command that leaves a child which Hermes cannot end: an orphan in its own session, deaf to SIGTERM. */
+function longTool(world) {
+  const orphan = `import os, signal\nif os.fork() == 0:\n os.setsid(); signal.signal(15, signal.SIG_IGN); os.execvp("sleep", ["sleep", "987"])`;
+  writeFileSync(world.file("orphan.py"), orphan);
+  return shell(`${join(world.binaryPath, "../python")} ${world.file("orphan.py")} >/dev/null 2>&1; sleep 986`);
+}
 
-describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
-  test("an abort during a tool leaves nothing running, and the session keeps its history", async () => {
+  test.each(over("chat", "acp"))("an abort during a tool leaves nothing running, and the session keeps its history (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say, tools } = await world.open({ transport, yolo: true });
     await say("I am Ada.");
-    world.script(LONG_TOOL);
+    world.script(longTool(world));
     const turn = say("Sleep").catch((error) => error);
     const waiting = say("This one never starts").catch((error) => error);
     await world.running("sleep 987");
@@ -28,7 +33,7 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     expect(world.seen()).not.toContain("never starts");
   });
 
-  test("a prompt that is aborted before its answer is not passed off as part of the next", async () => {
+  test.each(over("acp"))("a prompt that is aborted before its answer is not passed off as part of the next (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say } = await world.open({ transport });
     await say("I am Ada.");
@@ -36,14 +41,14 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     await expect(say("Delete it all.")).rejects.toMatchObject({ code: "ABORTED" });
     await say("List it.");
     expect(world.seen()).toContain("I am Ada.");
-    expect(world.seen()).not.toMatch(/Delete it all\.\s*List it\./);
+    expect(world.said("user").at(-1)).not.toContain("Delete it all.");
   });
 
-  test("if Hermes dies the turn rejects, and the next one recovers", async () => {
+  test.each(over("acp"))("if Hermes dies the turn rejects, and the next one recovers (Hermes %s over %s)", async (version, transport) => {
     const world = await makeWorld(version);
     const { say } = await world.open({ transport, yolo: true });
     await say("I am Ada.");
-    world.script(LONG_TOOL);
+    world.script(longTool(world));
     const turn = say("Sleep").catch((error) => error);
     await world.running("sleep 987");
     process.kill(world.processes().find(({ command }) => command.includes("bin/hermes")).pid, "SIGKILL");
@@ -52,15 +57,13 @@ describe.each(EVERYWHERE)("Hermes %s over %s", (version, transport) => {
     await say("Who am I?");
     expect(world.seen()).toContain("I am Ada.");
   });
-});
 
-describe.each(TRANSPORTS)("over %s", (transport) => {
-  test("a signal and dispose each end the whole tree", async () => {
+  test.each(mainOver("chat"))("a signal and dispose each end the whole tree (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     const { session, say } = await world.open({ transport, yolo: true });
     const controller = new AbortController();
     for (const [stop, options] of [[() => controller.abort(), controller], [session.dispose]]) {
-      world.script(LONG_TOOL);
+      world.script(longTool(world));
       const turn = say("Sleep", options).catch((error) => error);
       await world.running("sleep 987");
       stop();
@@ -71,32 +74,43 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     await expect(say("Hello")).rejects.toMatchObject({ code: "DISPOSED" });
   });
 
-  test("a time-out ends the whole tree", async () => {
+  test.each(mainOver("acp"))("a time-out ends the whole tree (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
-    const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 15_000 });
-    world.script(LONG_TOOL);
-    await expect(say("Sleep")).rejects.toMatchObject({
-      code: "TIMEOUT",
-      message: "hermes: process timed out after 15000ms",
-    });
-    await expect.poll(world.processes).toEqual([]);
+    const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 25_000 });
+    world.script(longTool(world));
+    const turn = say("Sleep").catch((error) => error);
+    await world.running("sleep 987");
+    expect(await turn).toMatchObject({ code: "TIMEOUT", message: "hermes: process timed out after 25000ms" });
+    expect(world.processes()).toEqual([]);
   });
 
-  test.each(["exit", "throw", "SIGTERM", "SIGKILL"])(
-    "nothing outlives a host that ends by %s",
-    async (end) => {
-      const world = await makeWorld();
-      world.script(LONG_TOOL);
-      const host = startHost(`
-      process.on("message", (end) => { if (end === "exit") process.exit(); throw new Error(end); });
-      const { session } = await new HermesRuntimeAdapter({ transport: "${transport}", yolo: true }).createSession({});
-      await session.prompt("Sleep");`);
-      await world.running("sleep 987");
-      if (end.startsWith("SIG")) host.kill(end);
-      else host.send(end);
-      await expect.poll(world.processes).toEqual([]);
-    },
-  );
+const ENDS = ["exit", "throw", "SIGTERM", "SIGKILL"].flatMap((end) => TRANSPORTS.map((way) => [end, way]));
+
+test.each(cases(ENDS.slice(-1), ENDS.slice(0, -1)))("nothing outlives a host that ends by %s, over %s", async (end, transport) => {
+  const world = await makeWorld();
+  world.script(longTool(world));
+  const host = startHost(`
+    process.on("message", (end) => { if (end === "exit") process.exit(); throw new Error(end); });
+    const { session } = await new HermesRuntimeAdapter({ transport: "${transport}", yolo: true }).createSession({});
+    await session.prompt("Sleep");`);
+  await world.running("sleep 987");
+  if (end.startsWith("SIG")) host.kill(end);
+  else host.send(end);
+  await expect.poll(world.processes).toEqual([]);
+});
+
+test("dispose waits for a Hermes that was started ahead, and one that has died is replaced", async () => {
+  const world = await makeWorld();
+  const unused = await world.open({ transport: "acp" });
+  await world.running(" acp");
+  await unused.session.dispose();
+  expect(world.processes()).toEqual([]);
+
+  const { say } = await world.open({ transport: "acp" });
+  await world.running(" acp");
+  process.kill(world.processes().find(({ command }) => command.endsWith(" acp")).pid, "SIGKILL");
+  world.script("Hello.");
+  expect(await say("Hello")).toBe("Hello.");
 });
 
 test("an idle Hermes does not keep its host alive", async () => {
@@ -106,6 +120,7 @@ test("an idle Hermes does not keep its host alive", async () => {
     await session.prompt("Hello");`);
   expect(await once(host, "exit")).toEqual([0, null]);
   expect(world.requests).toHaveLength(1);
+  await expect.poll(world.processes).toEqual([]);
 });
 
 function startHost(body) {

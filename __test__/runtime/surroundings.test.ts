@@ -6,16 +6,15 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { TRANSPORTS, call, callHost, makeWorld, shell } from "../../testkit/world.js";
+import { call, callHost, mainOver, makeWorld, shell } from "../../testkit/world.js";
 
 const ENTRY = JSON.stringify(join(root, "dist/index.js"));
 
-describe.each(TRANSPORTS)("over %s", (transport) => {
-  test("paths with spaces and CJK work, and a folder that vanishes is named", async () => {
+  test.each(mainOver("acp"))("paths with spaces and CJK work, and a folder that vanishes is named (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     const [cwd, home] = [join(world.root, "my 作業 folder"), join(world.root, "my 家 home")];
     fs.mkdirSync(cwd);
@@ -37,7 +36,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     expect(world.said("user")).toEqual(["Write", "And now?"]);
   });
 
-  test("a locked session store does not cost the reply", async () => {
+  test.each(mainOver())("a locked session store does not cost the reply (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     const { say } = await world.open({ transport });
     const lock = `import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60); db.execute("BEGIN EXCLUSIVE"); print(); sys.stdout.flush(); sys.stdin.read()`;
@@ -54,7 +53,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     expect(await say("Hello")).toBe("a\tb");
   });
 
-  test("with a full disk under its store, each turn still knows the conversation", async () => {
+  test.each(mainOver())("with a full disk under its store, each turn still knows the conversation (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     fs.symlinkSync("/dev/full", join(world.hermesHome, "state.db"));
     const { say } = await world.open({ transport });
@@ -63,7 +62,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     expect(world.seen()).toContain("I am Ada.");
   });
 
-  test("a home that cannot be written is a warning on load, and an error that names it", async () => {
+  test.each(mainOver("chat"))("a home that cannot be written is a warning on load, and an error that names it (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     // Not even root can write here.
     process.env.HERMES_HOME = "/proc/hermes";
@@ -73,7 +72,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     await expect((await world.open({ transport })).say("Hello")).rejects.toThrow("/proc/hermes");
   });
 
-  test("a worker thread runs a turn, and its termination ends its Hermes and nothing else", async () => {
+  test.each(mainOver("acp"))("a worker thread runs a turn, and its termination ends its Hermes and nothing else (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     const source = `import(${ENTRY}).then(async ({ HermesRuntimeAdapter }) => {
       const { session } = await new HermesRuntimeAdapter({ transport: "${transport}" }).createSession({ cwd: process.env.HOME });
@@ -90,7 +89,6 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     await expect.poll(world.processes).toEqual([]);
     expect(await say("Hello")).toBe("From the main thread.");
   });
-});
 
 test("under Bun a session runs a tool, and logs without prompts or secrets when asked to", async () => {
   const bun = program("bun");

@@ -1,17 +1,22 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { MAIN, VERSIONS, call, callHost, deferred, hostTool, makeWorld, shell } from "../../testkit/world.js";
+import { MAIN, VERSIONS, call, callHost, cases, deferred, hostTool, mainOver, makeWorld, shell } from "../../testkit/world.js";
 
 /** Each way in which Fusion's tools reach Hermes. */
-const ROUTES = [
-  ["0.19.0", "MCP", { companion: false, transport: "auto" }],
-  ["0.13.0", "MCP", { companion: false, transport: "auto" }],
-  ["0.19.0", "the companion on ACP", { companion: true, transport: "auto" }],
-  ["0.13.0", "the companion on ACP", { companion: true, transport: "auto" }],
-  ["0.13.0", "the companion on chat", { companion: true, transport: "chat" }],
-  ["no-extras", "the companion on chat", { companion: true, transport: "auto" }],
-];
+const ROUTES = cases(
+  [
+    [MAIN, "MCP", { companion: false, transport: "auto" }],
+    [MAIN, "the companion on ACP", { companion: true, transport: "auto" }],
+  ],
+  [
+    [MAIN, "the companion on chat", { companion: true, transport: "chat" }],
+    ["0.13.0", "MCP", { companion: false, transport: "auto" }],
+    ["0.13.0", "the companion on ACP", { companion: true, transport: "auto" }],
+    ["0.13.0", "the companion on chat", { companion: true, transport: "chat" }],
+    ["no-extras", "the companion on chat", { companion: true, transport: "auto" }],
+  ],
+);
 
 describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transport }) => {
   test("tools run in the host under their bare names, and failures cut nothing off", async () => {
@@ -85,8 +90,8 @@ describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transpor
   });
 });
 
-test.each([false, true])("sixty tools work from behind tool_search (companion: %s)", async (companion) => {
-  const world = await makeWorld(MAIN, { companion, config: { model: { context_length: 100_000 } } });
+test.each(cases([true], [false]))("sixty tools work from behind tool_search (companion: %s)", async (companion) => {
+  const world = await makeWorld("0.19.0", { companion, config: { model: { context_length: 100_000 } } });
   const customTools = Array.from({ length: 60 }, (_, n) => ({
     ...hostTool(`fn_tool_${n}`),
     description: "It does a job. ".repeat(60),
@@ -148,8 +153,7 @@ test("parallel sessions see only their own tools", async () => {
     expect(JSON.stringify(request.tools).match(/__fn_(left|right)/g)).toHaveLength(1);
 });
 
-describe.each(VERSIONS)("Hermes %s over ACP", (version) => {
-  test("the user's MCP servers are passed on, also with another model", async () => {
+  test.each(VERSIONS)("the user's MCP servers are passed on, also with another model (Hermes %s)", async (version) => {
     const world = await makeWorld(version);
     const server = join(world.root, "server.cjs");
     writeFileSync(
@@ -183,7 +187,7 @@ describe.each(VERSIONS)("Hermes %s over ACP", (version) => {
     ]);
   });
 
-  test("text and thinking stream as they are produced", async () => {
+  test.each(VERSIONS)("text and thinking stream as they are produced (Hermes %s)", async (version) => {
     const world = await makeWorld(version);
     const { say, text, thinking } = await world.open({ transport: "acp" });
     async function* pieces() {
@@ -197,7 +201,7 @@ describe.each(VERSIONS)("Hermes %s over ACP", (version) => {
     expect(thinking.join("")).toBe("Let me think.");
   });
 
-  test("a dangerous command needs yolo", async () => {
+  test.each(cases([], VERSIONS))("a dangerous command needs yolo (Hermes %s)", async (version) => {
     const world = await makeWorld(version);
     for (const yolo of [false, true]) {
       writeFileSync(world.file("keep"), "");
@@ -206,10 +210,8 @@ describe.each(VERSIONS)("Hermes %s over ACP", (version) => {
       expect(world.has("keep")).toBe(!yolo);
     }
   });
-});
 
-describe.each(["chat", "acp"])("over %s", (transport) => {
-  test("a comment reaches the model before the prompt resolves", async () => {
+  test.each(mainOver("acp"))("a comment reaches the model before the prompt resolves (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld();
     const { session, say, text } = await world.open({ transport });
     world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Done.", "Done.");
@@ -222,7 +224,7 @@ describe.each(["chat", "acp"])("over %s", (transport) => {
     expect(text.join("")).toBe(transport === "acp" ? "Done." : "Done.\n\nDone.");
   });
 
-  test("an image reaches the model", async () => {
+  test.each(mainOver("acp"))("an image reaches the model (Hermes %s over %s)", async (_, transport) => {
     const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
     const data =
       "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -230,7 +232,6 @@ describe.each(["chat", "acp"])("over %s", (transport) => {
     await say("What is this?", { images: [{ type: "image", data, mimeType: "image/png" }] });
     expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${data}`);
   });
-});
 
 test("without the extras or the companion, a session with tools names the remedy", async () => {
   const world = await makeWorld("no-extras");

@@ -132,8 +132,8 @@ pub struct Setup {
     pub tools: Tools,
     /// Hermes may edit files outside the working folder.
     pub may_edit_anywhere: bool,
-    /// The session's rules forbid something, so no turn may begin where they would not hold.
-    pub is_restricted: bool,
+    /// The session has rules or tools of the host, so no turn may begin where they would be missing.
+    pub needs_proof: bool,
     /// The first turn's instructions, and the thinking level. Empty if the companion brings them.
     pub instructions: String,
     pub effort: Option<String>,
@@ -203,7 +203,7 @@ impl Setup {
             features,
             resume: resume.map(|id| Resume { id, instructions: None }),
             tools: Tools::All,
-            is_restricted: false,
+            needs_proof: false,
             instructions: String::new(),
             effort: None,
             servers: Vec::new(),
