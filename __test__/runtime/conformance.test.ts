@@ -6,8 +6,9 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
+import { EARLY, LATE, gatewayHermes } from "../../testkit/gateway/index.js";
 import { hermes } from "../../testkit/programs.js";
-import { MAIN, VERSIONS, cases, enterScratch } from "../../testkit/world.js";
+import { VERSIONS, cases, enterScratch } from "../../testkit/world.js";
 
 const LINES = [
   "hermes",
@@ -25,23 +26,31 @@ const SLOW = { timeout: 600_000 };
 const filesOf = ({ home, env }) =>
   [home, env.TMPDIR].flatMap((folder) => readdirSync(folder, { recursive: true }));
 
-test.each(
-  cases(
-    [[MAIN, "acp"]],
-    VERSIONS.map((version) => [version, "auto"]),
+const releases = VERSIONS.map((version) => [`Hermes ${version}`, () => hermes(version), []]);
+
+test.each([
+  ["a Hermes with a gateway", () => gatewayHermes(LATE), []],
+  ...cases(
+    [],
+    [
+      ["a Hermes whose gateway has no way to check a call", () => gatewayHermes(EARLY), ["blocked command"]],
+      ...releases,
+    ],
   ),
-)(
-  "Hermes %s keeps every promise with the transport %s, and the user's home is untouched",
-  SLOW,
-  async (version, transport) => {
-    const env = { HERMES_BIN: hermes(version), HERMES_TRANSPORT: transport, HERMES_PROFILE: "users-own" };
-    const scratch = enterScratch();
-    const { code, stdout } = await scratch.command(["doctor", "--conformance", "--json"], { env });
-    const { ok, checks } = JSON.parse(stdout);
-    expect(checks).toEqual(LINES.map((name) => ({ name, status: "ok", detail: expect.any(String) })));
-    expect([code, ok, filesOf(scratch), scratch.processes()]).toEqual([0, true, [".hermes"], []]);
-  },
-);
+])("%s breaks no promise, and the user's home is untouched", SLOW, async (_, program, refused) => {
+  const env = { HERMES_BIN: program(), HERMES_PROFILE: "users-own" };
+  const scratch = enterScratch();
+  const { code, stdout } = await scratch.command(["doctor", "--conformance", "--json"], { env });
+  const { ok, checks } = JSON.parse(stdout);
+  expect(checks).toEqual(
+    LINES.map((name) => ({
+      name,
+      status: refused.includes(name) ? "warning" : "ok",
+      detail: expect.any(String),
+    })),
+  );
+  expect([code, ok, filesOf(scratch), scratch.processes()]).toEqual([0, true, [".hermes"], []]);
+});
 
 /** A Hermes that answers the scripted model's prompts without it, and does `more` in each turn. */
 const careless = (more) => `

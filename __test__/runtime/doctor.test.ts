@@ -62,6 +62,17 @@ test("every problem comes with the command that mends it", async () => {
   );
 });
 
+test("a profile that works against a session gets a warning that names the setting", async () => {
+  const scratch = enterScratch();
+  scratch.fake('console.log("Hermes Agent v9")');
+  const config = "model: {provider: openai, openai_runtime: codex_app_server}\nterminal: {backend: ssh}\n";
+  writeFileSync(join(scratch.hermesHome, "config.yaml"), config);
+  const { code, stdout } = await scratch.command(["doctor"]);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/^warn {2}terminal .*"ssh" cannot see .* config set terminal.backend local$/m);
+  expect(stdout).toMatch(/^warn {2}runtime +`codex_app_server` bypasses /m);
+});
+
 test("without Hermes it says how to get it", async () => {
   const { code, stdout } = await enterScratch().command(["doctor"]);
   expect([code, stdout]).toEqual([

@@ -18,7 +18,7 @@ use crate::hermes::{Error, Home, Prompt, Settings, Target, probe, remedy};
 use crate::process::{Deadline, Environment};
 use crate::session::{Options, Session};
 use coders::check_coder;
-use profile::{check_companion, check_profile, check_provider, check_skill};
+use profile::{check_companion, check_conflicts, check_profile, check_provider, check_skill};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// For each program that is asked. They are asked at the same time.
@@ -146,6 +146,7 @@ impl Doctor<'_> {
             check_skill(&target.home, self.package),
             companion,
         ]);
+        checks.extend(check_conflicts(&target));
         if self.live {
             checks.push(self.check_turn(&target.home).await);
         }
@@ -188,10 +189,11 @@ async fn check_features(target: &Target) -> Vec<Check> {
         }
     };
     let abilities = [
-        (true, "chat"),
+        (!features.gateway, "chat"),
+        (features.stream_json && !features.gateway, "streaming on chat"),
         (features.overlay, "settings for one process"),
         (features.hint, "a system prompt over ACP"),
-        (features.query_file, "prompts on stdin"),
+        (features.query_file && !features.gateway, "prompts on stdin"),
         (features.gateway, "a gateway"),
     ];
     let abilities: Vec<_> =

@@ -25,11 +25,6 @@ pub fn repair(install: &Install) -> String {
     Method::of(install).repair()
 }
 
-/// Moves to the current release.
-pub fn upgrade(install: &Install) -> String {
-    Method::of(install).upgrade()
-}
-
 /// How a copy of Hermes came onto this machine.
 #[derive(Debug)]
 enum Method {
@@ -108,8 +103,10 @@ impl Method {
             }
             Self::Pipx => format!("pipx runpip hermes-agent install {WITH_EXTRAS}"),
             Self::UvTool(venv) | Self::Pip(venv) => venv.install(WITH_EXTRAS),
-            // These cannot be added to, and the current release has both extras.
-            Self::Script { .. } | Self::Homebrew | Self::Unknown => self.upgrade(),
+            // An update brings both extras. Where Hermes cannot update itself, it says what does.
+            Self::Script { .. } | Self::Unknown => "hermes update".into(),
+            // The formula cannot be added to, and would stay in front of a new Hermes on PATH.
+            Self::Homebrew => format!("brew uninstall hermes-agent; {INSTALL}"),
         }
     }
 
@@ -121,19 +118,6 @@ impl Method {
             Self::UvTool(_) => "uv tool upgrade --reinstall hermes-agent".into(),
             Self::Pip(venv) => venv.install(&format!("--force-reinstall {WITH_EXTRAS}")),
             Self::Homebrew => "brew reinstall hermes-agent".into(),
-        }
-    }
-
-    fn upgrade(&self) -> String {
-        // The old command goes first, or it would stay in front of the new one on PATH.
-        let instead_of = |installer: &str| format!("{installer} uninstall hermes-agent; {INSTALL}");
-        match self {
-            // Where it cannot update itself, as under Nix or Docker, it says what does.
-            Self::Script { .. } | Self::Checkout { .. } | Self::Unknown => "hermes update".into(),
-            Self::Pipx => instead_of("pipx"),
-            Self::UvTool(_) => instead_of("uv tool"),
-            Self::Homebrew => instead_of("brew"),
-            Self::Pip(_) => INSTALL.into(),
         }
     }
 }
@@ -155,10 +139,10 @@ mod tests {
     use super::*;
 
     /// The commands for a launcher in `/h/v/bin`, where only `files` exist below `/h`.
-    fn commands(files: &str) -> [String; 3] {
+    fn commands(files: &str) -> [String; 2] {
         let exists = |path: &Path| files.split(' ').any(|file| path == Path::new("/h").join(file));
         let method = Method::detect([Path::new("/h/v/bin/hermes")].into_iter(), &exists);
-        [method.add_extras(), method.repair(), method.upgrade()]
+        [method.add_extras(), method.repair()]
             .map(|command| command.replace(INSTALL, "INSTALL").replace(WITH_EXTRAS, "EXTRAS"))
     }
 
@@ -168,30 +152,22 @@ mod tests {
         let cases = [
             (
                 "pyproject.toml hermes_cli .install_method v/pyvenv.cfg",
-                ["hermes update", "INSTALL", "hermes update"],
+                ["hermes update", "INSTALL"],
             ),
             (
                 "pyproject.toml hermes_cli install-stamp.json pm v/pyvenv.cfg",
-                ["hermes pm install --extra acp --extra mcp", "INSTALL", "hermes update"],
+                ["hermes pm install --extra acp --extra mcp", "INSTALL"],
             ),
-            (
-                "pyproject.toml hermes_cli v/pyvenv.cfg v/bin/pip",
-                [editable, editable, "hermes update"],
-            ),
+            ("pyproject.toml hermes_cli v/pyvenv.cfg v/bin/pip", [editable, editable]),
             (
                 "v/pyvenv.cfg v/pipx_metadata.json",
-                [
-                    "pipx runpip hermes-agent install EXTRAS",
-                    "pipx reinstall hermes-agent",
-                    "pipx uninstall hermes-agent; INSTALL",
-                ],
+                ["pipx runpip hermes-agent install EXTRAS", "pipx reinstall hermes-agent"],
             ),
             (
                 "v/pyvenv.cfg v/uv-receipt.toml",
                 [
                     r#"uv pip install --python "/h/v/bin/python" EXTRAS"#,
                     "uv tool upgrade --reinstall hermes-agent",
-                    "uv tool uninstall hermes-agent; INSTALL",
                 ],
             ),
             (
@@ -200,10 +176,9 @@ mod tests {
                 [
                     r#""/h/v/bin/python" -m pip install EXTRAS"#,
                     r#""/h/v/bin/python" -m pip install --force-reinstall EXTRAS"#,
-                    "INSTALL",
                 ],
             ),
-            ("nothing", ["hermes update", "INSTALL", "hermes update"]),
+            ("nothing", ["hermes update", "INSTALL"]),
         ];
         for (files, expected) in cases {
             assert_eq!(commands(files), expected, "{files}");

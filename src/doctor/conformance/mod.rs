@@ -83,13 +83,12 @@ impl Conformance<'_> {
     }
 
     /// The values of the setting `transport` under which this Hermes is to keep the promises.
-    fn transports(&self, features: Features) -> Vec<String> {
-        let chosen = serde_json::json!(self.settings.transport);
-        match chosen.as_str() {
-            _ if features.gateway => vec!["gateway".into()],
-            Some(name) => vec![name.into()],
-            None if features.acp => vec!["chat".into(), "acp".into()],
-            None => vec!["chat".into()],
+    fn transports(&self, features: Features) -> Vec<&'static str> {
+        match self.settings.transport {
+            _ if features.gateway => vec!["gateway"],
+            Some(chosen) => vec![chosen],
+            None if features.acp => vec!["chat", "acp"],
+            None => vec!["chat"],
         }
     }
 }
@@ -112,7 +111,7 @@ async fn start(
 
 /// Tries each promise in turn, on all transports at once.
 async fn try_promises(
-    transports: &[String],
+    transports: &[&str],
     scratch: &Scratch,
     model: &Model,
     record: &mut (dyn FnMut(Check) + Send),
@@ -126,7 +125,7 @@ async fn try_promises(
 }
 
 /// One line for a promise: that it holds, or on which transport it does not and why.
-fn judge(promise: Promise, transports: &[String], outcomes: &[Result<(), Breach>]) -> Check {
+fn judge(promise: Promise, transports: &[&str], outcomes: &[Result<(), Breach>]) -> Check {
     let breaches = transports.iter().zip(outcomes).filter_map(|(transport, outcome)| {
         let (status, why) = match outcome.as_ref().err()? {
             Breach::Broken(why) => (Status::Failed, why.clone()),
@@ -162,7 +161,7 @@ mod tests {
             ([broken(), refused()], Status::Failed, "on chat, it ran; on acp, the session"),
         ];
         for (outcomes, status, words) in cases {
-            let check = judge(Promise::ReadOnly, &["chat".into(), "acp".into()], &outcomes);
+            let check = judge(Promise::ReadOnly, &["chat", "acp"], &outcomes);
             assert_eq!(check.status, status);
             assert!(check.detail.contains(words), "{}", check.detail);
         }
