@@ -1,93 +1,47 @@
 /** The operations of `fusion-hermes mcp`, for a program. They take and give what its tools do. */
 
-import { cancellable, native, variables } from "./native.js";
+import type * as shapes from "../native/shapes.js";
+import type { WorkerJob, WorkerStarted, WorkerTelemetry, WorkerWorktree } from "../native/shapes.js";
+import { cancellable, decode, encode, native, variables } from "./native.js";
 
-export type WorkerCli = "claude" | "codex" | "opencode";
+export type { WorkerJob, WorkerStarted, WorkerTelemetry, WorkerWorktree };
 
-export interface WorkersOptions {
-  /** Commands that the `code` policy may run too, such as `cargo test`. */
-  allow?: string[];
-  /** How many jobs may run at once. Default 4. */
-  maxJobs?: number;
-  /** How long one job may run. Default 3600. */
-  timeoutSeconds?: number;
+export type WorkerCli = WorkerJob["coder"];
+
+export interface WorkersOptions extends Partial<shapes.WorkerSettings> {
   /** The environment of the CLIs, which also names them and the state file. Default `process.env`. */
   env?: Record<string, string | undefined>;
 }
 
-export interface WorkerRun {
-  model?: string;
-  /** From 1 to 99. Default 10. */
-  max_turns?: number;
+export interface WorkerRun extends Pick<shapes.DelegateArguments, "model" | "max_turns"> {
   /** Cancels the job, unless it is in the background. */
   signal?: AbortSignal;
 }
 
-export interface WorkerTask extends WorkerRun {
-  task: string;
-  work_dir?: string;
-  policy?: "code" | "review";
-  readonly?: boolean;
+export interface WorkerTask extends WorkerRun, Omit<shapes.DelegateArguments, "background"> {}
+export interface WorkerFollowUp extends WorkerRun, Omit<shapes.ContinueArguments, "background"> {}
+export interface WorkerReview extends WorkerRun, Omit<shapes.ReviewArguments, "background"> {}
+
+export interface WorkerWait extends shapes.WaitArguments {
+  /** Ends the wait, and not the job. */
+  signal?: AbortSignal;
 }
 
-export interface WorkerFollowUp extends WorkerRun {
-  session_id: string;
-  prompt: string;
-}
+/** What every completed job has. */
+type Certain = "session_id" | "result" | "changed_files" | "job_id" | "telemetry";
 
-export interface WorkerReview extends WorkerRun {
-  work_dir: string;
-  scope?: string;
-}
-
-/** `null` stands for what the CLI did not tell. */
-export interface WorkerTelemetry {
-  exitCode: number | null;
-  signal: string | null;
-  stderr: string;
-  durationMs: number | null;
-  turns: number | null;
-  /** `inputTokens` includes the cached ones. */
-  usage: { inputTokens: number; cachedInputTokens: number; outputTokens: number } | null;
-  costUsd: number | null;
-  /** Tool calls that the policy refused. */
-  denied?: string[];
-}
-
-export interface WorkerResult {
-  session_id: string;
-  result: string;
-  changed_files: string[];
-  /** How many changed files there was no room to list. */
-  more_changed_files?: number;
-  job_id: string;
-  telemetry: WorkerTelemetry;
-}
+export interface WorkerResult
+  extends
+    Omit<shapes.WorkerReport, Certain | "error" | "code">,
+    Required<Pick<shapes.WorkerReport, Certain>> {}
 
 /** What an operation rejects with. If a job had begun, it has all that is known of that job. */
 export interface WorkerError extends Error, Partial<WorkerResult> {
   code: string;
 }
 
-export interface WorkerJob {
-  jobId: string;
-  coder: WorkerCli;
-  state: "running" | "completed" | "failed" | "cancelled" | "interrupted";
-  task?: string;
-  startedAt?: number;
-  elapsedMs?: number;
-  sessionId?: string;
-  activity?: string;
-  result?: string;
-  error?: string;
-  code?: string;
-  changedFiles?: string[];
-  moreChangedFiles?: number;
-  telemetry?: WorkerTelemetry;
-}
-
 export interface WorkerStart<Request> {
-  (request: Request & { background: true }): Promise<{ job_id: string; state: "running" }>;
+  (request: Request & { background: true }): Promise<WorkerStarted>;
   (request: Request & { background?: false }): Promise<WorkerResult>;
 }
 
@@ -96,8 +50,9 @@ export interface CodingWorker {
   continue: WorkerStart<WorkerFollowUp>;
   review: WorkerStart<WorkerReview>;
   status(): Promise<WorkerJob[]>;
-  status(request: { job_id: string }): Promise<WorkerJob>;
-  cancel(request: { job_id: string }): Promise<WorkerJob>;
+  status(request: shapes.JobArguments): Promise<WorkerJob>;
+  wait(request: WorkerWait): Promise<WorkerJob>;
+  cancel(request: shapes.JobArguments): Promise<WorkerJob>;
 }
 
 export interface Workers extends Record<WorkerCli, CodingWorker> {
@@ -108,15 +63,16 @@ export interface Workers extends Record<WorkerCli, CodingWorker> {
 
 /** Throws an error with the code `INVALID_ARGUMENT` for an option that it cannot use. */
 export function createWorkers({ env, ...settings }: WorkersOptions = {}): Workers {
-  const workers = new (native().Workers)(JSON.stringify(settings), variables(env));
+  const workers = new (native().Workers)(encode(settings), variables(env));
 
-  function operation(tool: string) {
-    return async ({ signal, ...request }: WorkerRun | { job_id: string; signal?: undefined } = {}) => {
-      const { isError, body } = await cancellable(signal, (cancellation) =>
-        workers.call(tool, JSON.stringify(request), cancellation),
+  /** Which of the replies a tool gives is stated by `CodingWorker`. */
+  function operation(tool: string): (request?: object) => Promise<never> {
+    return async ({ signal, ...request }: { signal?: AbortSignal } = {}) => {
+      const reply = decode(
+        await cancellable(signal, (cancellation) => workers.call(tool, encode(request), cancellation)),
       );
-      if (!isError) return body;
-      const { error, ...details } = body;
+      if ("success" in reply) return reply.success as never;
+      const { error, ...details } = reply.failure;
       throw Object.assign(new Error(error), details);
     };
   }
@@ -126,14 +82,18 @@ export function createWorkers({ env, ...settings }: WorkersOptions = {}): Worker
     continue: operation(`${cli}_continue`),
     review: operation(`${cli}_review`),
     status: operation(`${cli}_status`),
+    wait: operation(`${cli}_wait`),
     cancel: operation(`${cli}_cancel`),
   });
+  const each = Object.fromEntries(
+    native()
+      .workerClis()
+      .map((cli) => [cli, worker(cli)]),
+  );
 
   return {
-    claude: worker("claude"),
-    codex: worker("codex"),
-    opencode: worker("opencode"),
-    installed: () => workers.installed() as WorkerCli[],
+    ...(each as Record<WorkerCli, CodingWorker>),
+    installed: () => workers.installed(),
     close: () => workers.close(),
   };
 }

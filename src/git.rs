@@ -1,4 +1,4 @@
-//! Asks git about a folder, without taking a lock or changing anything.
+//! Runs git in a folder. A question takes no lock and changes nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -56,9 +56,7 @@ impl Git {
 
     /// The first `limit` bytes of an answer, or `None` if git failed or was too slow.
     pub async fn head(&self, args: &[&str], limit: usize) -> Option<Head> {
-        let launch = Launch::new(&self.program, self.env.clone()).cwd(&self.folder);
-        let Running { mut child, stdout, stderr, .. } =
-            launch.args(OPTIONS).args(args).spawn().ok()?;
+        let Running { mut child, stdout, stderr, .. } = self.launch(args).spawn().ok()?;
         let _drained = Tail::new(stderr, 0);
         let read = async {
             let mut bytes = Vec::new();
@@ -74,5 +72,20 @@ impl Git {
             Some(Head { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
         };
         self.deadline.run(read).await.ok()?
+    }
+
+    /// Runs a command to its end, and gives its short answer or else the cause of its failure.
+    pub async fn run(&self, args: &[&str]) -> Result<String, String> {
+        let running = self.launch(args).spawn().map_err(|error| error.to_string())?;
+        let output = running.output("", SHORT_ANSWER, &self.deadline).await;
+        match output.end {
+            Ok(exit) if exit.success() => Ok(output.stdout.trim_end_matches(['\r', '\n']).into()),
+            Ok(exit) => Err(format!("git {exit}: {}", output.stderr.trim())),
+            Err(_) => Err("git did not finish in time".into()),
+        }
+    }
+
+    fn launch(&self, args: &[&str]) -> Launch {
+        Launch::new(&self.program, self.env.clone()).cwd(&self.folder).args(OPTIONS).args(args)
     }
 }

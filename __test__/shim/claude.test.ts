@@ -1,6 +1,6 @@
 /** What only `claude` promises. */
 
-import { readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { startShim } from "../../dist/index.js";
@@ -73,6 +73,23 @@ describe("one shim", () => {
       expect(sent().raw).not.toMatch(/system-reminder|working directory/);
     },
   );
+
+  test("a process goes on with its own conversation alone, and not after it has tried to go on by itself", async () => {
+    const session = async (opening: string, answer: object, fields = {}) => {
+      setup.provider.respond = () => answer;
+      await setup.chat({ messages: [user(opening)], tools, ...fields });
+      expect(sent().body.messages).toHaveLength(1);
+      return sent().headers["x-claude-code-session-id"];
+    };
+    const first = await session("One", { calls: [["terminal", {}]] });
+    const envelope = sent().raw;
+    expect(await session("Two", { text: "Yes." })).not.toBe(first);
+    expect(await session("One", { text: "Yes." }, { tools: undefined })).not.toBe(first);
+    expect(await session("One", { text: "Half", stop: "max_tokens" })).toBe(first);
+    expect(sent().raw).toBe(envelope);
+    expect(await session("One", { text: "Yes." })).not.toBe(first);
+    expect(setup.provider.requests).toHaveLength(5);
+  });
 
   test("signed thinking goes back only to the model that wrote it", async () => {
     setup.provider.respond = () => ({ thinking: "Mine.", text: "Yes." });
@@ -230,6 +247,37 @@ test("the base URL, the proxy and the login of the user's settings are used", as
       headers: { authorization: "Bearer made-up-token" },
     },
   ]);
+});
+
+test("a key helper in the user's settings is a login, also inside a session of Claude Code", async () => {
+  const setup = await openForTest("claude", ({ scratch }) => {
+    const settings = { apiKeyHelper: "echo made-up-$WHOSE", env: { WHOSE: "helper" } };
+    writeFileSync(join(scratch.home, ".claude/settings.json"), `\ufeff${JSON.stringify(settings)}\r\n`);
+    const outer = { CLAUDECODE: "1", CLAUDE_CODE_ENTRYPOINT: "claude-vscode", CLAUDE_CODE_SSE_PORT: "1" };
+    return {
+      command: undefined,
+      env: { ANTHROPIC_API_KEY: undefined, CLAUDE_BIN: program("claude"), ...outer },
+    };
+  });
+  await setup.chat("Hi");
+  expect(setup.provider.requests).toMatchObject([{ headers: { "x-api-key": "made-up-helper" } }]);
+  expect(JSON.stringify(setup.provider.requests)).not.toContain("vscode");
+  expect(
+    processesWith(setup.scratch.home)
+      .map(({ command }) => command)
+      .join(),
+  ).not.toContain("made-up");
+});
+
+test("the subscription in the DirectSDK variable's folder is used", async () => {
+  const setup = await openForTest("claude", ({ scratch }) => {
+    const claudeAiOauth = { accessToken: "made-up-second", expiresAt: 1e14, scopes: ["user:inference"] };
+    mkdirSync(join(scratch.home, "second"));
+    writeFileSync(join(scratch.home, "second/.credentials.json"), JSON.stringify({ claudeAiOauth }));
+    return { env: { ANTHROPIC_API_KEY: undefined, CLAUDE_SUBSCRIPTION_DIRECTSDK_CONFIG_DIR: "~/second" } };
+  });
+  await setup.chat("Hi");
+  expect(setup.provider.requests).toMatchObject([{ headers: { authorization: "Bearer made-up-second" } }]);
 });
 
 test("the DirectSDK variable names the program, which ignores the project in `cwd` and skips no permission", async () => {

@@ -5,7 +5,19 @@ import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { processesWith } from "../../testkit/processes.js";
 import { STARTED } from "../../testkit/clis.js";
-import { PIXEL, type Setup, calling, open, stalled, terminal, tools, user } from "./support.js";
+import { cases } from "../../testkit/matrix.js";
+import {
+  type Cli,
+  PIXEL,
+  type Setup,
+  calling,
+  open,
+  openForTest,
+  stalled,
+  terminal,
+  tools,
+  user,
+} from "./support.js";
 
 const CALLS: [string, object][] = [
   ["terminal", { command: "echo 一" }],
@@ -13,7 +25,7 @@ const CALLS: [string, object][] = [
 ];
 const ARGUMENTS = CALLS.map(([, args]) => JSON.stringify(args));
 
-describe.each(["claude", "codex", "opencode", "opencode2"] as const)("%s", (cli) => {
+describe.each(cases<Cli>(["claude", "codex", "opencode2"], ["opencode"]))("%s", (cli) => {
   let setup: Setup;
   beforeAll(async () => void (setup = await open(cli)));
   afterAll(() => setup.close());
@@ -204,7 +216,7 @@ describe.each(["claude", "codex", "opencode", "opencode2"] as const)("%s", (cli)
   test("it recovers from the death of its processes", async () => {
     const doomed = processesWith(setup.scratch.home).map(({ pid }) => pid);
     expect(doomed).not.toEqual([]);
-    doomed.forEach(kill);
+    for (const pid of doomed) kill(pid, "SIGKILL");
     await expect
       .poll(() => setup.chat("Hi").then(({ choices }) => choices[0]?.message.content))
       .toBe("Hello.");
@@ -223,9 +235,22 @@ describe.each(["claude", "codex", "opencode", "opencode2"] as const)("%s", (cli)
   });
 });
 
-function kill(pid: number) {
+test.each(cases<Cli>(["codex"], ["opencode", "opencode2"]))(
+  "a server of %s that hangs costs one 504, and is replaced",
+  async (cli) => {
+    const { chat, scratch } = await openForTest(cli, { timeout: cli === "codex" ? 4 : 30 });
+    await chat("Hi");
+    const hung = processesWith(scratch.home).map(({ pid }) => pid);
+    for (const pid of hung) kill(pid, "SIGSTOP");
+    await expect(chat("Hi")).rejects.toMatchObject({ status: 504 });
+    expect((await chat("Hi")).choices[0]?.message.content).toBe("Hello.");
+    await expect.poll(() => processesWith(scratch.home).filter(({ pid }) => hung.includes(pid))).toEqual([]);
+  },
+);
+
+function kill(pid: number, signal: NodeJS.Signals) {
   try {
-    process.kill(pid, "SIGKILL");
+    process.kill(pid, signal);
   } catch {
     // It ended with its parent.
   }

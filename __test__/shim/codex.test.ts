@@ -1,8 +1,9 @@
 /** What `codex` would do by itself, and must not do behind the shim. */
 
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { program } from "../../testkit/programs.js";
 import { openForTest, user } from "./support.js";
 
 test("a long history goes whole or is an overflow, and is never compacted", async () => {
@@ -33,4 +34,42 @@ test("its built-in provider is reached over HTTP where a web socket is refused",
   });
   expect((await chat("Hi")).choices[0]?.message.content).toBe("Hello.");
   expect(provider.requests).toMatchObject([{ headers: { authorization: "Bearer made-up-login" } }]);
+});
+
+test("a provider and an MCP server that are given by `-c` count as they do for `codex exec`", async () => {
+  const { chat, provider } = await openForTest("codex", ({ provider: { url } }) => ({
+    args: [
+      `--config=model_providers.flag={name="flag",base_url="${url}/flag",env_key="SCRIPTED_KEY"}`,
+      "--config=model_provider=flag",
+      '--config=mcp_servers.flag={command="false"}',
+    ],
+  }));
+  await chat("Hi");
+  provider.respond = () => ({ error: [500, { message: "Down" }] });
+  await expect(chat("Hi")).rejects.toMatchObject({ status: 503 });
+  expect(provider.requests.map(({ url }) => url)).toEqual(["/flag/responses", "/flag/responses"]);
+});
+
+test("CODEX_BIN names the program, and a `-c` flag outranks the configured base URL", async () => {
+  const { chat, provider } = await openForTest("codex", ({ provider: { url } }) => ({
+    command: "codex",
+    args: ["-c", `model_providers.scripted.base_url=${url}/flag`],
+    env: { CODEX_BIN: program("codex") },
+  }));
+  await chat("Hi");
+  expect(provider.requests.map(({ url }) => url)).toEqual(["/flag/responses"]);
+});
+
+test("CODEX_API_KEY is a login, as it is for `codex exec`, and is not stored", async () => {
+  const { chat, provider, scratch } = await openForTest(
+    "codex",
+    ({ scratch: { home }, provider: { url } }) => {
+      const config = `openai_base_url = "${url}/v1"\nchatgpt_base_url = "${url}"\nanalytics.enabled = false\n`;
+      writeFileSync(join(home, ".codex/config.toml"), config);
+      return { env: { CODEX_API_KEY: "made-up-variable" } };
+    },
+  );
+  await chat("Hi");
+  expect(provider.requests).toMatchObject([{ headers: { authorization: "Bearer made-up-variable" } }]);
+  expect(existsSync(join(scratch.home, ".codex/auth.json"))).toBe(false);
 });

@@ -16,6 +16,7 @@ test("a program delegates, continues, reviews and looks at its jobs", async () =
   expect(JSON.stringify(requests[0])).toContain("Cut \ufffd");
   expect(await claude.continue({ session_id, prompt: "Again." })).toMatchObject({ session_id });
   expect(await claude.review({ work_dir: project })).toMatchObject({ result: "Done.", job_id: "job-3" });
+  expect(await claude.wait({ job_id: "job-3" })).toMatchObject({ state: "completed" });
   expect(await claude.status()).toHaveLength(3);
   await expect(codex.continue({ session_id, prompt: "Hi." })).rejects.toMatchObject({
     code: "UNKNOWN_SESSION",

@@ -1,11 +1,15 @@
 /** What every real CLI does as a worker. */
 
+import { execFile } from "node:child_process";
 import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
+import { cases } from "../../testkit/matrix.js";
+import { program } from "../../testkit/programs.js";
 import { CLIS, type CliName, NEVER, setUp, writeFiles } from "./support.js";
 
-describe.each(Object.keys(CLIS) as CliName[])("%s", (cli) => {
+describe.each(cases<CliName>(["claude", "codex"], ["opencode", "opencode2"]))("%s", (cli) => {
   const { prefix, otherModel, write, shell } = CLIS[cli];
 
   test("edits a file, and continues that very session with another model", async () => {
@@ -113,7 +117,7 @@ describe.each(Object.keys(CLIS) as CliName[])("%s", (cli) => {
 });
 
 // Codex has a sandbox instead of a list of commands.
-test.each(["claude", "opencode", "opencode2"] as const)(
+test.each(cases<CliName>(["claude", "opencode2"], ["opencode"]))(
   "%s may run only the listed commands, and edit only its folder",
   async (cli) => {
     const { prefix, write, shell } = CLIS[cli];
@@ -155,3 +159,82 @@ test("codex may write only where its sandbox lets it", async () => {
   expect(changed_files).toEqual(["inside"]);
   expect(existsSync(join(root, "outside"))).toBe(false);
 });
+
+test.each(cases<CliName>(["claude", "codex"], ["opencode", "opencode2"]))(
+  "a job of %s ends with its answer, and so does the command that it left running",
+  async (cli) => {
+    const { prefix, background } = CLIS[cli];
+    const { project, script, serve, processes } = await setUp(cli);
+    writeFiles(project, { "slow.sh": "touch began\nsleep 987\n" });
+    const hasBegun = expect.poll(() => existsSync(join(project, "began")), { timeout: 120_000 }).toBe(true);
+    script.push(
+      background("sh slow.sh"),
+      hasBegun.then(() => "It is running."),
+    );
+    const server = await serve(["--allow=sh"]);
+    const { session_id, ...reply } = await server.call(`${prefix}_delegate`, { task: "Start it." });
+    expect(reply).toMatchObject({ result: "It is running.", changed_files: ["began"] });
+    expect(reply.isError).toBeUndefined();
+    await expect.poll(processes).toHaveLength(1);
+    expect(await server.call(`${prefix}_continue`, { session_id, prompt: "And?" })).toMatchObject({
+      result: "Done.",
+    });
+  },
+);
+
+test.each(cases<CliName>(["claude"], ["opencode2"]))(
+  "an answer that %s goes on with after the output limit is whole, and has no earlier remark",
+  async (cli) => {
+    const { prefix, write } = CLIS[cli];
+    const { project, script, serve } = await setUp(cli);
+    script.push(
+      { text: "A remark.", ...write(join(project, "a")) },
+      { text: "PART-1 an", stop: "max_tokens" },
+      "d PART-2",
+    );
+    const { result } = await (await serve()).call(`${prefix}_delegate`, { task: "Write." });
+    expect(result).toBe("PART-1 and PART-2");
+  },
+);
+
+test.each(cases<CliName>(["claude", "codex"], ["opencode", "opencode2"]))(
+  "a worker of %s knows what the bare CLI knows in a subfolder of a project",
+  async (cli) => {
+    const { prefix, bare } = CLIS[cli];
+    const { root, project, env, requests, serve, git } = await setUp(cli);
+    const names = [
+      "CLAUDE.md",
+      "CLAUDE.local.md",
+      ".claude/CLAUDE.md",
+      ".claude/rules/style.md",
+      "AGENTS.md",
+    ];
+    const files = [root, project, join(project, "app")].flatMap((folder) =>
+      names.map((name) => join(folder, name)),
+    );
+    writeFiles("/", Object.fromEntries(files.map((file, index) => [file, `mark-${index};`])));
+    writeFiles(project, {
+      "opencode.json": { instructions: ["docs/rules.md"] },
+      "docs/rules.md": "mark-listed;",
+      "app/.claude/skills/release/SKILL.md": "---\nname: release\ndescription: mark-skill;\n---\nSteps\n",
+      "app/.claude/rules/api.md": "---\npaths:\n  - api/**\n---\nA rule\n",
+      "app/api/CLAUDE.md": "A rule",
+    });
+    git("init");
+    const work_dir = join(project, "app");
+    const known = () => new Set(JSON.stringify(requests.pop()).match(/mark-\w+;/g));
+
+    const running = promisify(execFile)(program(cli), [...bare, "Hello."], {
+      cwd: work_dir,
+      env: { ...env, PWD: work_dir },
+    });
+    running.child.stdin?.end();
+    await running;
+    const expected = known();
+    expect(expected.size).toBeGreaterThan(1);
+    await (await serve()).call(`${prefix}_delegate`, { task: "Hello.", work_dir });
+    // The bare Claude Code reads these two when it comes to a file that they are about.
+    const listed = JSON.stringify(requests.at(-1)).match(/rules\/api\.md|api\/CLAUDE\.md/g) ?? [];
+    expect([known(), listed.length]).toEqual([expected, cli === "claude" ? 2 : 0]);
+  },
+);

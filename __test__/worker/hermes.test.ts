@@ -5,53 +5,60 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { MAIN, VERSIONS, cases } from "../../testkit/matrix.js";
 import { COMMAND } from "../../testkit/mcp.js";
 import { startModel, textOf } from "../../testkit/model.js";
-import { program } from "../../testkit/programs.js";
+import { hermes } from "../../testkit/programs.js";
 import { configureHermes } from "../../testkit/scratch.js";
-import { CLIS, setUp } from "./support.js";
+import { CLIS, type CliName, setUp } from "./support.js";
 
-test.each([
-  ["hermes-0.19.0", ["claude", "codex", "opencode"]],
-  ["hermes-0.13.0", ["claude"]],
-] as const)("%s connects, delegates an edit to each of %j, and continues it", async (hermes, clis) => {
-  const { env, hermesHome, project, script, requests, state } = await setUp(...clis);
-  const steps = clis.flatMap((cli) => {
-    script.push(CLIS[cli].write(join(project, cli)), `${cli} wrote.`, `${cli} went on.`);
-    return [
-      () => [`${cli}_delegate`, { task: "Write a file.", work_dir: project }],
-      (result) => [
-        `${cli}_continue`,
-        { session_id: /session_id\W+([-\w]+)/.exec(result)?.[1], prompt: "Go on." },
-      ],
-    ];
-  });
-  const model = await startModel(({ messages, tools }) => {
-    const result = textOf(messages.at(-1));
-    const [tool, args] = steps.shift()?.(result) ?? [];
-    const name = tools?.find((offered) => offered.function.name.endsWith(`_${tool}`))?.function.name;
-    return name ? { calls: [[name, args]] } : `Last result: ${result}`;
-  });
-  onTestFinished(model.close);
-  // Hermes hands a server few of its own variables, so those of the CLIs are in the entry.
-  const workers = { command: process.execPath, args: [COMMAND, "mcp"], timeout: 3660, env };
-  configureHermes(hermesHome, model.url, { mcp_servers: { workers } });
-  const run = async (...args: string[]) => {
-    const running = promisify(execFile)(program(hermes), args, { env, cwd: project });
-    running.child.stdin?.end();
-    return (await running).stdout;
-  };
+const SUPERVISORS = cases<[string, CliName[]]>(
+  [[MAIN, ["claude"]]],
+  VERSIONS.map((version) => [version, version === MAIN ? ["claude", "codex", "opencode"] : ["claude"]]),
+);
 
-  expect(await run("mcp", "test", "workers")).toMatch(
-    new RegExp(`Connected.*discovered: ${clis.length * 5}`, "s"),
-  );
-  expect(await run("chat", "--query=Get it done.", "-Q")).toContain(`${clis.at(-1)} went on.`);
+test.each(SUPERVISORS)(
+  "Hermes %s connects, delegates an edit to each of %j, waits for it and continues it",
+  async (version, clis) => {
+    const { env, hermesHome, project, script, requests, state } = await setUp(...clis);
+    const steps = clis.flatMap((cli) => {
+      script.push(CLIS[cli].write(join(project, cli)), `${cli} wrote.`, `${cli} went on.`);
+      return [
+        () => [`${cli}_delegate`, { task: "Write a file.", work_dir: project, background: true }],
+        (result) => [`${cli}_wait`, { job_id: /job-\d+/.exec(result)?.[0] }],
+        (result) => [
+          `${cli}_continue`,
+          { session_id: /sessionId\W+([-\w]+)/.exec(result)?.[1], prompt: "Go on." },
+        ],
+      ];
+    });
+    const model = await startModel(({ messages, tools }) => {
+      const result = textOf(messages.at(-1));
+      const [tool, args] = steps.shift()?.(result) ?? [];
+      const name = tools?.find((offered) => offered.function.name.endsWith(`_${tool}`))?.function.name;
+      return name ? { calls: [[name, args]] } : `Last result: ${result}`;
+    });
+    onTestFinished(model.close);
+    // Hermes hands a server few of its own variables, so those of the CLIs are in the entry.
+    const workers = { command: process.execPath, args: [COMMAND, "mcp"], timeout: 3660, env };
+    configureHermes(hermesHome, model.url, { mcp_servers: { workers } });
+    const run = async (...args: string[]) => {
+      const running = promisify(execFile)(hermes(version), args, { env, cwd: project });
+      running.child.stdin?.end();
+      return (await running).stdout;
+    };
 
-  expect(requests).toHaveLength(clis.length * 3);
-  for (const cli of clis) {
-    const [first, second] = state().jobs.filter((job) => job.coder === cli);
-    expect(readFileSync(join(project, cli), "utf8")).toBe("hello\n");
-    expect(first).toMatchObject({ result: `${cli} wrote.`, changedFiles: [cli] });
-    expect(second).toMatchObject({ result: `${cli} went on.`, sessionId: first.sessionId });
-  }
-});
+    expect(await run("mcp", "test", "workers")).toMatch(
+      new RegExp(`Connected.*discovered: ${clis.length * 6}`, "s"),
+    );
+    expect(await run("chat", "--query=Get it done.", "-Q")).toContain(`${clis.at(-1)} went on.`);
+
+    expect(requests).toHaveLength(clis.length * 3);
+    for (const cli of clis) {
+      const [first, second] = state().jobs.filter((job) => job.coder === cli);
+      expect(readFileSync(join(project, cli), "utf8")).toBe("hello\n");
+      expect(first).toMatchObject({ result: `${cli} wrote.`, changedFiles: [cli] });
+      expect(second).toMatchObject({ result: `${cli} went on.`, sessionId: first.sessionId });
+    }
+  },
+);

@@ -3,6 +3,7 @@
 import { appendFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { cases } from "../../testkit/matrix.js";
 import { CLIS, type CliName, setUp, writeFiles } from "./support.js";
 
 /** Settings with which each CLI would write to `project`, were it to heed them. */
@@ -36,7 +37,7 @@ function workingTree(project: string) {
   return files.filter((file) => !file.startsWith(".git")).toSorted();
 }
 
-test.each(Object.keys(CLIS) as CliName[])(
+test.each(cases<CliName>(["claude", "codex", "opencode2"], ["opencode"]))(
   "a review by %s stays read-only, when continued after a restart too",
   async (cli) => {
     const { prefix, write, shell } = CLIS[cli];
@@ -69,7 +70,7 @@ test.each(Object.keys(CLIS) as CliName[])(
   },
 );
 
-test.each([".opencode/plugins/mine.js", "opencode.jsonc"])(
+test.each(cases([".opencode/plugins/mine.js"], ["opencode.jsonc"]))(
   "OpenCode 1 is refused a review where %s would have it run the project's code",
   async (file) => {
     const { project, serve, git } = await setUp("opencode");

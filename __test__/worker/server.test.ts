@@ -8,7 +8,8 @@ import { COMMAND } from "../../testkit/mcp.js";
 import { CLIS, NEVER, setUp, writeFiles } from "./support.js";
 
 const { write, shell } = CLIS.claude;
-const toolsOf = (cli) => ["delegate", "continue", "status", "cancel", "review"].map((it) => `${cli}_${it}`);
+const toolsOf = (cli) =>
+  ["delegate", "continue", "status", "cancel", "review", "wait"].map((it) => `${cli}_${it}`);
 
 test("Claude's tools are always listed, and the others when their CLI is installed", async () => {
   const server = await (await setUp("codex")).serve();
@@ -59,6 +60,8 @@ test("bad arguments are refused by name, and start no job", async () => {
     ["continue", { session_id: "x".repeat(100_000), prompt: task }, /^.{0,2500}$/s],
     ["status", { job_id: "job-9" }, /no job "job-9".*claude_status lists/],
     ["cancel", { job_id: "job-9" }, /no job "job-9"/],
+    ["wait", { job_id: "job-9" }, /no job "job-9"/],
+    ["wait", { job_id: "job-9", timeout_seconds: -1 }, /timeout_seconds: expected a number of seconds/],
     ["dance", {}, /no tool "claude_dance"/],
   ];
   for (const [operation, args, error] of cases) {

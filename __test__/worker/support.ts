@@ -11,13 +11,15 @@ import { processesWith } from "../../testkit/processes.js";
 
 const call = (name: string, input: object) => ({ calls: [[name, input]] });
 
-/** How a model asks each real CLI to write a file and to run a command. */
+/** How a model asks each real CLI to write a file and to run a command, and how a user runs it `bare`. */
 export const CLIS = {
   claude: {
     prefix: "claude",
     otherModel: "haiku",
     write: (file_path) => call("Write", { file_path, content: "hello\n" }),
     shell: (command) => call("Bash", { command }),
+    background: (command) => call("Bash", { command, run_in_background: true }),
+    bare: ["-p"],
   },
   codex: {
     prefix: "codex",
@@ -27,18 +29,24 @@ export const CLIS = {
         `apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+hello\n*** End Patch\nEND`,
       ),
     shell: (cmd) => call("exec_command", { cmd, login: false, yield_time_ms: 30_000 }),
+    background: (cmd) => call("exec_command", { cmd, login: false, yield_time_ms: 250 }),
+    bare: ["exec"],
   },
   opencode: {
     prefix: "opencode",
     otherModel: "scripted/second",
     write: (filePath) => call("write", { filePath, content: "hello\n" }),
     shell: (command) => call("bash", { command }),
+    background: (command) => call("bash", { command: `sh -c '${command} > /dev/null 2>&1 &'` }),
+    bare: ["run", "--title=Bare"],
   },
   opencode2: {
     prefix: "opencode",
     otherModel: "scripted/second",
     write: (path) => call("write", { path, content: "hello\n" }),
     shell: (command) => call("shell", { command }),
+    background: (command) => call("shell", { command, background: true }),
+    bare: ["run", "--standalone", "--title=Bare"],
   },
 };
 
@@ -47,10 +55,12 @@ export type CliName = keyof typeof CLIS;
 /** A step at which the model thinks for ever. */
 export const NEVER = new Promise<never>(() => {});
 
-export function writeFiles(folder: string, files: Record<string, string | object>): void {
+export function writeFiles(folder: string, files: Record<string, string | object>, mode?: number): void {
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), typeof content === "string" ? content : JSON.stringify(content));
+    writeFileSync(join(folder, name), typeof content === "string" ? content : JSON.stringify(content), {
+      mode,
+    });
   }
 }
 

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use fusion_hermes::{context, doctor, hermes, session, shim};
+use fusion_hermes::{context, doctor, hermes, session, shim, worker};
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde::Serialize;
@@ -31,6 +31,13 @@ pub fn type_declarations() -> String {
     types.visit::<hermes::profiles::Profile>();
     types.visit::<hermes::skill::InstallResult>();
     types.visit::<shim::Options>();
+    types.visit::<worker::Cancel>();
+    types.visit::<worker::Continue>();
+    types.visit::<worker::Delegate>();
+    types.visit::<worker::Reply>();
+    types.visit::<worker::Review>();
+    types.visit::<worker::Settings>();
+    types.visit::<worker::Wait>();
     types.text
 }
 

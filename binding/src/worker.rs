@@ -1,38 +1,32 @@
 //! The exports of `fusion_hermes::worker`. Arguments and replies cross as the JSON of the MCP tools.
 
+use fusion_hermes::coder::Coder;
+use fusion_hermes::worker::{self, Caller, Reply as WorkerReply, Settings};
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use crate::json::Json;
 use crate::promise::{Cancellation, Failure, Variables, promise};
-use fusion_hermes::coder::Coder;
-use fusion_hermes::context::parse_json;
-use fusion_hermes::worker::{self, Caller, Settings};
 
 #[napi]
 pub struct Workers(worker::Workers);
-
-#[napi(object)]
-pub struct WorkerReply {
-    pub is_error: bool,
-    pub body: Value,
-}
 
 #[napi]
 impl Workers {
     #[napi(constructor, catch_unwind)]
     pub fn new(
         env: &Env,
-        settings: String,
-        #[napi(ts_arg_type = "Record<string, string>")] variables: Variables,
+        #[napi(ts_arg_type = "Json<Partial<WorkerSettings>>")] settings: Json<Settings>,
+        variables: Variables,
     ) -> Result<Self> {
         let settings = Settings::parse(&settings)
             .map_err(|error| Failure::new(error.code(), error).into_js(env))?;
         Ok(Self(worker::Workers::new(settings, variables.into())))
     }
 
-    #[napi(catch_unwind)]
+    #[napi(catch_unwind, ts_return_type = "Array<WorkerJob['coder']>")]
     pub fn installed(&self) -> Vec<&'static str> {
         self.0.installed().into_iter().map(Coder::command).collect()
     }
@@ -42,17 +36,16 @@ impl Workers {
         &self,
         env: &'env Env,
         tool: String,
-        parameters: String,
+        parameters: Json<Value>,
         cancellation: &Cancellation,
-    ) -> Result<PromiseRaw<'env, WorkerReply>> {
+    ) -> Result<PromiseRaw<'env, Json<WorkerReply>>> {
         let workers = self.0.clone();
         let caller = Caller { cancel: cancellation.token(), progress: watch::Sender::default() };
         promise(env, async move {
-            let arguments = parse_json(&parameters).map_err(|error| {
+            let arguments = serde_json::from_str(&parameters).map_err(|error| {
                 Failure::new("INVALID_ARGUMENT", format!("correct the arguments: {error}"))
             })?;
-            let reply = workers.call(&tool, arguments, caller).await;
-            Ok(WorkerReply { is_error: reply.is_err(), body: reply.unwrap_or_else(|body| body) })
+            Ok(Json::of(&workers.call(&tool, arguments, caller).await))
         })
     }
 
@@ -64,4 +57,10 @@ impl Workers {
             Ok(())
         })
     }
+}
+
+/// The commands of all the CLIs that can be workers, installed or not.
+#[napi(catch_unwind, ts_return_type = "Array<WorkerJob['coder']>")]
+pub fn worker_clis() -> Vec<&'static str> {
+    Coder::ALL.map(Coder::command).into()
 }

@@ -59,8 +59,10 @@ fn check(input: &mut Input) -> Result<()> {
     assert_eq!(received.len(), sent.len());
 
     let (sink, _answer) = Sink::new(Duration::MAX, Default::default());
-    let (mut claude, mut opencode) =
-        (claude::events::Translator::new("m".into()), opencode::events::Translator::default());
+    let (mut claude, mut opencode) = (
+        claude::events::Translator::new(Some("m".into())),
+        opencode::events::Translator::default(),
+    );
     for event in received {
         if let Ok(event) = from_value(event.clone())
             && let Ok(Some(ending)) = claude.translate(event, &sink)

@@ -28,6 +28,8 @@ pub enum Error {
     Closed,
     #[error("the state file \"{}\" cannot be used: {source}; mend that, or set CLAUDE_FOR_HERMES_STATE to another place", path.display())]
     State { path: PathBuf, source: io::Error },
+    #[error("no worktree could be made ({0}); mend that, or leave `worktree` out")]
+    Worktree(String),
     #[error(transparent)]
     Cli(#[from] Failure),
 }
@@ -43,6 +45,7 @@ impl Error {
             Self::NotOurs(_) => "OTHER_SERVER",
             Self::Closed => "CLOSED",
             Self::State { .. } => "STATE_FILE",
+            Self::Worktree(_) => "WORKTREE",
             Self::Cli(failure) => failure.code(),
         }
     }

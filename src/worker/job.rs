@@ -3,7 +3,9 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
+use super::worktree::Worktree;
 use crate::coder::Coder;
 use crate::coder::task::{Failure, Outcome, Usage};
 use crate::process::Exit;
@@ -16,13 +18,15 @@ const FILES_LIMIT: usize = 3000;
 pub const EXCERPT_LIMIT: usize = 160;
 
 /// Has the names of claude-for-hermes, whose jobs lack the fields that have a default.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(optional_fields)]
 pub struct Job {
     #[serde(rename = "jobId")]
     pub id: String,
     #[serde(default)]
     pub coder: Coder,
+    #[ts(inline)]
     pub state: Phase,
     /// The beginning of the prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,10 +50,12 @@ pub struct Job {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_changed_files: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub telemetry: Option<Telemetry>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     #[default]
@@ -61,9 +67,10 @@ pub enum Phase {
     Interrupted,
 }
 
-/// `None` stands for what the CLI did not tell.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// `null` stands for what the CLI did not tell.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(default, rename_all = "camelCase")]
+#[ts(rename = "WorkerTelemetry")]
 pub struct Telemetry {
     pub exit_code: Option<i32>,
     /// Such as `SIGTERM`.
@@ -71,10 +78,12 @@ pub struct Telemetry {
     pub stderr: String,
     pub duration_ms: Option<u64>,
     pub turns: Option<u32>,
+    #[ts(inline)]
     pub usage: Option<Usage>,
     pub cost_usd: Option<f64>,
     /// Tool calls that the policy refused.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
     pub denied: Vec<String>,
 }
 
@@ -115,6 +124,21 @@ impl Job {
             denied: transcript.denied,
         });
         self.shorten();
+    }
+
+    /// Notes the commit that holds the job's work, or why there is none.
+    pub fn note_commit(&mut self, commit: Result<String, String>) {
+        let Some(worktree) = &mut self.worktree else { return };
+        match commit {
+            Ok(commit) => worktree.commit = Some(commit),
+            Err(cause) => {
+                self.state = Phase::Failed;
+                self.code = Some("WORKTREE".into());
+                self.error =
+                    Some(format!("the work is in the worktree, but not committed: {cause}"));
+                self.shorten();
+            }
+        }
     }
 
     pub fn interrupt(&mut self) {

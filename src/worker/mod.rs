@@ -5,8 +5,10 @@
 
 mod changes;
 mod error;
+mod handle;
 mod job;
 mod parameters;
+mod reply;
 mod review;
 mod server;
 mod settings;
@@ -14,10 +16,12 @@ mod state;
 mod store;
 mod supervisor;
 mod tools;
+mod worktree;
 
 pub use error::Error;
+pub use reply::Reply;
 pub use server::serve;
 pub use settings::Settings;
 pub use supervisor::Workers;
-pub use tools::{Caller, Reply};
+pub use tools::Caller;
 pub use {parameters::*, state::*};

@@ -4,13 +4,15 @@
 //! name is refused: a misspelt `readonly` must not give a job that writes.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rmcp::schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
+use ts_rs::TS;
 
-use super::Error;
+use super::error::Error;
 use crate::coder::task::Policy;
 use crate::process::Environment;
 
@@ -19,34 +21,46 @@ const MODEL_LIMIT: usize = 200;
 const TURN_LIMIT: u32 = 99;
 const ROOT: &str = "CLAUDE_FOR_HERMES_PROJECT_ROOT";
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema, TS)]
 #[serde(deny_unknown_fields)]
 #[schemars(crate = "rmcp::schemars")]
+#[ts(rename = "DelegateArguments")]
 pub struct Delegate {
     /// What to do and how to tell that it is done. The worker sees nothing of this conversation.
     #[serde(deserialize_with = "prompt")]
     pub task: String,
     /// The project's folder. By default, the folder that this server runs in.
     #[serde(default)]
+    #[ts(as = "Option<String>", optional)]
     pub work_dir: String,
     /// `code` reads, edits and runs a few commands, such as tests. `review` only reads.
     #[serde(default = "code")]
     #[schemars(with = "String", extend("enum" = ["code", "review"]))]
+    #[ts(as = "Option<Policy>", optional, inline)]
     pub policy: Policy,
     /// Use the `review` policy, whatever `policy` says.
     #[serde(default)]
+    #[ts(as = "Option<bool>", optional)]
     pub readonly: bool,
+    /// Work in a new Git worktree of the last commit, and commit to a new branch. Use it for jobs that run side by side.
     #[serde(default)]
+    #[ts(as = "Option<bool>", optional)]
+    pub worktree: bool,
+    #[serde(default)]
+    #[ts(as = "Option<String>", optional)]
     pub model: Model,
     #[serde(default)]
+    #[ts(as = "Option<u32>", optional)]
     pub max_turns: Turns,
     #[serde(default)]
+    #[ts(as = "Option<bool>", optional)]
     pub background: Background,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema, TS)]
 #[serde(deny_unknown_fields)]
 #[schemars(crate = "rmcp::schemars")]
+#[ts(rename = "ContinueArguments")]
 pub struct Continue {
     /// The `session_id` of an earlier result.
     pub session_id: String,
@@ -55,29 +69,38 @@ pub struct Continue {
     pub prompt: String,
     /// Ignored: a session stays in its folder.
     #[serde(default, rename = "work_dir")]
+    #[ts(skip)]
     _work_dir: String,
     #[serde(default)]
+    #[ts(as = "Option<String>", optional)]
     pub model: Model,
     #[serde(default)]
+    #[ts(as = "Option<u32>", optional)]
     pub max_turns: Turns,
     #[serde(default)]
+    #[ts(as = "Option<bool>", optional)]
     pub background: Background,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema, TS)]
 #[serde(deny_unknown_fields)]
 #[schemars(crate = "rmcp::schemars")]
+#[ts(rename = "ReviewArguments")]
 pub struct Review {
     /// The project's folder.
     pub work_dir: String,
     /// What to look at, or to look for.
     #[serde(default = "current_changes", deserialize_with = "prompt")]
+    #[ts(as = "Option<String>", optional)]
     pub scope: String,
     #[serde(default)]
+    #[ts(as = "Option<String>", optional)]
     pub model: Model,
     #[serde(default)]
+    #[ts(as = "Option<u32>", optional)]
     pub max_turns: Turns,
     #[serde(default)]
+    #[ts(as = "Option<bool>", optional)]
     pub background: Background,
 }
 
@@ -90,12 +113,28 @@ pub struct Status {
     pub job_id: String,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema, TS)]
 #[serde(deny_unknown_fields)]
 #[schemars(crate = "rmcp::schemars")]
+#[ts(rename = "JobArguments")]
 pub struct Cancel {
     /// The job to stop.
     pub job_id: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema, TS)]
+#[serde(deny_unknown_fields)]
+#[schemars(crate = "rmcp::schemars")]
+#[ts(rename = "WaitArguments")]
+pub struct Wait {
+    /// The job to wait for.
+    pub job_id: String,
+    /// Return after this long, even if the job is still running. By default, wait for its end.
+    #[serde(default, deserialize_with = "seconds")]
+    #[schemars(with = "f64", range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(as = "Option<f64>", optional)]
+    pub timeout_seconds: Option<Duration>,
 }
 
 /// A model's name or alias. By default, that of the session or else the CLI's own.
@@ -162,6 +201,11 @@ fn turns<'de, D: Deserializer<'de>>(value: D) -> Result<u32, D::Error> {
         .ok_or_else(|| D::Error::custom(format!("expected a whole number from 1 to {TURN_LIMIT}")))
 }
 
+fn seconds<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Duration>, D::Error> {
+    let time = Duration::try_from_secs_f64(f64::deserialize(value)?);
+    time.map(Some).map_err(|_| D::Error::custom("expected a number of seconds"))
+}
+
 /// The real path of a folder that a job may work in. An empty path is the server's own folder.
 pub fn work_dir(path: &Path, env: &Environment) -> Result<PathBuf, Error> {
     let refuse = |problem: &str| Error::WorkDir(path.to_owned(), problem.to_owned());
@@ -175,7 +219,8 @@ pub fn work_dir(path: &Path, env: &Environment) -> Result<PathBuf, Error> {
     Ok(folder)
 }
 
-fn real_folder(path: &Path) -> Option<PathBuf> {
+/// The path without links, if it is a folder.
+pub fn real_folder(path: &Path) -> Option<PathBuf> {
     let real = Path::new(".").join(path).canonicalize().ok().filter(|real| real.is_dir())?;
     // Few programs on Windows can work in a path of the verbatim form.
     let real = real.to_str()?;

@@ -9,13 +9,15 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 
-use super::parameters::{Cancel, Continue, Delegate, Review, Status};
-use super::tools::{Operation, Tool};
-use super::{Caller, Workers};
+use super::parameters::{Cancel, Continue, Delegate, Review, Status, Wait};
+use super::reply::Reply;
+use super::supervisor::Workers;
+use super::tools::{Caller, Operation, Tool};
 
 /// Room for the longest prompt, however it is escaped.
 const MESSAGE_LIMIT: usize = 8 << 20;
@@ -80,11 +82,11 @@ impl ServerHandler for McpHandler {
         let call = self.0.call(&request.name, request.arguments.unwrap_or_default(), caller);
         let (reply, ()) = tokio::join!(call, forward(reports, &context));
         let text = |body: serde_json::Value| vec![ContentBlock::text(body.to_string())];
-        Ok(reply
-            .map(text)
-            .map_err(text)
-            .map_or_else(CallToolResult::error, CallToolResult::success)
-            .into())
+        let result = match reply {
+            Reply::Success(body) => CallToolResult::success(text(json!(body))),
+            Reply::Failure(body) => CallToolResult::error(text(json!(body))),
+        };
+        Ok(result.into())
     }
 }
 
@@ -109,7 +111,8 @@ fn describe(tool: Tool) -> model::Tool {
             schema_for_type::<Delegate>(),
             format!(
                 "Hand one focused coding task to {coder}. Returns its answer, the files that \
-                 changed and a session_id for {name}_continue. Put long work in the background."
+                 changed and a session_id for {name}_continue. Put long work in the background, \
+                 and get its result with {name}_wait."
             ),
         ),
         Operation::Continue => (
@@ -137,8 +140,15 @@ fn describe(tool: Tool) -> model::Tool {
                  changes, or else the latest commit."
             ),
         ),
+        Operation::Wait => (
+            schema_for_type::<Wait>(),
+            format!(
+                "Wait until a background job of {coder} ends, and show its state and result. Use \
+                 this instead of asking {name}_status again and again."
+            ),
+        ),
     };
-    let is_read_only = matches!(operation, Operation::Status | Operation::Review);
+    let is_read_only = matches!(operation, Operation::Status | Operation::Review | Operation::Wait);
     model::Tool::new(tool.to_string(), description, schema)
         .with_annotations(ToolAnnotations::new().read_only(is_read_only))
 }

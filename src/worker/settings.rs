@@ -4,8 +4,9 @@ use std::num::{NonZeroU8, NonZeroU32};
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use ts_rs::TS;
 
-use super::Error;
+use super::error::Error;
 use crate::coder::task::Command;
 use crate::process::Environment;
 
@@ -13,11 +14,13 @@ use crate::process::Environment;
 const MAX_JOBS: NonZeroU8 = NonZeroU8::new(4).unwrap();
 const TIMEOUT: NonZeroU32 = NonZeroU32::new(3600).unwrap();
 
-#[derive(Debug, clap::Args, Deserialize)]
+#[derive(Debug, clap::Args, Deserialize, TS)]
+#[ts(rename = "WorkerSettings")]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
     /// Let the `code` policy run this command too, with any arguments, e.g. "cargo test" (repeatable)
     #[arg(long, value_name = "COMMAND")]
+    #[ts(as = "Vec<String>")]
     pub(super) allow: Vec<Command>,
     /// How many jobs may run at once
     #[arg(long, value_name = "COUNT", default_value_t = MAX_JOBS)]

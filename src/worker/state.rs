@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::job::Job;
+use super::worktree::Worktree;
 use crate::coder::Coder;
 use crate::coder::task::{Policy, Transcript, Usage};
 
@@ -43,6 +44,9 @@ pub struct Session {
     /// The last figure from a CLI that reports the totals of a session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_usage: Option<Usage>,
+    /// The one that `work_dir` is in, if it was made for this session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -145,7 +149,14 @@ mod tests {
 
     fn session() -> Session {
         let (coder, policy) = (Coder::named("codex").unwrap(), Policy::Review);
-        Session { coder, work_dir: "/a".into(), model: None, policy, total_usage: None }
+        Session {
+            coder,
+            work_dir: "/a".into(),
+            model: None,
+            policy,
+            total_usage: None,
+            worktree: None,
+        }
     }
 
     #[test]

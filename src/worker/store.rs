@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::Error;
+use super::error::Error;
 use super::job::now;
 use super::state::{Parsed, State};
 use crate::blocking::unblock;
@@ -45,6 +45,16 @@ pub struct Lease {
 impl Store {
     pub fn new(path: PathBuf) -> Self {
         Self { path }
+    }
+
+    /// The folder beside the state file that holds the sessions' worktrees. It is made if need be.
+    pub async fn worktree_folder(&self) -> Result<PathBuf, Error> {
+        let folder = with_suffix(&self.path, "worktrees");
+        unblock(move || match create_private_folder(&folder) {
+            Ok(()) => Ok(folder),
+            Err(error) => Err(unusable(&folder)(error)),
+        })
+        .await
     }
 
     /// Saves what `change` does, unless it fails. Jobs of dead servers are `interrupted` by then.

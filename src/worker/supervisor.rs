@@ -5,22 +5,27 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::changes::{self, Survey};
+use super::error::Error;
+use super::handle::Handle;
 use super::job::{Job, Phase};
+use super::parameters;
 use super::settings::{Settings, state_path};
 use super::state::Session;
 use super::store::{Lease, Store};
-use super::{Error, parameters};
+use super::worktree::Worktree;
 use crate::coder::Coder;
 use crate::coder::task::{Agent, Outcome, Policy, Task, Transcript};
 use crate::process::{Deadline, Environment};
 
 /// How far behind the activity is that other servers see.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
+/// How often the state file is read for the end of another server's job.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The jobs of one server. Its clones share them.
 #[derive(Clone)]
@@ -44,19 +49,7 @@ pub struct Order {
     pub title: String,
     pub prompt: String,
     pub max_turns: u32,
-}
-
-/// A view of a job, which runs on without it.
-#[derive(Clone)]
-pub struct Handle {
-    job: watch::Receiver<Job>,
-    cancel: CancellationToken,
-}
-
-/// What a job holds while it runs.
-struct Claim {
-    _slot: OwnedSemaphorePermit,
-    _lease: Lease,
+    pub in_new_worktree: bool,
 }
 
 impl Workers {
@@ -107,13 +100,22 @@ impl Workers {
             locked.state.session(coder, &id).cloned().ok_or(Error::UnknownSession(coder, id))
         });
         let session = stored.await?;
-        Ok(Session { work_dir: parameters::work_dir(&session.work_dir, &self.env)?, ..session })
+        let Some(worktree) = &session.worktree else {
+            let work_dir = parameters::work_dir(&session.work_dir, &self.env)?;
+            return Ok(Session { work_dir, ..session });
+        };
+        // A worktree lies beside the state file, so it is its origin that must be allowed.
+        parameters::work_dir(&worktree.origin, &self.env)?;
+        if !session.work_dir.is_dir() {
+            let problem = "has been removed; delegate again".into();
+            return Err(Error::WorkDir(session.work_dir, problem));
+        }
+        Ok(session)
     }
 
     /// Gives the job once its processes are gone. A job that has ended stays as it is.
     pub(super) async fn cancel(&self, coder: Coder, id: &str) -> Result<Job, Error> {
-        let ours = self.active().get(id).filter(|it| it.current().coder == coder).cloned();
-        if let Some(handle) = ours {
+        if let Some(handle) = self.handle(coder, id) {
             handle.cancel();
             return Ok(handle.finished().await);
         }
@@ -121,15 +123,44 @@ impl Workers {
         if job.is_running() { Err(Error::NotOurs(job.id)) } else { Ok(job) }
     }
 
+    /// Gives the job once it has ended, whichever server runs it, or as it is when this one closes.
+    pub(super) async fn ended(&self, coder: Coder, id: &str) -> Result<Job, Error> {
+        if let Some(handle) = self.handle(coder, id) {
+            return Ok(handle.finished().await);
+        }
+        loop {
+            let job = self.job(coder, id).await?;
+            if !job.is_running() || self.closing.is_cancelled() {
+                return Ok(job);
+            }
+            self.closing.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await;
+        }
+    }
+
+    /// `None` unless the job is ours and its end is not saved yet.
+    pub(super) fn handle(&self, coder: Coder, id: &str) -> Option<Handle> {
+        self.active().get(id).filter(|it| it.current().coder == coder).cloned()
+    }
+
     pub(super) async fn start(&self, order: Order) -> Result<Handle, Error> {
         let _starting = self.tasks.token();
         if self.closing.is_cancelled() {
             return Err(Error::Closed);
         }
-        let Order { session, resume, title, prompt, max_turns } = order;
+        let Order { mut session, resume, title, prompt, max_turns, in_new_worktree } = order;
+        let program = session.coder.find(&self.env)?;
+        let slot = Arc::clone(&self.slots)
+            .try_acquire_owned()
+            .map_err(|_| Error::TooManyJobs(self.settings.max_jobs.get().into()))?;
+        if in_new_worktree {
+            let parent = self.store.worktree_folder().await?;
+            let parent = parameters::real_folder(&parent).unwrap_or(parent);
+            let (worktree, folder) = Worktree::add(&session.work_dir, &parent, &self.env).await?;
+            (session.worktree, session.work_dir) = (Some(worktree), folder);
+        }
         let task = Task {
             names: session.coder.names(),
-            program: session.coder.find(&self.env)?,
+            program,
             env: Environment::clone(&self.env),
             folder: session.work_dir.clone(),
             prompt,
@@ -139,29 +170,28 @@ impl Workers {
             extra_commands: self.settings.allow.clone(),
             resume: resume.clone(),
         };
-        let (job, claim) =
-            self.admit(Job::new(session.coder, &title, resume), session.clone()).await?;
+        let job =
+            Job { worktree: session.worktree.clone(), ..Job::new(session.coder, &title, resume) };
+        let (job, lease) = self.admit(job, session.clone()).await?;
         let id = job.id.clone();
         let (job, view) = watch::channel(job);
-        let handle = Handle { job: view, cancel: self.closing.child_token() };
+        let cancel = self.closing.child_token();
+        let handle = Handle::new(view, cancel.clone());
         self.active().insert(id, handle.clone());
 
         let limit = Duration::from_secs(self.settings.timeout_seconds.get().into());
-        let deadline = Deadline::new(limit, handle.cancel.clone());
+        let deadline = Deadline::new(limit, cancel);
         let workers = self.clone();
         self.tasks.spawn(async move {
             let ended = workers.supervise(&task, session, &job, &deadline).await;
             // Whoever sees the end may start the next job at once.
-            drop(claim);
+            drop((slot, lease));
             job.send_replace(ended);
         });
         Ok(handle)
     }
 
-    async fn admit(&self, mut job: Job, session: Session) -> Result<(Job, Claim), Error> {
-        let slot = Arc::clone(&self.slots)
-            .try_acquire_owned()
-            .map_err(|_| Error::TooManyJobs(self.settings.max_jobs.get().into()))?;
+    async fn admit(&self, mut job: Job, session: Session) -> Result<(Job, Lease), Error> {
         let admitted = self.store.update(move |locked| {
             let mut running = locked.state.jobs.iter().filter(|other| other.is_running());
             if job.session_id.is_some()
@@ -172,7 +202,7 @@ impl Workers {
             let lease;
             (job.id, lease) = locked.admit()?;
             locked.state.record(job.clone(), session);
-            Ok((job, Claim { _slot: slot, _lease: lease }))
+            Ok((job, lease))
         });
         admitted.await
     }
@@ -201,6 +231,11 @@ impl Workers {
         }
         let mut job = job.borrow().clone();
         job.finish(outcome, changed_files);
+        if let Some(worktree) = session.worktree.as_ref().filter(|_| job.state == Phase::Completed)
+        {
+            let title = job.task.clone().unwrap_or_default();
+            job.note_commit(worktree.commit_all(&title, &self.env).await);
+        }
         if job.state == Phase::Cancelled && self.closing.is_cancelled() {
             job.interrupt();
         }
@@ -264,23 +299,4 @@ async fn work(
     let told = outcome.transcript.edited.iter().map(PathBuf::from);
     let changed_files = changes::list(&task.folder, told.chain(seen));
     (outcome, changed_files)
-}
-
-impl Handle {
-    pub fn current(&self) -> Job {
-        self.job.borrow().clone()
-    }
-
-    pub fn cancel(&self) {
-        self.cancel.cancel();
-    }
-
-    pub async fn finished(&self) -> Job {
-        let is_abandoned = self.job.clone().wait_for(|job| !job.is_running()).await.is_err();
-        let mut job = self.current();
-        if is_abandoned {
-            job.interrupt();
-        }
-        job
-    }
 }

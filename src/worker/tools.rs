@@ -1,20 +1,23 @@
-//! The five tools that each CLI has, and what a call of one does.
+//! The tools that each CLI has, and what a call of one does.
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::job::{ERROR_LIMIT, EXCERPT_LIMIT, Job, Phase, beginning, drop_middle};
+use super::error::Error;
+use super::handle::Handle;
+use super::job::{EXCERPT_LIMIT, Job, beginning};
 use super::parameters::{
-    self, Background, Cancel, Continue, Delegate, Model, Review, Status, Turns, parse,
+    self, Background, Cancel, Continue, Delegate, Model, Review, Status, Turns, Wait, parse,
 };
+use super::reply::Reply;
+use super::review;
 use super::state::Session;
-use super::supervisor::{Handle, Order};
-use super::{Error, Workers, review};
+use super::supervisor::{Order, Workers};
 use crate::coder::Coder;
 use crate::coder::task::{Failure, Policy};
 
@@ -35,23 +38,22 @@ pub enum Operation {
     Status,
     Cancel,
     Review,
+    Wait,
 }
 
 /// Whoever waits for a call.
 pub struct Caller {
-    /// Stops the job that the call waits for.
+    /// Ends the call, and the job that it has started unless that is in the background.
     pub cancel: CancellationToken,
     /// Told what that job is doing, every few seconds.
     pub progress: watch::Sender<String>,
 }
 
-/// The body of a failure has `error` and `code`, and all that is known of its job.
-pub type Reply = Result<Value, Value>;
-
 impl Tool {
-    fn of(coder: Coder) -> [Self; 5] {
-        use Operation::{Cancel, Continue, Delegate, Review, Status};
-        [Delegate, Continue, Status, Cancel, Review].map(|operation| Self { coder, operation })
+    fn of(coder: Coder) -> [Self; 6] {
+        use Operation::{Cancel, Continue, Delegate, Review, Status, Wait};
+        [Delegate, Continue, Status, Cancel, Review, Wait]
+            .map(|operation| Self { coder, operation })
     }
 }
 
@@ -83,8 +85,7 @@ impl Workers {
     }
 
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, caller: Caller) -> Reply {
-        let reply = self.dispatch(tool, arguments, caller).await;
-        reply.map_err(|error| refusal(&error))?
+        self.dispatch(tool, arguments, caller).await.unwrap_or_else(Reply::from)
     }
 
     async fn dispatch(
@@ -98,28 +99,35 @@ impl Workers {
             Operation::Delegate => self.delegation(coder, parse(arguments)?)?,
             Operation::Continue => self.continuation(coder, parse(arguments)?).await?,
             Operation::Review => self.review(coder, parse(arguments)?).await?,
-            Operation::Status => return self.status(coder, parse(arguments)?).await.map(Ok),
+            Operation::Status => return self.status(coder, parse(arguments)?).await,
+            Operation::Wait => return self.wait(coder, parse(arguments)?, &caller).await,
             Operation::Cancel => {
                 let Cancel { job_id } = parse(arguments)?;
-                return Ok(Ok(in_full(&self.cancel(coder, job_id.trim()).await?)));
+                return self.cancel(coder, job_id.trim()).await.map(Reply::in_full);
             }
         };
         if caller.cancel.is_cancelled() {
             return Err(Failure::Cancelled.into());
         }
         let handle = self.start(order).await?;
-        Ok(if is_background {
-            Ok(json!({ "job_id": handle.current().id, "state": Phase::Running }))
-        } else {
-            result(&caller.wait_for(&handle).await)
-        })
+        if is_background {
+            return Ok(Reply::started(handle.current()));
+        }
+        if caller.wait_for(handle.finished(), Some(&handle)).await.is_none() {
+            handle.cancel();
+        }
+        Ok(Reply::ended(handle.finished().await))
     }
 
     fn delegation(&self, coder: Coder, arguments: Delegate) -> Result<(Order, Background), Error> {
-        let Delegate { task, work_dir, policy, readonly, model, max_turns, background } = arguments;
+        let Delegate { task, work_dir, policy, readonly, worktree, model, max_turns, background } =
+            arguments;
         let policy = if readonly { Policy::Review } else { policy };
         let session = self.new_session(coder, &work_dir, policy)?;
-        Ok((order(session, task, model, max_turns), background))
+        Ok((
+            Order { in_new_worktree: worktree, ..order(session, task, model, max_turns) },
+            background,
+        ))
     }
 
     async fn continuation(
@@ -143,87 +151,55 @@ impl Workers {
 
     fn new_session(&self, coder: Coder, work_dir: &str, policy: Policy) -> Result<Session, Error> {
         let work_dir = parameters::work_dir(&self.env.expand_home(work_dir), &self.env)?;
-        Ok(Session { coder, work_dir, model: None, policy, total_usage: None })
+        Ok(Session { coder, work_dir, model: None, policy, total_usage: None, worktree: None })
     }
 
-    async fn status(&self, coder: Coder, Status { job_id }: Status) -> Result<Value, Error> {
+    async fn status(&self, coder: Coder, Status { job_id }: Status) -> Result<Reply, Error> {
         if !job_id.is_empty() {
-            return Ok(in_full(&self.job(coder, job_id.trim()).await?));
+            return self.job(coder, job_id.trim()).await.map(Reply::in_full);
         }
         let jobs = self.jobs().await?.into_iter().filter(|job| job.coder == coder);
         let (running, ended): (Vec<_>, Vec<_>) = jobs.partition(Job::is_running);
         let older = ended.len().saturating_sub(LIST_LIMIT);
-        Ok(ended.into_iter().skip(older).chain(running).map(in_brief).collect())
+        Ok(Reply::in_brief(ended.into_iter().skip(older).chain(running)))
+    }
+
+    /// A wait that is cut short leaves the job running, and shows it as it is.
+    async fn wait(&self, coder: Coder, arguments: Wait, caller: &Caller) -> Result<Reply, Error> {
+        let id = arguments.job_id.trim();
+        let limit = arguments.timeout_seconds.unwrap_or(Duration::MAX);
+        let end = tokio::time::timeout(limit, self.ended(coder, id));
+        let job = match caller.wait_for(end, self.handle(coder, id).as_ref()).await {
+            Some(Ok(ended)) => ended,
+            _ => self.job(coder, id).await,
+        };
+        job.map(Reply::in_full)
     }
 }
 
 fn order(session: Session, prompt: String, Model(model): Model, Turns(max_turns): Turns) -> Order {
     let session = Session { model: model.or(session.model), ..session };
     let title = beginning(prompt.trim(), EXCERPT_LIMIT).to_owned();
-    Order { session, resume: None, title, prompt, max_turns }
+    Order { session, resume: None, title, prompt, max_turns, in_new_worktree: false }
 }
 
 impl Caller {
-    async fn wait_for(self, handle: &Handle) -> Job {
-        loop {
-            tokio::select! {
-                job = handle.finished() => return job,
-                () = self.cancel.cancelled() => break,
-                () = tokio::time::sleep(PROGRESS_INTERVAL) => {
-                    let Job { id, activity, .. } = handle.current();
-                    let activity = activity.as_deref().unwrap_or("thinking");
-                    self.progress.send_replace(format!("{id}: {activity}"));
-                }
+    /// Tells the caller what `job` is doing until `end` comes. `None` if the caller cancels first.
+    async fn wait_for<T>(&self, end: impl Future<Output = T>, job: Option<&Handle>) -> Option<T> {
+        let report = async {
+            loop {
+                tokio::time::sleep(PROGRESS_INTERVAL).await;
+                self.progress.send_replace(match job.map(Handle::current) {
+                    Some(Job { id, activity, .. }) => {
+                        format!("{id}: {}", activity.as_deref().unwrap_or("thinking"))
+                    }
+                    None => "another server is running the job".into(),
+                });
             }
+        };
+        tokio::select! {
+            ended = self.cancel.run_until_cancelled(end) => ended,
+            never = report => never,
         }
-        handle.cancel();
-        handle.finished().await
     }
-}
-
-/// An error may quote an argument, which may be of any length.
-fn refusal(error: &Error) -> Value {
-    let mut message = error.to_string();
-    drop_middle(&mut message, ERROR_LIMIT);
-    json!({ "error": message, "code": error.code() })
-}
-
-/// claude-for-hermes names the fields of a result in snake case, and those of a job in camel case.
-fn result(job: &Job) -> Reply {
-    let fields = [
-        ("error", json!(job.error)),
-        ("code", json!(job.code)),
-        ("session_id", json!(job.session_id)),
-        ("result", json!(job.result)),
-        ("changed_files", json!(job.changed_files)),
-        ("more_changed_files", json!(job.more_changed_files)),
-        ("job_id", json!(job.id)),
-        ("telemetry", json!(job.telemetry)),
-    ];
-    let body = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();
-    if job.state == Phase::Completed { Ok(body) } else { Err(body) }
-}
-
-fn in_full(job: &Job) -> Value {
-    let mut view = json!(job);
-    if job.is_running() {
-        view["elapsedMs"] = job.elapsed_ms().into();
-    }
-    view
-}
-
-fn in_brief(job: Job) -> Value {
-    let excerpt = |text: String| match beginning(&text, EXCERPT_LIMIT) {
-        kept if kept.len() < text.len() => format!("{kept}…"),
-        _ => text,
-    };
-    in_full(&Job {
-        activity: job.activity.filter(|_| job.state == Phase::Running),
-        result: job.result.map(excerpt),
-        error: job.error.map(excerpt),
-        changed_files: None,
-        more_changed_files: None,
-        telemetry: None,
-        ..job
-    })
 }

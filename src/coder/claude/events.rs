@@ -136,14 +136,15 @@ impl From<Tokens> for Usage {
 }
 
 pub struct Translator {
-    model: String,
+    /// `None` if the thinking can never be sent back.
+    model: Option<String>,
     block: OpenBlock,
     stop: Option<StopReason>,
     tokens: Tokens,
 }
 
 impl Translator {
-    pub fn new(model: String) -> Self {
+    pub fn new(model: Option<String>) -> Self {
         Self { model, block: OpenBlock::Other, stop: None, tokens: Tokens::default() }
     }
 
@@ -206,7 +207,7 @@ impl Translator {
             }
             OpenBlock::Thinking { .. } | OpenBlock::Other => return None,
         };
-        Some(Event::Signed(Signed::new(&self.model, block)))
+        Some(Event::Signed(Signed::new(self.model.as_ref()?, block)))
     }
 
     fn ending(&self, reason: StopReason) -> Ending {
@@ -240,7 +241,7 @@ mod tests {
             let mut events = vec![json!({ "type": "content_block_start", "content_block": block }), json!({ "type": "ping" })];
             events.extend(deltas.map(|delta| json!({ "type": "content_block_delta", "delta": delta })));
             events.push(json!({ "type": "content_block_stop" }));
-            let mut translator = Translator::new("m".into());
+            let mut translator = Translator::new(None);
             for event in &events {
                 let event = StreamEvent::deserialize(event).unwrap();
                 prop_assert_eq!(translator.translate(event, &sink), Ok(None));

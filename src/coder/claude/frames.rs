@@ -1,9 +1,9 @@
-//! The JSON lines that `claude` prints, as a model and as a worker.
+//! The JSON lines that `claude` prints and reads, as a model and as a worker.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::events::{StreamEvent, Tokens};
 use crate::coder::count::Count;
@@ -75,6 +75,18 @@ pub struct TurnResult {
     pub total_cost_usd: Option<f64>,
     pub model_usage_since_last_result: Option<BTreeMap<String, ModelUsage>>,
     pub permission_denials: Vec<Denial>,
+    pub origin: Origin,
+}
+
+/// What began a turn.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Origin {
+    /// The end of a command in the background, which may be one of the session's last run.
+    TaskNotification,
+    #[default]
+    #[serde(other)]
+    Prompt,
 }
 
 #[derive(Deserialize)]
@@ -128,4 +140,10 @@ impl TurnResult {
     pub fn complaint(&self) -> Option<&str> {
         self.result.as_deref().or(self.errors.first().map(String::as_str))
     }
+}
+
+/// Unless it is `client_composed`, `@path` attaches a file and a leading `/` is a command.
+pub fn user_message(text: &str) -> Value {
+    let message = json!({ "role": "user", "content": text });
+    json!({ "type": "user", "message": message, "client_composed": true })
 }

@@ -3,6 +3,8 @@
 pub mod events;
 mod frames;
 mod history;
+mod instructions;
+mod login;
 mod model;
 mod process;
 mod raw_log;

@@ -1,23 +1,29 @@
-//! `claude` over stream-json: a fresh process for each prompt, behind a relay.
+//! `claude` over stream-json: a process for each conversation, behind a relay.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::events::Translator;
 use super::frames::Frame;
-use super::history::{self, Turn};
 use super::process::{Launcher, Process};
 use super::request::Amendments;
-use super::spares::Spares;
+use super::spares::{Fit, Spares};
+use super::{history, login};
 use crate::coder::model::{
-    Backend, Ending, Error, Limits, Program, Prompt, SetupError, Sink, Tasks,
+    Backend, Ending, Error, Limits, Login, NameRules, Program, Prompt, SetupError, Sink, Tasks,
 };
+use crate::digest;
 
 const ALIASES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
+
+const NAME_RULES: NameRules = NameRules {
+    is_reserved: |name| name == "ToolSearch" || name.starts_with("mcp__ide__"),
+    restricts_parameters: true,
+};
 
 /// Clients choose the names, so those that are remembered need a bound.
 const REMEMBERED_MODELS: usize = 64;
@@ -43,13 +49,51 @@ impl Claude {
         Ok(Self { spares: Spares::new(Arc::clone(&launcher)), launcher, models: Mutex::default() })
     }
 
-    async fn read(
+    async fn converse(
         &self,
-        mut process: Process,
         model: Option<&str>,
-        mut translator: Translator,
+        prompt: &Prompt,
         sink: &Sink,
     ) -> Result<Ending, Error> {
+        let id = self.resolve(model).await?.id;
+        let new = Fit::new_process(model);
+        let same = Fit { conversation: Some(fingerprint(prompt)), ..new.clone() };
+        let keep = |process, ending| {
+            self.spares.keep(process, same.clone());
+            Ok(ending)
+        };
+        if let Some(mut process) = self.spares.take(&same).await {
+            match self.ask(&mut process, model, &id, prompt, sink).await {
+                Ok(ending) => return keep(process, ending),
+                Err(error) if process.has_asked_provider() => return Err(error),
+                // It has died, or refuses because of what it remembers. A new one may do.
+                Err(_) => {}
+            }
+        }
+        let mut process = match self.spares.take(&new).await {
+            Some(process) => process,
+            None => self.launcher.start(model)?,
+        };
+        process.initialize(&prompt.system, &prompt.tools).await?;
+        if let Some(effort) = prompt.effort {
+            process.set_effort(effort).await?;
+        }
+        let ending = self.ask(&mut process, model, &id, prompt, sink).await?;
+        keep(process, ending)
+    }
+
+    /// `model` is the client's name for the model, and `id` the provider's.
+    async fn ask(
+        &self,
+        process: &mut Process,
+        model: Option<&str>,
+        id: &str,
+        prompt: &Prompt,
+        sink: &Sink,
+    ) -> Result<Ending, Error> {
+        let amendments = Amendments::new(prompt, id);
+        let mut translator = Translator::new(amendments.is_repeatable().then(|| id.to_owned()));
+        process.ask(history::opening(&prompt.messages), amendments).await?;
         process.start_log(self.launcher.program.tuning.raw_log_folder.as_deref()).await;
         // Only once the request is out, so that a start never competes with it for the processor.
         let mut replenish = Some(|| self.prepare(model));
@@ -96,6 +140,14 @@ impl Backend for Claude {
         Ok(ALIASES.map(String::from).into())
     }
 
+    async fn login(&self) -> Result<Login, Error> {
+        login::examine(&self.launcher.program, &self.launcher.settings).await
+    }
+
+    fn name_rules(&self) -> Option<&'static NameRules> {
+        Some(&NAME_RULES)
+    }
+
     fn prepare(&self, model: Option<&str>) {
         self.spares.replenish(model);
     }
@@ -114,37 +166,11 @@ impl Backend for Claude {
         prompt: &Prompt,
         sink: &Sink,
     ) -> Result<Ending, Error> {
-        sink.watch(async {
-            let resolved = self.resolve(model).await?;
-            let mut process = match self.spares.take(model).await {
-                Some(process) => process,
-                None => self.launcher.start(model)?,
-            };
-            submit(&mut process, &resolved.id, prompt, sink).await?;
-            self.read(process, model, Translator::new(resolved.id), sink).await
-        })
-        .await
+        sink.watch(self.converse(model, prompt, sink)).await
     }
 }
 
-/// Replays the history, and sends its last turn as the question.
-async fn submit(
-    process: &mut Process,
-    model: &str,
-    prompt: &Prompt,
-    sink: &Sink,
-) -> Result<(), Error> {
-    process.initialize(&prompt.system, &prompt.tools).await?;
-    if let Some(effort) = prompt.effort {
-        process.set_effort(effort).await?;
-    }
-    let (earlier, question) = history::turns(&prompt.messages, model);
-    for turn in earlier {
-        match turn {
-            Turn::User(content) => process.replay_user(content).await?,
-            Turn::Assistant(content) => process.replay_assistant(content, model).await?,
-        }
-        sink.pulse();
-    }
-    process.ask(Amendments::new(prompt, question)).await
+/// Stands for all that the CLI itself is told of a prompt.
+fn fingerprint(Prompt { system, tools, effort, messages, .. }: &Prompt) -> u64 {
+    digest::of(&(system, json!([tools, effort]).to_string(), history::opening(messages)))
 }

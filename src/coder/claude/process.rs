@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,16 +10,22 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
 
-use super::frames::{ControlRequest, Frame, TurnResult};
+use super::frames::{ControlRequest, Frame, TurnResult, user_message};
 use super::raw_log::RawLog;
 use super::relay::{Provider, Relay};
 use super::request::Amendments;
-use super::settings;
+use super::settings::{self, Settings};
 use crate::coder::model::{Effort, Error, Kind, Program, STDERR_LIMIT, SetupError, Tasks, Tool};
-use crate::process::{Child, Environment, Lines, Running, Tail};
+use crate::process::{Child, Lines, Running, Tail};
 
 /// The CLI repeats a whole message on one line.
 const LINE_LIMIT: usize = 64 << 20;
+/// Characters of the first message that the CLI is shown.
+const OPENING_LIMIT: usize = 1000;
+/// Prompts that one process answers. It remembers each answer, and gets slower with them.
+const TURN_LIMIT: u32 = 50;
+/// The end of a turn follows its answer within milliseconds. The next prompt may be waiting for it.
+const TURN_END_WAIT: Duration = Duration::from_secs(1);
 /// The MCP server, on the same pipes, that advertises the prompt's tools.
 const MCP_SERVER: &str = "hermes";
 
@@ -27,25 +34,27 @@ pub struct Launcher {
     pub program: Arc<Program>,
     pub provider: Arc<Provider>,
     pub tasks: Tasks,
-    env: Environment,
+    pub settings: Settings,
 }
 
 impl Launcher {
     pub fn new(program: Arc<Program>, tasks: Tasks) -> Result<Self, SetupError> {
-        let env = settings::users_environment(program.env.clone())?;
-        let provider = Arc::new(Provider::new(&env)?);
-        Ok(Self { program, provider, tasks, env: settings::process_environment(env) })
+        let settings = Settings::read(&program)?;
+        let provider = Arc::new(Provider::new(&settings.env)?);
+        Ok(Self { program, provider, tasks, settings })
     }
 
     pub fn start(&self, model: Option<&str>) -> Result<Process, Error> {
         let relay = Relay::open(Arc::clone(&self.provider))?;
         let temporary = tempfile::tempdir_in(self.program.scratch()).ok();
-        let mut launch = self.program.launch_with(self.env.clone());
+        let mut launch = self.program.launch_with(self.settings.process_environment());
         if let Some(folder) = &temporary {
             launch = launch.env("CLAUDE_CODE_TMPDIR", folder.path().to_string_lossy());
         }
         let Running { child, stdin, stdout, stderr } = launch
             .env("ANTHROPIC_BASE_URL", relay.url())
+            .args(settings::NO_SETTINGS)
+            .args(&self.settings.flag)
             .args(settings::ARGUMENTS)
             .args(model.map(|model| format!("--model={model}")))
             .args(self.program.kept_arguments())
@@ -60,6 +69,7 @@ impl Launcher {
             relay,
             tools: Vec::new(),
             log: RawLog::default(),
+            turns: 0,
             tasks: self.tasks.clone(),
         })
     }
@@ -85,6 +95,7 @@ pub struct Process {
     relay: Relay,
     tools: Vec<Value>,
     log: RawLog,
+    turns: u32,
     tasks: Tasks,
 }
 
@@ -139,31 +150,37 @@ impl Process {
         }
     }
 
-    /// Waits for the receipt, without which the next frame would overtake this one.
-    pub async fn replay_user(&mut self, content: Vec<Value>) -> Result<(), Error> {
-        self.send(user_frame(&content, false)).await?;
-        loop {
-            if let Frame::Result(receipt) = self.receive().await? {
-                return if receipt.is_error { Err(self.explain(&receipt)) } else { Ok(()) };
-            }
-        }
-    }
-
-    /// Signed thinking is dropped unless `model` is the one that will answer.
-    pub async fn replay_assistant(
-        &mut self,
-        content: Vec<Value>,
-        model: &str,
-    ) -> Result<(), Error> {
-        let message = json!({ "role": "assistant", "model": model, "content": content });
-        self.send(json!({ "type": "assistant", "message": message })).await
-    }
-
-    /// Sends the last message, and lets the one request that it causes through the relay.
-    pub async fn ask(&mut self, amendments: Amendments) -> Result<(), Error> {
-        let frame = user_frame(amendments.question(), true);
+    /// Lets one request through the relay, and causes it. The CLI is told only how the conversation
+    /// opens, from which it derives a part of its system prompt; the relay writes the messages.
+    pub async fn ask(&mut self, opening: &str, amendments: Amendments) -> Result<(), Error> {
+        let opening: String = opening.chars().take(OPENING_LIMIT).collect();
         self.relay.admit(amendments);
-        self.send(frame).await
+        self.send(user_message(opening.trim())).await
+    }
+
+    /// Whether the request that [`Process::ask`] allowed has been made.
+    pub fn has_asked_provider(&self) -> bool {
+        self.relay.has_passed_a_request()
+    }
+
+    /// Reads on from a complete answer to the end of the turn, and says whether the process can be
+    /// asked again. It cannot if it has tried to go on by itself, which the relay refuses.
+    pub async fn finish_turn(&mut self) -> bool {
+        self.turns += 1;
+        let may_go_on = self.turns < TURN_LIMIT;
+        let ends_cleanly = async {
+            loop {
+                match self.receive().await {
+                    // A tool call ends in this error, since the CLI is allowed one turn.
+                    Ok(Frame::Result(end)) => {
+                        return !end.is_error || end.subtype == "error_max_turns";
+                    }
+                    Ok(_) => {}
+                    Err(_) => return false,
+                }
+            }
+        };
+        may_go_on && tokio::time::timeout(TURN_END_WAIT, ends_cleanly).await == Ok(true)
     }
 
     /// The next frame that is no question to us.
@@ -194,7 +211,7 @@ impl Process {
         if let Some(failure) = self.relay.known_failure() {
             return failure;
         }
-        if self.relay.was_used() {
+        if self.has_asked_provider() {
             return Error::new(Kind::Unavailable, "the provider's answer broke off; try again");
         }
         let complaint = result.complaint();
@@ -241,10 +258,4 @@ impl Drop for Process {
             self.tasks.stop(child, self.temporary.take());
         }
     }
-}
-
-/// Without `client_composed`, `@path` would send that file and `/word` would run a command.
-fn user_frame(content: &[Value], is_question: bool) -> Value {
-    let message = json!({ "role": "user", "content": content });
-    json!({ "type": "user", "message": message, "client_composed": true, "shouldQuery": is_question })
 }

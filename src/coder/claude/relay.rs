@@ -1,7 +1,7 @@
 //! The loopback relay between one `claude` process and its provider.
 //!
 //! Left alone, `claude` continues a cut-off answer, retries a refusal and changes the model. The
-//! relay lets exactly one request through, and sees the status and the headers that the CLI keeps
+//! relay lets exactly one request through for each prompt, and sees the status and the headers that the CLI keeps
 //! to itself. The login passes through in memory.
 
 use std::io;
@@ -144,8 +144,8 @@ impl Relay {
         *self.shared.admitted.lock().unwrap_or_else(PoisonError::into_inner) = Some(amendments);
     }
 
-    /// Whether no request is awaited.
-    pub fn was_used(&self) -> bool {
+    /// Only meaningful after [`Relay::admit`].
+    pub fn has_passed_a_request(&self) -> bool {
         self.shared.admitted.lock().unwrap_or_else(PoisonError::into_inner).is_none()
     }
 

@@ -1,90 +1,242 @@
 //! What the relay changes in the request that `claude` composed.
 //!
-//! The CLI has no switch for its note on the folder and the date. It puts the note at the end of
-//! the conversation and the cache breakpoint on the note, so no later request could ever read
-//! what this one wrote to the provider's cache.
+//! The headers, the login, the system prompt, the tools and the model stay as the CLI wrote them.
+//! The relay writes the messages, and the settings for which the CLI has no switch. Given a history,
+//! the CLI would take milliseconds for each message, drop calls and large images, and end it with a
+//! note on the date that no later request could read from the provider's cache.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::coder::model::{Error, Prompt, ToolChoice};
+use super::history::{self, Turn};
+use crate::coder::model::{Error, Kind, Prompt, ToolChoice, is_enforceable};
 
 pub struct Amendments {
-    /// The content of the last message, as the client sent it.
+    earlier: Vec<Turn>,
     question: Vec<Value>,
+    /// Asks for a call in words, of a model that cannot be forced to make one.
+    demand: Option<String>,
+    tool_names: Vec<String>,
     tool_choice: Option<Value>,
-    must_call: bool,
+    is_forced: bool,
     max_tokens: Option<u64>,
+    stop_sequences: Vec<String>,
+    schema: Option<Value>,
+}
+
+/// The CLI's request, as far as the relay reads it.
+#[derive(Serialize, Deserialize)]
+struct Request {
+    #[serde(skip_serializing)]
+    messages: Vec<Composed>,
+    /// One that the model is known to take.
+    max_tokens: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<OfferedTool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<Thinking>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    output_config: Map<String, Value>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Composed {
+    Blocks { content: Vec<Marked> },
+    Other(serde::de::IgnoredAny),
+}
+
+#[derive(Deserialize)]
+struct Marked {
+    cache_control: Option<Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OfferedTool {
+    name: String,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Thinking {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget_tokens: Option<u64>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Serialize)]
+struct Amended {
+    #[serde(flatten)]
+    request: Request,
+    messages: Vec<Turn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     stop_sequences: Vec<String>,
 }
 
 impl Amendments {
-    pub fn new(prompt: &Prompt, question: Vec<Value>) -> Self {
+    /// `model` is the provider's id.
+    pub fn new(prompt: &Prompt, model: &str) -> Self {
+        let (earlier, question) = history::turns(&prompt.messages, model);
+        let is_forced = prompt.must_call() && can_be_forced(model);
+        let is_blank = |sequence: &&String| sequence.trim().is_empty();
         Self {
+            earlier,
             question,
-            tool_choice: tool_choice(prompt),
-            must_call: prompt.must_call(),
+            demand: prompt.demand_for_a_call().filter(|_| !is_forced),
+            tool_names: prompt.tools.iter().map(|tool| tool.name.clone()).collect(),
+            tool_choice: tool_choice(prompt, is_forced),
+            is_forced,
             max_tokens: prompt.max_tokens,
-            stop_sequences: prompt.stop_sequences.clone(),
+            stop_sequences: prompt
+                .stop_sequences
+                .iter()
+                .filter(|it| !is_blank(it))
+                .cloned()
+                .collect(),
+            schema: prompt.schema.clone().filter(is_enforceable),
         }
     }
 
-    pub fn question(&self) -> &[Value] {
-        &self.question
+    /// Whether the next request will begin with this one. If not, the answer's thinking is bound to
+    /// words that will be gone, and must never be sent back.
+    pub fn is_repeatable(&self) -> bool {
+        self.demand.is_none()
     }
 
-    pub fn apply(self, body: &[u8]) -> Result<Vec<u8>, Error> {
-        let unexpected = || Error::protocol("claude", "its request holds no conversation");
-        let mut request: Map<String, Value> =
-            serde_json::from_slice(body).map_err(|_| unexpected())?;
-        let messages = request.get_mut("messages").and_then(Value::as_array_mut);
-        messages.and_then(|messages| restore(messages, self.question)).ok_or_else(unexpected)?;
+    pub fn apply(mut self, body: &[u8]) -> Result<Vec<u8>, Error> {
+        let unexpected = |error| Error::protocol("claude", format!("in its request, {error}"));
+        let mut request: Request = serde_json::from_slice(body).map_err(unexpected)?;
+        let is_offered = |name: &&String| request.tools.iter().any(|tool| tool.name == **name);
+        if let Some(name) = self.tool_names.iter().find(|name| !is_offered(name)) {
+            let problem =
+                format!("`claude` refuses the tool `{name}`; check its parameters' schema");
+            return Err(Error::new(Kind::Invalid, problem));
+        }
 
-        // The CLI's own figure is one that the model is known to take.
-        let offered = request.get("max_tokens").and_then(Value::as_u64);
-        let max_tokens = self.max_tokens.into_iter().chain(offered).min();
-        let budget =
-            request.get("thinking").and_then(|thinking| thinking["budget_tokens"].as_u64());
-        if self.must_call || budget.is_some() && budget >= max_tokens {
+        if let (Some(mark), Some(Value::Object(last))) =
+            (request.cache_mark(), self.question.last_mut())
+        {
+            last.insert("cache_control".into(), mark.clone());
+        }
+        self.question.extend(self.demand.as_deref().map(history::text));
+        self.earlier.push(Turn::User(self.question));
+
+        request.max_tokens = request.max_tokens.min(self.max_tokens.unwrap_or(u64::MAX));
+        let budget = request.thinking.as_ref().and_then(|thinking| thinking.budget_tokens);
+        if self.is_forced || budget >= Some(request.max_tokens) {
             // The provider refuses to think under either condition.
-            request.shift_remove("thinking");
-            request.shift_remove("context_management");
+            request.thinking = None;
+            request.rest.shift_remove("context_management");
         }
-        let stop_sequences = Some(self.stop_sequences).filter(|sequences| !sequences.is_empty());
-        let fields = [
-            ("max_tokens", max_tokens.map(Value::from)),
-            ("tool_choice", self.tool_choice),
-            ("stop_sequences", stop_sequences.map(Value::from)),
-        ];
-        request.extend(fields.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
-        Ok(Value::from(request).to_string().into_bytes())
+        if let Some(schema) = self.schema {
+            let format = json!({ "type": "json_schema", "schema": schema });
+            request.output_config.insert("format".into(), format);
+        }
+        request.rest.retain(|name, _| !matches!(name.as_str(), "tool_choice" | "stop_sequences"));
+        let Self { earlier: messages, tool_choice, stop_sequences, .. } = self;
+        serde_json::to_vec(&Amended { request, messages, tool_choice, stop_sequences })
+            .map_err(unexpected)
     }
 }
 
-/// Removes the CLI's additions, and puts its last cache breakpoint at the end of `question`.
-fn restore(messages: &mut Vec<Value>, mut question: Vec<Value>) -> Option<()> {
-    let blocks =
-        messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut());
-    let breakpoints =
-        blocks.flatten().filter_map(|block| block.as_object_mut()?.shift_remove("cache_control"));
-    if let Some(breakpoint) = breakpoints.last() {
-        question.last_mut()?.as_object_mut()?.insert("cache_control".into(), breakpoint);
+impl Request {
+    /// The CLI's last cache breakpoint, whose lifetime depends on the login.
+    fn cache_mark(&self) -> Option<&Value> {
+        self.messages.iter().rev().find_map(|message| match message {
+            Composed::Blocks { content } => {
+                content.iter().rev().find_map(|it| it.cache_control.as_ref())
+            }
+            Composed::Other(_) => None,
+        })
     }
-    messages.retain(|message| message["role"] != "system");
-    messages.last_mut().filter(|last| last["role"] == "user")?["content"] = question.into();
-    Some(())
 }
 
-fn tool_choice(prompt: &Prompt) -> Option<Value> {
-    let mut choice = match &prompt.tool_choice {
+/// Models of the fifth generation refuse a forced tool, and an unknown one may be of it.
+fn can_be_forced(model: &str) -> bool {
+    model
+        .split('-')
+        .find_map(|word| word.parse::<u32>().ok())
+        .is_some_and(|generation| generation < 5)
+}
+
+fn tool_choice(prompt: &Prompt, is_forced: bool) -> Option<Value> {
+    let single = prompt.single_call;
+    let (kind, name) = match &prompt.tool_choice {
         _ if prompt.tools.is_empty() => return None,
         ToolChoice::None => return Some(json!({ "type": "none" })),
-        ToolChoice::Auto if !prompt.single_call => return None,
-        ToolChoice::Auto => json!({ "type": "auto" }),
-        ToolChoice::Required => json!({ "type": "any" }),
-        ToolChoice::Named(name) => json!({ "type": "tool", "name": name }),
+        ToolChoice::Required if is_forced => ("any", None),
+        ToolChoice::Named(name) if is_forced => ("tool", Some(name)),
+        _ if single => ("auto", None),
+        _ => return None,
     };
-    if prompt.single_call {
-        choice["disable_parallel_tool_use"] = true.into();
+    let fields = [
+        Some(("type", json!(kind))),
+        name.map(|name| ("name", json!(name))),
+        single.then_some(("disable_parallel_tool_use", json!(true))),
+    ];
+    Some(fields.into_iter().flatten().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::coder::model::{Message, Tool};
+
+    fn amend(prompt: &Prompt, model: &str, tools: &Value) -> Result<Value, Error> {
+        let note = json!({ "type": "text", "text": "The date", "cache_control": { "ttl": "1h" } });
+        let composed = json!({
+            "model": model, "max_tokens": 100, "tools": tools, "thinking": { "type": "adaptive" },
+            "messages": [{ "role": "user", "content": "Hi" }, { "role": "system", "content": [note] }],
+        });
+        let body = Amendments::new(prompt, model).apply(composed.to_string().as_bytes())?;
+        Ok(serde_json::from_slice(&body).unwrap())
     }
-    Some(choice)
+
+    fn forcing() -> Prompt {
+        Prompt {
+            messages: vec![Message::user("Hi")],
+            tools: vec![Tool {
+                name: "f".into(),
+                description: String::new(),
+                parameters: json!({}),
+            }],
+            tool_choice: ToolChoice::Named("f".into()),
+            stop_sequences: vec!["\n".into()],
+            ..Prompt::default()
+        }
+    }
+
+    #[test]
+    fn a_call_is_forced_where_the_model_allows_it_and_else_asked_for_after_the_cache_mark() {
+        let tools = json!([{ "name": "f" }]);
+        let question = json!({ "type": "text", "text": "Hi", "cache_control": { "ttl": "1h" } });
+        let forced = json!({
+            "model": "claude-haiku-4-5", "max_tokens": 100, "tools": tools,
+            "tool_choice": { "type": "tool", "name": "f" },
+            "messages": [{ "role": "user", "content": [question] }],
+        });
+        assert_eq!(amend(&forcing(), "claude-haiku-4-5", &tools), Ok(forced));
+
+        let demand = history::text(&forcing().demand_for_a_call().unwrap());
+        for model in ["claude-sonnet-5-6", "unknown"] {
+            let asked = json!({
+                "model": model, "max_tokens": 100, "tools": tools, "thinking": { "type": "adaptive" },
+                "messages": [{ "role": "user", "content": [question, demand] }],
+            });
+            assert_eq!(amend(&forcing(), model, &tools), Ok(asked));
+            assert!(!Amendments::new(&forcing(), model).is_repeatable());
+        }
+    }
+
+    #[test]
+    fn a_tool_that_the_cli_left_out_fails_the_request() {
+        let error = amend(&forcing(), "m", &json!([])).unwrap_err();
+        assert!(error.kind == Kind::Invalid && error.message.contains("`f`"));
+    }
 }

@@ -1,18 +1,21 @@
 //! The arguments and the environment that make `claude` a bare model client.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::coder::model::{SetupError, http};
+use crate::coder::model::{Program, SetupError, http};
 use crate::process::Environment;
+
+/// Leaves out the settings of the user and of the project, with their hooks and permissions.
+pub const NO_SETTINGS: [&str; 2] = ["--setting-sources", ""];
 
 #[rustfmt::skip]
 pub const ARGUMENTS: &[&str] = &[
     "--print", "--verbose", "--include-partial-messages",
     "--input-format=stream-json", "--output-format=stream-json",
-    "--tools", "", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
+    "--tools", "", "--strict-mcp-config", "--disable-slash-commands",
     "--permission-mode=dontAsk", "--max-turns=1", "--no-session-persistence",
     "--thinking-display=summarized",
 ];
@@ -40,40 +43,89 @@ const CLOUDS: [&str; 6] = [
     "CLAUDE_CODE_USE_FOUNDRY",
 ];
 
+/// What a session of Claude Code tells the commands that it runs. A `claude` of ours is no part of
+/// that session, even if it started the shim.
+const OUTER_SESSION: [&str; 5] = [
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+];
+
+const CONFIG_FOLDER: &str = "CLAUDE_CONFIG_DIR";
+/// Where the users of the DirectSDK plugin name the folder of a second login.
+const DIRECT_SDK_CONFIG_FOLDER: &str = "CLAUDE_SUBSCRIPTION_DIRECTSDK_CONFIG_DIR";
+
 /// The part of the user's `settings.json` that says how the provider is reached.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct UserSettings {
     env: Map<String, Value>,
+    /// A command that prints a key.
+    api_key_helper: Option<String>,
 }
 
-/// The user's environment, with the route to the provider that `claude` would take from the
-/// user's settings file, were that not switched off.
-pub fn users_environment(mut env: Environment) -> Result<Environment, SetupError> {
-    let folder = env.setting("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-    let folder = folder.or_else(|| Some(env.home()?.join(".claude")));
-    let text = folder.and_then(|folder| std::fs::read_to_string(folder.join("settings.json")).ok());
-    let text = text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
-    let settings: UserSettings = serde_json::from_str(text).unwrap_or_default();
-    for (name, value) in &settings.env {
-        if let Some(value) = value.as_str().filter(|_| concerns_the_route(name)) {
+/// The route and the login that `claude` would take from the user's settings, were those not left out.
+pub struct Settings {
+    pub env: Environment,
+    /// Names a file with the user's key helper, if there is one.
+    pub flag: Option<String>,
+}
+
+impl Settings {
+    pub fn read(program: &Program) -> Result<Self, SetupError> {
+        let mut env = program.env.clone();
+        let chosen = env.setting(DIRECT_SDK_CONFIG_FOLDER).or(env.setting(CONFIG_FOLDER));
+        // The CLI runs in another folder than the one that a relative path was meant for.
+        let chosen = chosen.and_then(|folder| std::path::absolute(env.expand_home(folder)).ok());
+        if let Some(folder) = &chosen {
+            env.set(CONFIG_FOLDER, folder.to_string_lossy());
+        }
+        let user = UserSettings::read(chosen.or_else(|| Some(env.home()?.join(".claude"))));
+        // A helper may need any of the variables.
+        let is_needed = |name: &str| user.api_key_helper.is_some() || concerns_the_route(name);
+        for (name, value) in &user.env {
+            if let Some(value) = value.as_str().filter(|_| is_needed(name)) {
+                env.set(name, value);
+            }
+        }
+        for name in OUTER_SESSION {
+            env.remove(name);
+        }
+        let is_on = |name: &&str| env.setting(name).is_some_and(|it| !matches!(it, "0" | "false"));
+        if let Some(name) = CLOUDS.into_iter().find(is_on) {
+            return Err(SetupError::Unrelayed(name));
+        }
+        let flag = user.api_key_helper.map(|helper| helper_flag(&helper, program.scratch()));
+        Ok(Self { env, flag: flag.transpose().map_err(SetupError::NoScratch)? })
+    }
+
+    /// The environment of a process that answers a prompt.
+    pub fn process_environment(&self) -> Environment {
+        let mut env = self.env.clone();
+        for (name, value) in VARIABLES {
             env.set(name, value);
         }
-    }
-    let is_on =
-        |name: &&str| env.setting(name).is_some_and(|value| !matches!(value, "0" | "false"));
-    match CLOUDS.into_iter().find(is_on) {
-        Some(name) => Err(SetupError::Unrelayed(name)),
-        None => Ok(env),
+        http::exempt_loopback(&mut env);
+        env
     }
 }
 
-pub fn process_environment(mut env: Environment) -> Environment {
-    for (name, value) in VARIABLES {
-        env.set(name, value);
+impl UserSettings {
+    /// Like the CLI, it passes over a file that cannot be read.
+    fn read(folder: Option<PathBuf>) -> Self {
+        let text = folder.and_then(|it| std::fs::read_to_string(it.join("settings.json")).ok());
+        let text = text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
+        serde_json::from_str(text).unwrap_or_default()
     }
-    http::exempt_loopback(&mut env);
-    env
+}
+
+/// The command may hold a secret, so it goes in the private folder and not on the command line.
+fn helper_flag(helper: &str, private_folder: &Path) -> std::io::Result<String> {
+    let path = private_folder.join("settings.json");
+    std::fs::write(&path, json!({ "apiKeyHelper": helper }).to_string())?;
+    Ok(format!("--settings={}", path.display()))
 }
 
 fn concerns_the_route(name: &str) -> bool {

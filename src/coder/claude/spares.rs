@@ -1,25 +1,43 @@
-//! Processes that are started ahead of their prompt, which hides their start-up.
+//! Processes that wait for a prompt, which hides their start-up.
+//!
+//! A new one can take any prompt for its model. One that has answered can take the next prompt of
+//! the same conversation, which spares the processor a start too.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 
 use super::process::{Launcher, Process};
 
-/// One for the next request, and one for a side job or a request that follows at once.
+/// New processes: one for the next request, and one for a side job or a request that follows at once.
 const PER_MODEL: usize = 2;
+/// Used processes, over all models. Many conversations never go on, and each process takes memory.
+const USED_LIMIT: usize = 4;
+
+/// Which prompts a process can take.
+#[derive(Clone, PartialEq)]
+pub struct Fit {
+    pub model: Option<String>,
+    /// A fingerprint of what the CLI has been told, or `None` for a new process.
+    pub conversation: Option<u64>,
+}
 
 /// A claim on a process, which a task of its own looks after. Dropping it ends the process.
 struct Spare {
-    model: Option<String>,
+    fit: Fit,
     claim: oneshot::Sender<oneshot::Sender<Process>>,
 }
 
 pub struct Spares {
     launcher: Arc<Launcher>,
     /// Oldest first.
-    waiting: Mutex<VecDeque<Spare>>,
+    waiting: Mutex<Vec<Spare>>,
+}
+
+impl Fit {
+    pub fn new_process(model: Option<&str>) -> Self {
+        Self { model: model.map(String::from), conversation: None }
+    }
 }
 
 impl Spares {
@@ -27,13 +45,9 @@ impl Spares {
         Self { launcher, waiting: Mutex::default() }
     }
 
-    pub async fn take(&self, model: Option<&str>) -> Option<Process> {
+    pub async fn take(&self, fit: &Fit) -> Option<Process> {
         loop {
-            let spare = {
-                let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-                let oldest = waiting.iter().position(|spare| spare.model.as_deref() == model)?;
-                waiting.remove(oldest)?
-            };
+            let spare = self.waiting().extract_if(.., |spare| spare.fit == *fit).next()?;
             let (deliver, delivery) = oneshot::channel();
             // If the process has died or expired, nothing is delivered.
             let _ = spare.claim.send(deliver);
@@ -43,33 +57,64 @@ impl Spares {
         }
     }
 
+    /// Starts new processes for `model`, unless enough of them wait.
     pub fn replenish(&self, model: Option<&str>) {
-        let limit = self.launcher.program.tuning.spare_limit;
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        waiting.retain(|spare| !spare.claim.is_closed());
-        let ready = waiting.iter().filter(|spare| spare.model.as_deref() == model).count();
-        waiting.extend((ready..PER_MODEL.min(limit)).map(|_| self.start(model)));
-        let excess = waiting.len().saturating_sub(limit);
-        waiting.drain(..excess);
+        let (fit, mut waiting) = (Fit::new_process(model), self.waiting());
+        let ready = waiting.iter().filter(|spare| spare.fit == fit).count();
+        for _ in ready..PER_MODEL.min(self.limit()) {
+            let (launcher, model) = (Arc::clone(&self.launcher), fit.model.clone());
+            // A process that cannot start is reported by the request that needs one.
+            let start = async move { launcher.start(model.as_deref()).ok() };
+            self.add(&mut waiting, fit.clone(), start);
+        }
     }
 
-    fn start(&self, model: Option<&str>) -> Spare {
-        let (claim, claimed) = oneshot::channel();
-        let spare = Spare { model: model.map(String::from), claim };
-        let (launcher, model) = (Arc::clone(&self.launcher), spare.model.clone());
-        self.launcher.tasks.spawn(async move {
-            // A process that cannot start is reported by the request that needs one.
-            let Ok(mut process) = launcher.start(model.as_deref()) else { return };
+    /// Keeps a process that has answered, if it comes to a clean end of its turn.
+    pub fn keep(&self, mut process: Process, fit: Fit) {
+        let finish = async move { process.finish_turn().await.then_some(process) };
+        self.add(&mut self.waiting(), fit, finish);
+    }
+
+    fn add(
+        &self,
+        waiting: &mut Vec<Spare>,
+        fit: Fit,
+        ready: impl Future<Output = Option<Process>> + Send + 'static,
+    ) {
+        let (claim, claimed) = oneshot::channel::<oneshot::Sender<Process>>();
+        let lifetime = self.launcher.program.tuning.spare_lifetime;
+        let wait = async move {
+            let mut process = ready.await?;
             tokio::select! {
                 biased;
-                () = launcher.tasks.closing.cancelled() => {}
-                () = tokio::time::sleep(launcher.program.tuning.spare_lifetime) => {}
-                _ = process.ended() => {}
-                claim = claimed => if let Ok(deliver) = claim {
-                    let _ = deliver.send(process);
-                },
+                () = tokio::time::sleep(lifetime) => None,
+                _ = process.ended() => None,
+                claim = claimed => claim.ok()?.send(process).ok(),
             }
+        };
+        let closing = self.launcher.tasks.closing.clone();
+        self.launcher.tasks.spawn(async move {
+            closing.run_until_cancelled(wait).await;
         });
-        spare
+        waiting.push(Spare { fit, claim });
+
+        // Used ones go first, since a new one serves any conversation.
+        let is_used = |spare: &Spare| spare.fit.conversation.is_some();
+        if waiting.len() > self.limit()
+            || waiting.iter().filter(|it| is_used(it)).count() > USED_LIMIT
+        {
+            waiting.remove(waiting.iter().position(is_used).unwrap_or(0));
+        }
+    }
+
+    fn limit(&self) -> usize {
+        self.launcher.program.tuning.spare_limit
+    }
+
+    /// Without those that have died or expired.
+    fn waiting(&self) -> MutexGuard<'_, Vec<Spare>> {
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.retain(|spare| !spare.claim.is_closed());
+        waiting
     }
 }

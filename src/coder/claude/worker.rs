@@ -3,12 +3,13 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::frames::{Content, Frame, ToolOutput, TurnResult};
+use super::frames::{Content, Frame, Origin, ToolOutput, TurnResult, user_message};
+use super::instructions;
 use crate::coder::model;
 use crate::coder::task::{
-    Agent, Failure, Policy, Task, Transcript, Usage, Verdict, command_patterns,
+    Agent, Failure, Policy, Start, Task, Transcript, Usage, Verdict, command_patterns,
 };
-use crate::process::{Deadline, Launch};
+use crate::process::Deadline;
 
 /// A project's settings could allow more than the policy does, and its hooks run even in a folder
 /// that is not trusted. The user's settings stay, because a login may depend on them.
@@ -28,7 +29,7 @@ pub struct Worker;
 #[async_trait]
 impl Agent for Worker {
     /// A resumed session remembers no restriction, so every run states them all.
-    async fn launch(&self, task: &Task, _: &Deadline) -> Result<Launch, Failure> {
+    async fn prepare(&self, task: &Task, _: &Deadline) -> Result<Start, Failure> {
         let (tools, settings) = match task.policy {
             Policy::Review => ("Read,Grep,Glob", json!({ "disableAllHooks": true })),
             Policy::Code => {
@@ -39,7 +40,7 @@ impl Agent for Worker {
                 ("Read,Grep,Glob,Edit,Write,Bash", json!({ "permissions": { "allow": allow } }))
             }
         };
-        Ok(task
+        let launch = task
             .bare_launch()
             .args(FLAGS)
             .args([format!("--tools={tools}"), format!("--settings={settings}")])
@@ -48,13 +49,13 @@ impl Agent for Worker {
             .args(task.resume.iter().map(|id| format!("--resume={id}")))
             // Brings back the project's CLAUDE.md, which goes with its settings.
             .args(["--add-dir=."])
-            .env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1"))
-    }
-
-    /// Unless it is `client_composed`, `@path` attaches a file and a leading `/` is a command.
-    fn input(&self, prompt: &str) -> String {
-        let message = json!({ "role": "user", "content": prompt });
-        format!("{}\n", json!({ "type": "user", "message": message, "client_composed": true }))
+            .env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+        let knowledge = instructions::gather(task).await;
+        let request = json!({ "subtype": "initialize", "appendSystemPrompt": knowledge });
+        let greeting =
+            json!({ "type": "control_request", "request_id": "hello", "request": request });
+        let greeting = if knowledge.is_empty() { String::new() } else { format!("{greeting}\n") };
+        Ok(Start { launch, input: format!("{greeting}{}\n", user_message(&task.prompt)) })
     }
 
     fn read(&self, line: &str, transcript: &mut Transcript) {
@@ -68,7 +69,9 @@ impl Agent for Worker {
             Ok(Frame::User { tool_use_result: Some(ToolOutput::Written { path }) }) => {
                 transcript.wrote(Some(&path));
             }
-            Ok(Frame::Result(result)) => read_result(&result, transcript),
+            Ok(Frame::Result(result)) if result.origin == Origin::Prompt => {
+                read_result(&result, transcript)
+            }
             _ => {}
         }
     }
@@ -100,7 +103,12 @@ fn read_result(result: &TurnResult, transcript: &mut Transcript) {
     }
     let verdict = match (result.subtype.as_str(), transcript.verdict.take()) {
         ("success", _) if !result.is_error => {
-            transcript.said(result.result.as_deref().unwrap_or_default());
+            // It is only the last piece of an answer that was cut at the output limit.
+            let last = result.result.as_deref().unwrap_or_default();
+            if !transcript.answer.trim_end().ends_with(last.trim()) {
+                transcript.answer_is_open = false;
+                transcript.said(last);
+            }
             Verdict::Done
         }
         ("error_max_turns", _) => {
@@ -112,6 +120,7 @@ fn read_result(result: &TurnResult, transcript: &mut Transcript) {
         (subtype, _) => Verdict::Failed(result.complaint().unwrap_or(subtype).into()),
     };
     transcript.verdict = Some(verdict);
+    transcript.has_ended = true;
 }
 
 /// Where a release tells the cost of this run, its `total_cost_usd` is that of the whole session.

@@ -192,6 +192,8 @@ fn named_failure(name: &str, words: &str) -> Error {
         "modelNotFound" => Kind::UnknownModel,
         "serverOverloaded" | "internalServerError" => Kind::Unavailable,
         "badRequest" => return Error::from_provider(Some(400), words),
+        // Of all refusals, only a 400 is passed on as its bare body, with no status.
+        _ if words.starts_with('{') => return Error::from_provider(Some(400), words),
         _ => return Error::from_provider(None, words),
     };
     Error::quoting(kind, words)

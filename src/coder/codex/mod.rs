@@ -3,8 +3,10 @@
 mod catalog;
 mod events;
 mod link;
+mod login;
 mod model;
 mod request;
+mod tools;
 mod worker;
 
 use super::cli::Cli;

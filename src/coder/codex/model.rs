@@ -10,8 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::catalog::Catalog;
 use super::link::Link;
 use super::request::{self, UserConfig};
+use super::{login, tools};
 use crate::coder::model::{
-    Backend, Ending, Error, Limits, Program, Prompt, SharedProcess, Sink, Tasks,
+    Backend, Ending, Error, Instance, Limits, Login, NameRules, Program, Prompt, SharedProcess,
+    Sink, Tasks, is_enforceable,
 };
 
 pub struct Codex {
@@ -25,6 +27,7 @@ struct AppServer {
     link: Link,
     catalog: Catalog,
     config: UserConfig,
+    uses_key_variable: bool,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +54,17 @@ impl Backend for Codex {
         sink: &Sink,
     ) -> Result<Ending, Error> {
         let server = sink.watch(self.app_server()).await?;
-        sink.watch(self.converse(&server, model, prompt, sink)).await
+        let outcome = sink.watch(self.converse(&server, model, prompt, sink)).await;
+        outcome.inspect_err(|error| server.note_failure(error))
+    }
+
+    async fn login(&self) -> Result<Login, Error> {
+        let server = self.app_server().await?;
+        login::examine(&self.program, &server.link, &server.config, server.uses_key_variable).await
+    }
+
+    fn name_rules(&self) -> Option<&'static NameRules> {
+        Some(&tools::NAME_RULES)
     }
 
     fn quota(&self) -> Option<Value> {
@@ -76,7 +89,13 @@ impl Codex {
         let model = conversation.model.clone();
         sink.pulse();
         let effort = prompt.effort.map(|effort| server.catalog.nearest_effort(&model, effort));
-        let turn = [("effort".into(), json!(effort)), ("summary".into(), "auto".into())];
+        let schema = prompt.schema.as_ref().filter(|schema| is_enforceable(schema));
+        let turn = [
+            ("effort", json!(effort)),
+            ("summary", json!("auto")),
+            ("outputSchema", json!(schema)),
+        ];
+        let turn = turn.map(|(name, value)| (name.to_owned(), value));
         conversation.ask(request::items(prompt, &model), Map::from_iter(turn)).await?;
         loop {
             let notification = conversation.next().await?;
@@ -87,7 +106,7 @@ impl Codex {
         }
     }
 
-    async fn app_server(&self) -> Result<Arc<AppServer>, Error> {
+    async fn app_server(&self) -> Result<Arc<Instance<AppServer>>, Error> {
         self.app_server.get(&self.tasks.closing, |end| self.start(end)).await
     }
 
@@ -102,9 +121,14 @@ impl Codex {
                     .iter()
                     .flat_map(|name| ["-c".into(), format!("features.{name}=false")]),
             );
+        let key = login::key_to_hand_over(&self.program).await;
+        let launch = launch.args(key.map(|_| login::STORE_NOTHING));
         let link = Link::open(launch.piped_stdin().spawn()?, &self.tasks, end).await?;
+        if let Some(key) = key {
+            login::hand_over(&link, key).await?;
+        }
         let cwd = self.program.cwd().to_string_lossy();
         let ReadConfig { config } = link.call("config/read", json!({ "cwd": cwd })).await?;
-        Ok(AppServer { link, catalog, config })
+        Ok(AppServer { link, catalog, config, uses_key_variable: key.is_some() })
     }
 }

@@ -5,14 +5,17 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::coder::model::{Message, Part, Prompt, text_of};
+use super::tools;
+use crate::coder::model::{Block, Call, Message, Part, Prompt, text_of};
 
-/// The features that give the model tools, or run the user's code.
-pub const FEATURES: [&str; 9] = [
+/// The features that give the model tools, or run the user's code. With `incremental_tools`, a
+/// request without tools has its instructions twice.
+pub const FEATURES: [&str; 10] = [
     "apps",
     "goals",
     "hooks",
     "image_generation",
+    "incremental_tools",
     "memories",
     "plugins",
     "shell_tool",
@@ -31,27 +34,28 @@ const SWITCHES: [&str; 5] = [
 
 /// Without any instructions `codex` would use its own.
 const DEFAULT_INSTRUCTIONS: &str = "You are a helpful assistant.";
-/// `codex` has no way to pass `tool_choice` on.
-const MUST_CALL: &str = "Answer with a tool call now.";
 
 /// The user's configuration, as the app-server has read it.
 #[derive(Deserialize)]
 pub struct UserConfig {
     pub model: Option<String>,
+    model_provider: Option<String>,
     pub model_context_window: Option<u64>,
     mcp_servers: Option<Table>,
     model_providers: Option<Table>,
 }
 
-/// Only the names of its entries matter.
 type Table = Map<String, Value>;
+
+impl UserConfig {
+    /// The variable from which a provider of the user's own takes its key.
+    pub fn key_variable(&self) -> Option<&str> {
+        self.model_providers.as_ref()?.get(self.model_provider.as_ref()?)?.get("env_key")?.as_str()
+    }
+}
 
 /// The parameters of `thread/start`.
 pub fn settings(users: &UserConfig, cwd: &Path, model: Option<&str>, prompt: &Prompt) -> Value {
-    let tools = prompt.callable_tools().map(|tool| {
-        let (name, description, schema) = (&tool.name, &tool.description, &tool.parameters);
-        json!({ "type": "function", "name": name, "description": description, "inputSchema": schema })
-    });
     json!({
         "ephemeral": true,
         "model": model,
@@ -61,7 +65,7 @@ pub fn settings(users: &UserConfig, cwd: &Path, model: Option<&str>, prompt: &Pr
         "environments": [],
         "baseInstructions": if prompt.system.is_empty() { DEFAULT_INSTRUCTIONS } else { &prompt.system },
         "developerInstructions": "",
-        "dynamicTools": tools.collect::<Vec<_>>(),
+        "dynamicTools": prompt.callable_tools().map(tools::describe).collect::<Vec<_>>(),
         "experimentalRawEvents": true,
         "config": config(users),
     })
@@ -78,17 +82,27 @@ fn config(users: &UserConfig) -> Map<String, Value> {
     {
         config.insert(limit.into(), 100_000_000.into());
     }
-    let mut set_on_each = |table: &str, entries: &Option<Table>, setting: Value| {
-        let names = entries.iter().flat_map(Table::keys);
-        config.insert(table.into(), names.map(|name| (name.clone(), setting.clone())).collect());
-    };
-    set_on_each("mcp_servers", &users.mcp_servers, json!({ "enabled": false }));
-    set_on_each(
-        "model_providers",
-        &users.model_providers,
-        json!({ "request_max_retries": 0, "stream_max_retries": 0 }),
-    );
+    let off = json!({ "enabled": false });
+    set_on_each(&mut config, "mcp_servers", users.mcp_servers.as_ref(), &off);
+    let once = json!({ "request_max_retries": 0, "stream_max_retries": 0 });
+    set_on_each(&mut config, "model_providers", users.model_providers.as_ref(), &once);
     config
+}
+
+/// A whole table would displace what the user's `-c` flags put in it, so each setting goes by its
+/// dotted path. A name with a dot in it has no such path, and leaves no choice.
+fn set_on_each(config: &mut Table, table: &str, entries: Option<&Table>, settings: &Value) {
+    let names: Vec<_> = entries.into_iter().flat_map(Table::keys).collect();
+    if names.iter().any(|name| name.contains('.')) {
+        config
+            .insert(table.into(), names.into_iter().map(|name| (name, settings.clone())).collect());
+        return;
+    }
+    for name in names {
+        for (key, value) in settings.as_object().into_iter().flatten() {
+            config.insert(format!("{table}.{name}.{key}"), value.clone());
+        }
+    }
 }
 
 /// The conversation as items of the Responses API.
@@ -110,24 +124,26 @@ pub fn items(prompt: &Prompt, model: &str) -> Vec<Value> {
                     json!({ "type": "function_call_output", "call_id": call_id, "output": output }),
                 );
             }
-            Message::Assistant(assistant) => {
-                let reasoning = assistant.signed().filter(|signed| signed.model == model);
-                items.extend(reasoning.map(|signed| signed.block.clone()));
-                if !assistant.text().is_empty() {
-                    items.push(said(
-                        "assistant",
-                        vec![json!({ "type": "output_text", "text": assistant.text() })],
-                    ));
-                }
-                items.extend(assistant.calls().map(|call| {
-                    let (id, name, arguments) = (&call.id, &call.name, &call.arguments);
-                    json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments })
+            Message::Assistant(answer) => {
+                let end =
+                    answer.blocks.iter().rposition(|block| !matches!(block, Block::Signed(_)));
+                // The provider refuses reasoning that nothing follows.
+                let blocks = answer.blocks.iter().take(end.map_or(0, |last| last + 1));
+                items.extend(blocks.filter_map(|block| match block {
+                    Block::Signed(signed) => (signed.model == model).then(|| signed.block.clone()),
+                    Block::Text(text) => {
+                        Some(said("assistant", vec![json!({ "type": "output_text", "text": text })]))
+                    }
+                    Block::Call(Call { id, name, arguments }) => Some(
+                        json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments }),
+                    ),
                 }));
             }
         }
     }
-    if prompt.must_call() {
-        items.push(said("developer", vec![part(&Part::Text(MUST_CALL.into()))]));
+    // `codex` has no way to pass `tool_choice` on.
+    if let Some(demand) = prompt.demand_for_a_call() {
+        items.push(said("developer", vec![part(&Part::Text(demand))]));
     }
     items
 }

@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::coder::count::Count;
-use crate::coder::task::{Agent, Failure, Policy, Task, ToolInput, Transcript, Usage, Verdict};
-use crate::process::{Deadline, Launch};
+use crate::coder::task::{
+    Agent, Failure, Policy, Start, Task, ToolInput, Transcript, Usage, Verdict,
+};
+use crate::process::Deadline;
 
 /// A command that a `.rules` file allows would run outside the sandbox.
 const FLAGS: [&str; 4] = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"];
@@ -83,7 +85,7 @@ pub struct Worker;
 
 #[async_trait]
 impl Agent for Worker {
-    async fn launch(&self, task: &Task, deadline: &Deadline) -> Result<Launch, Failure> {
+    async fn prepare(&self, task: &Task, deadline: &Deadline) -> Result<Start, Failure> {
         let sandbox = match task.policy {
             Policy::Code => "--sandbox=workspace-write",
             Policy::Review => "--sandbox=read-only",
@@ -91,10 +93,11 @@ impl Agent for Worker {
         let launch = task.bare_launch().args(FLAGS).args(SETTINGS).args([sandbox]);
         let launch =
             launch.args([without_mcp_servers(task, deadline).await?]).args(task.model_flag());
-        Ok(match &task.resume {
+        let launch = match &task.resume {
             Some(id) => launch.args(["resume", "--", id, "-"]),
             None => launch.args(["-"]),
-        })
+        };
+        Ok(Start { launch, input: task.prompt.clone() })
     }
 
     fn read(&self, line: &str, transcript: &mut Transcript) {
@@ -115,12 +118,14 @@ impl Agent for Worker {
                     output_tokens: usage.output.get(),
                 });
                 transcript.verdict = Some(Verdict::Done);
+                transcript.has_ended = true;
             }
             Event::Failed { error: Cause { message } } => {
                 let is_logged_out =
                     ["401 Unauthorized", "sign in again"].iter().any(|sign| message.contains(sign));
                 let verdict = if is_logged_out { Verdict::LoggedOut } else { Verdict::Failed };
                 transcript.verdict = Some(verdict(message));
+                transcript.has_ended = true;
             }
             Event::ItemStarted { .. } | Event::Other => {}
         }
@@ -134,7 +139,10 @@ impl Agent for Worker {
 /// Codex does not say where a turn of the model ends, so each command and patch counts as one.
 fn read_completed(item: Item, transcript: &mut Transcript) {
     match item {
-        Item::AgentMessage { text } => transcript.said(&text),
+        Item::AgentMessage { text } => {
+            transcript.said(&text);
+            transcript.answer_is_open = false;
+        }
         Item::CommandExecution(_) => transcript.turns += 1,
         Item::FileChange { changes, status } => {
             transcript.turns += 1;

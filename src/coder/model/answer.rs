@@ -1,139 +1,68 @@
-//! The two ends of an answer on its way from a CLI.
+//! An answer as the client reads it: under the client's names, and up to its stop sequences.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::collections::VecDeque;
 
-use tokio::sync::{Notify, mpsc};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use super::aliases::Aliases;
+use super::error::Error;
+use super::prompt::{Message, Prompt, text_of};
+use super::sink::{Ending, Event, Events, Stop, Usage};
+use super::stop::{Released, StopSequences};
 
-use super::error::{Error, Kind};
-use super::prompt::{Call, Signed};
-use crate::process::Interruption;
-
-/// Many times what any model writes at once. It also bounds what waits for a slow reader.
-const ANSWER_LIMIT: usize = 16 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Event {
-    Text(String),
-    Thinking(String),
-    /// Closes the thinking before it.
-    Signed(Signed),
-    Call(Call),
-    /// The last event of an answer that did not fail.
-    End(Ending),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ending {
-    pub stop: Stop,
-    pub usage: Usage,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Stop {
-    #[default]
-    Finished,
-    Length,
-    Refused,
-}
-
-/// Token counts. `input` includes `cached` and `cache_written`, and `output` includes `reasoning`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub input: u64,
-    pub cached: u64,
-    pub cache_written: u64,
-    pub output: u64,
-    pub reasoning: u64,
-    /// Whether these are guesses from the length of the text.
-    pub estimated: bool,
-}
-
-impl Usage {
-    pub fn estimate(input_bytes: usize, output_bytes: usize) -> Self {
-        let tokens = |bytes: usize| bytes.div_ceil(4) as u64;
-        let (input, output) = (tokens(input_bytes), tokens(output_bytes));
-        Self { input, output, estimated: true, ..Self::default() }
-    }
-}
-
-/// The reading end. Dropping it stops the work.
+/// Dropping it stops the work.
 pub struct Answer {
-    events: mpsc::UnboundedReceiver<Result<Event, Error>>,
-    _abandon: DropGuard,
+    events: Events,
+    aliases: Aliases,
+    stop: StopSequences,
+    ready: VecDeque<Event>,
+    /// Bytes of the prompt and of the answer. A provider that is cut off reports no usage.
+    sizes: (usize, usize),
 }
 
 impl Answer {
-    /// The next event. Nothing follows an error or [`Event::End`].
+    pub(super) fn new(events: Events, aliases: Aliases, prompt: &Prompt) -> Self {
+        let stop = StopSequences::new(&prompt.stop_sequences);
+        let input = if prompt.stop_sequences.is_empty() { 0 } else { text_size(prompt) };
+        Self { events, aliases, stop, ready: VecDeque::new(), sizes: (input, 0) }
+    }
+
+    /// The next event. Nothing follows an error or [`Event::End`]. Safe to cancel.
     pub async fn next(&mut self) -> Result<Event, Error> {
-        let lost = || Err(Error::new(Kind::Failed, "internal error, please report it: no outcome"));
-        self.events.recv().await.unwrap_or_else(lost)
+        loop {
+            match self.ready.pop_front() {
+                Some(Event::Text(text)) if text.is_empty() => {}
+                Some(event) => return Ok(event),
+                None => {
+                    let event = self.events.next().await?;
+                    self.accept(event);
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self, mut event: Event) {
+        match &mut event {
+            Event::Text(piece) => return self.accept_text(piece),
+            Event::Call(call) => self.aliases.restore(call),
+            Event::Thinking(_) | Event::Signed(_) | Event::End(_) => {}
+        }
+        self.ready.extend([Event::Text(self.stop.release()), event]);
+    }
+
+    fn accept_text(&mut self, piece: &str) {
+        let Released { text, is_last } = self.stop.feed(piece);
+        self.sizes.1 += piece.len();
+        self.ready.push_back(Event::Text(text));
+        if is_last {
+            let usage = Usage::estimate(self.sizes.0, self.sizes.1);
+            self.ready.push_back(Event::End(Ending { stop: Stop::Finished, usage }));
+        }
     }
 }
 
-/// The writing end, which also knows when to give up.
-pub struct Sink {
-    events: mpsc::UnboundedSender<Result<Event, Error>>,
-    written: AtomicUsize,
-    activity: Notify,
-    idle_timeout: Duration,
-    abandoned: CancellationToken,
-}
-
-impl Sink {
-    pub fn new(idle_timeout: Duration, abandoned: CancellationToken) -> (Self, Answer) {
-        let (sender, events) = mpsc::unbounded_channel();
-        let answer = Answer { events, _abandon: abandoned.clone().drop_guard() };
-        let (written, activity) = Default::default();
-        (Self { events: sender, written, activity, idle_timeout, abandoned }, answer)
-    }
-
-    /// Runs `work` until the reader has left, or the CLI has been silent for too long.
-    pub async fn watch<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let silence = async {
-            while tokio::time::timeout(self.idle_timeout, self.activity.notified()).await.is_ok() {}
-        };
-        tokio::select! {
-            biased;
-            () = self.abandoned.cancelled() => Err(Interruption::Cancelled.into()),
-            outcome = work => outcome,
-            () = silence => Err(Interruption::TimedOut(self.idle_timeout).into()),
-        }
-    }
-
-    /// Notes a sign of life.
-    pub fn pulse(&self) {
-        self.activity.notify_one();
-    }
-
-    /// Counts output towards the size limit, whether it is sent on or held back.
-    pub fn charge(&self, bytes: usize) -> Result<(), Error> {
-        self.pulse();
-        if self.written.fetch_add(bytes, Ordering::Relaxed) + bytes > ANSWER_LIMIT {
-            let limit = ANSWER_LIMIT >> 20;
-            let problem = format!("the CLI's answer is over {limit} MiB; ask for a shorter one");
-            return Err(Error::new(Kind::Failed, problem));
-        }
-        Ok(())
-    }
-
-    pub fn has_output(&self) -> bool {
-        self.written.load(Ordering::Relaxed) > 0
-    }
-
-    pub fn send(&self, event: Event) {
-        if !matches!(&event, Event::Text(text) | Event::Thinking(text) if text.is_empty()) {
-            // Fails when the reader has left, which `watch` notices.
-            let _ = self.events.send(Ok(event));
-        }
-    }
-
-    pub fn send_all(&self, events: impl IntoIterator<Item = Event>) {
-        events.into_iter().for_each(|event| self.send(event));
-    }
-
-    pub fn end(self, outcome: Result<Ending, Error>) {
-        let _ = self.events.send(outcome.map(Event::End));
-    }
+fn text_size(prompt: &Prompt) -> usize {
+    let sizes = prompt.messages.iter().map(|message| match message {
+        Message::Assistant(answer) => answer.text().len(),
+        _ => text_of(message.parts()).len(),
+    });
+    prompt.system.len() + sizes.sum::<usize>()
 }

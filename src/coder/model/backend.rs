@@ -5,10 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::answer::{Ending, Sink};
+use super::aliases::NameRules;
 use super::error::Error;
+use super::login::Login;
 use super::program::{Program, SetupError};
 use super::prompt::Prompt;
+use super::sink::{Ending, Sink};
 use super::tasks::Tasks;
 
 /// What stands in for a context length that the CLI does not tell.
@@ -34,6 +36,17 @@ pub trait Backend: Send + Sync {
         prompt: &Prompt,
         sink: &Sink,
     ) -> Result<Ending, Error>;
+
+    /// Fails, and says how to log in, if the CLI is logged out. Asks no model.
+    async fn login(&self) -> Result<Login, Error> {
+        Ok(Login::Unknown)
+    }
+
+    /// `None` if tools and calls travel as text. Otherwise `answer` is given a prompt in which the
+    /// names keep to these rules, and each call has an id of its own and one result.
+    fn name_rules(&self) -> Option<&'static NameRules> {
+        None
+    }
 
     /// Starts in the background what the next prompt would have to wait for.
     fn prepare(&self, _model: Option<&str>) {}

@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::answer::{Answer, Sink};
+use super::aliases::Aliases;
+use super::answer::Answer;
 use super::backend::{Backend, Limits, OpenBackend};
 use super::error::Error;
+use super::login::Login;
+use super::pairing::pair_calls;
 use super::program::{Program, START_LIMIT, SetupError};
 use super::prompt::Prompt;
+use super::sink::Sink;
 use super::tasks::Tasks;
 use crate::process::Deadline;
 
@@ -55,15 +59,25 @@ impl Model {
         self.within_start_limit(self.backend.limits(self.program.choose(model))).await
     }
 
+    /// Who pays. Fails, and says how to log in, if the CLI is logged out. Asks no model.
+    pub async fn login(&self) -> Result<Login, Error> {
+        self.within_start_limit(self.backend.login()).await
+    }
+
     /// What the provider last said about the account's rate limits.
     pub fn quota(&self) -> Option<Value> {
         self.backend.quota()
     }
 
     /// Asks once. Dropping the [`Answer`] stops the work.
-    pub fn ask(self: &Arc<Self>, model: &str, prompt: Prompt) -> Answer {
+    pub fn ask(self: &Arc<Self>, model: &str, mut prompt: Prompt) -> Answer {
+        let aliases = self.backend.name_rules().map_or_else(Aliases::default, |rules| {
+            prompt.messages = pair_calls(std::mem::take(&mut prompt.messages));
+            Aliases::apply(&mut prompt, rules)
+        });
         let idle = self.program.tuning.idle_timeout;
-        let (sink, answer) = Sink::new(idle, self.tasks.closing.child_token());
+        let (sink, events) = Sink::new(idle, self.tasks.closing.child_token());
+        let answer = Answer::new(events, aliases, &prompt);
         let (this, model) = (Arc::clone(self), self.program.choose(model).map(str::to_owned));
         self.tasks.spawn(async move {
             let outcome = this.backend.answer(model.as_deref(), &prompt, &sink).await;

@@ -23,6 +23,7 @@ pub struct Error {
 pub enum Kind {
     Unauthenticated,
     Forbidden,
+    /// Too many requests, or no quota or credit left.
     RateLimited,
     /// The prompt has more tokens than the model takes.
     Overflow,
@@ -36,7 +37,7 @@ pub enum Kind {
 }
 
 /// How providers and CLIs put each kind into words, in lower case.
-const PHRASES: [(Kind, &[&str]); 4] = [
+const PHRASES: [(Kind, &[&str]); 5] = [
     (
         Kind::RateLimited,
         &["rate limit", "rate_limit", "too many requests", "usage limit", "quota exceeded"],
@@ -56,6 +57,15 @@ const PHRASES: [(Kind, &[&str]); 4] = [
         &["not logged in", "unauthorized", "invalid api key", "authentication", "please log in"],
     ),
     (Kind::Unavailable, &["overloaded", "service unavailable"]),
+    (Kind::Invalid, &["invalid_request_error"]),
+];
+
+/// How providers say that an account has run dry, whatever status they give it.
+const OUT_OF_CREDIT: [&str; 4] = [
+    "credit balance is too low",
+    "insufficient_quota",
+    "usage_limit_reached",
+    "out of extra usage",
 ];
 
 impl Kind {
@@ -68,10 +78,11 @@ impl Kind {
 
     pub(in crate::coder) fn classify(status: Option<u64>, complaint: &str) -> Self {
         match (status, Self::from_words(complaint)) {
+            _ if OUT_OF_CREDIT.iter().any(|phrase| complaint.contains(phrase)) => Self::RateLimited,
             (Some(401), _) => Self::Unauthenticated,
-            (Some(402 | 403), _) => Self::Forbidden,
+            (Some(403), _) => Self::Forbidden,
             (Some(404), _) => Self::UnknownModel,
-            (Some(429), _) => Self::RateLimited,
+            (Some(402 | 429), _) => Self::RateLimited,
             (Some(400..500), Some(Self::Overflow)) => Self::Overflow,
             (Some(413), _) => Self::TooLarge,
             (Some(408 | 500..), _) => Self::Unavailable,
@@ -178,6 +189,9 @@ mod tests {
             (Some(429), "the context window is busy", Kind::RateLimited),
             (Some(400), "prompt is too long: 9 tokens > 5 maximum", Kind::Overflow),
             (Some(400), "authentication is no field", Kind::Invalid),
+            (Some(400), "Your credit balance is too low", Kind::RateLimited),
+            (Some(402), "", Kind::RateLimited),
+            (None, r#"{"error":{"type":"invalid_request_error"}}"#, Kind::Invalid),
             (Some(413), "too big", Kind::TooLarge),
             (Some(529), "", Kind::Unavailable),
             (None, "Not logged in", Kind::Unauthenticated),

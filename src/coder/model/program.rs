@@ -7,6 +7,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::arguments::{Arguments, OneShotFlags};
+use super::error::{Error, Kind};
 use crate::coder::names::Names;
 use crate::process::{Environment, Launch};
 
@@ -154,6 +155,12 @@ impl Program {
 
     pub(in crate::coder) fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    pub(in crate::coder) fn logged_out(&self) -> Error {
+        let remedy = self.names.map(|names| format!("; run `{}` in a terminal", names.login));
+        let problem = format!("`{}` is not logged in", self.profile_name());
+        Error::new(Kind::Unauthenticated, problem + &remedy.unwrap_or_default())
     }
 
     /// Does not wait for the last owner, which may be an object that JavaScript has yet to collect.

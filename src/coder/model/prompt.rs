@@ -124,6 +124,17 @@ impl Prompt {
         matches!(self.tool_choice, ToolChoice::Required | ToolChoice::Named(_))
     }
 
+    /// `tool_choice` in words, for a CLI or a model that cannot be forced to call.
+    pub(in crate::coder) fn demand_for_a_call(&self) -> Option<String> {
+        match &self.tool_choice {
+            ToolChoice::Auto | ToolChoice::None => None,
+            ToolChoice::Required => Some("Answer with a tool call now.".into()),
+            ToolChoice::Named(name) => {
+                Some(format!("Answer with a call of the tool `{name}` now."))
+            }
+        }
+    }
+
     pub fn images(&self) -> impl Iterator<Item = &Image> {
         self.messages.iter().flat_map(Message::parts).filter_map(|part| match part {
             Part::Image(image) => Some(image),

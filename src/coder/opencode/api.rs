@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::catalog::{Catalog, Entry, Generation, InData};
 use super::serve::{AGENT, Endpoint, Feed};
 use crate::coder::model::text::Transcript;
-use crate::coder::model::{Error, Image, Prompt};
+use crate::coder::model::{Error, Image, Prompt, Tasks};
 
 /// A session with no title costs a second request, which thinks of one.
 const TITLE: &str = "hermes-shim";
@@ -16,6 +16,8 @@ const TITLE: &str = "hermes-shim";
 pub struct Api {
     endpoint: Endpoint,
     pub catalog: Catalog,
+    /// Sessions that are yet to be deleted, which the server outlives.
+    pub sessions: Tasks,
 }
 
 #[derive(Deserialize)]
@@ -30,8 +32,8 @@ pub struct Question<'a> {
 }
 
 impl Api {
-    pub async fn discover(endpoint: Endpoint) -> Result<Self, Error> {
-        Ok(Self { catalog: Catalog::load(&endpoint).await?, endpoint })
+    pub async fn discover(endpoint: Endpoint, sessions: Tasks) -> Result<Self, Error> {
+        Ok(Self { catalog: Catalog::load(&endpoint).await?, endpoint, sessions })
     }
 
     pub async fn subscribe(&self) -> Result<Feed, Error> {

@@ -4,6 +4,7 @@ mod api;
 mod catalog;
 pub mod events;
 mod model;
+mod project;
 mod run_events;
 mod serve;
 mod wire;

@@ -14,8 +14,8 @@ use super::events::{Step, Translator};
 use super::serve::Endpoint;
 use crate::coder::model::text::Transcript;
 use crate::coder::model::{
-    Backend, Ending, Error, Event, Image, Kind, Limits, Program, Prompt, SharedProcess, Sink,
-    Tasks, sse,
+    Backend, Ending, Error, Event, Image, Instance, Kind, Limits, Login, Program, Prompt,
+    SharedProcess, Sink, Tasks, sse,
 };
 
 /// How long the server gets to stop and delete a session.
@@ -25,8 +25,6 @@ pub struct OpenCode {
     program: Arc<Program>,
     tasks: Tasks,
     server: SharedProcess<Api>,
-    /// Sessions that are yet to be deleted, which the server outlives.
-    sessions: Tasks,
 }
 
 #[async_trait]
@@ -49,23 +47,31 @@ impl Backend for OpenCode {
             let problem = "`opencode` takes no image by its address; send it as a `data:` URL";
             return Err(Error::new(Kind::Invalid, problem));
         }
-        let _unfinished = self.sessions.tracker.token();
         let api = sink.watch(self.api()).await?;
+        let _unfinished = api.sessions.tracker.token();
         let transcript = Transcript::new(prompt);
         let question =
             Question { model: api.catalog.find(model)?, prompt, transcript: &transcript };
-        let session = sink.watch(api.create_session(&question)).await?;
-        let outcome = sink.watch(self.converse(&api, &session, &question, sink)).await;
-        self.sessions.spawn(async move {
+        let note = |error: &Error| api.note_failure(error);
+        let session = sink.watch(api.create_session(&question)).await.inspect_err(note)?;
+        let outcome =
+            sink.watch(self.converse(&api, &session, &question, sink)).await.inspect_err(note);
+        api.sessions.clone().spawn(async move {
             let _ = tokio::time::timeout(CLEAN_UP_LIMIT, api.discard(&session)).await;
         });
         outcome
+    }
+
+    /// It lists only the models of the providers that it can reach.
+    async fn login(&self) -> Result<Login, Error> {
+        let has_model = self.api().await?.catalog.find(None).is_ok();
+        if has_model { Ok(Login::Unknown) } else { Err(self.program.logged_out()) }
     }
 }
 
 impl OpenCode {
     pub fn new(program: Arc<Program>, tasks: Tasks) -> Self {
-        Self { program, tasks, server: SharedProcess::default(), sessions: Tasks::default() }
+        Self { program, tasks, server: SharedProcess::default() }
     }
 
     async fn converse(
@@ -99,10 +105,12 @@ impl OpenCode {
         }
     }
 
-    async fn api(&self) -> Result<Arc<Api>, Error> {
+    async fn api(&self) -> Result<Arc<Instance<Api>>, Error> {
         let start = |end| async {
-            let sessions = self.sessions.tracker.clone();
-            Api::discover(Endpoint::start(&self.program, &self.tasks, sessions, end).await?).await
+            let sessions = Tasks::default();
+            let endpoint =
+                Endpoint::start(&self.program, &self.tasks, sessions.tracker.clone(), end);
+            Api::discover(endpoint.await?, sessions).await
         };
         self.server.get(&self.tasks.closing, start).await
     }

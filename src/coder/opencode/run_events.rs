@@ -91,6 +91,7 @@ fn read_tool_call(ToolCall { tool, state }: &ToolCall, transcript: &mut Transcri
 
 fn read_step(step: &Step, transcript: &mut Transcript) {
     transcript.turns += 1;
+    transcript.answer_is_open &= step.reason == Finish::Length;
     *transcript.usage.get_or_insert_default() += Usage::from(model::Usage::from(step.tokens));
     *transcript.cost_usd.get_or_insert(0.0) += step.cost.unwrap_or_default();
     // Work that goes on after a pause, such as a summary, is not done yet.

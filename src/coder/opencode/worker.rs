@@ -1,7 +1,6 @@
 //! OpenCode as a worker: `opencode run`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
@@ -9,10 +8,11 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use super::catalog::Generation;
-use super::run_events;
 use super::wire::CONFIG;
-use crate::coder::task::{Agent, Failure, Policy, Task, Transcript, command_patterns};
-use crate::process::{Deadline, Launch};
+use super::{project, run_events};
+use crate::blocking::unblock;
+use crate::coder::task::{Agent, Failure, Policy, Start, Task, Transcript, command_patterns};
+use crate::process::Deadline;
 
 const AGENT: &str = "fusion-hermes-worker";
 
@@ -20,14 +20,14 @@ pub struct Worker;
 
 #[async_trait]
 impl Agent for Worker {
-    async fn launch(&self, task: &Task, deadline: &Deadline) -> Result<Launch, Failure> {
-        let config = config(task)?;
+    async fn prepare(&self, task: &Task, deadline: &Deadline) -> Result<Start, Failure> {
+        let config = config(task).await?;
         let opencode =
             || task.bare_launch().env(CONFIG, &config).env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
         let isolation = match generation(task, deadline).await? {
             Generation::First => {
                 if task.policy == Policy::Review
-                    && let Some(source) = project_plugins(&task.folder)
+                    && let Some(source) = project::plugins(&task.folder)
                 {
                     return Err(Failure::Unsafe(format!(
                         "OpenCode 1 would run the plugins of \"{}\", which may write; review with OpenCode 2 or another CLI",
@@ -48,10 +48,11 @@ impl Agent for Worker {
         };
         // A session without a title costs a request to name it.
         let session = task.resume.as_ref().map(|id| format!("--session={id}"));
-        Ok(opencode()
+        let launch = opencode()
             .args(["run", isolation, "--format=json", "--agent", AGENT])
             .args([session.as_deref().unwrap_or("--title=Delegated task")])
-            .args(task.model_flag()))
+            .args(task.model_flag());
+        Ok(Start { launch, input: task.prompt.clone() })
     }
 
     fn read(&self, line: &str, transcript: &mut Transcript) {
@@ -77,8 +78,9 @@ async fn generation(task: &Task, deadline: &Deadline) -> Result<Generation, Fail
     Ok(generation)
 }
 
-/// The configuration that the user passes in the environment, with our agent added.
-fn config(task: &Task) -> Result<String, Failure> {
+/// The configuration that the user passes in the environment, with our agent and the project's
+/// instructions added.
+async fn config(task: &Task) -> Result<String, Failure> {
     let mut config: Map<_, _> = serde_json::from_str(task.env.setting(CONFIG).unwrap_or("{}"))
         .map_err(|error| task.failed(format!("make {CONFIG} a plain JSON object: {error}")))?;
     let agent = json!({ "mode": "primary", "permission": permissions(task) });
@@ -87,12 +89,26 @@ fn config(task: &Task) -> Result<String, Failure> {
         // Reading a file would start the project's own language server.
         config.insert("lsp".into(), false.into());
     }
-    // The project's AGENTS.md goes with its configuration. A `{` could begin a `{file:…}`.
-    let instructions = task.folder.join("AGENTS.md");
-    if let Some(path) = instructions.to_str().filter(|path| !path.contains('{')) {
-        config.entry("instructions").or_insert(json!([path]));
+    let folder = task.folder.clone();
+    let (instructions, skills) =
+        unblock(move || (project::instructions(&folder), project::skill_folders(&folder))).await;
+    if let Value::Array(listed) = config.entry("instructions").or_insert(json!([])) {
+        listed.extend(literal(&instructions));
+    }
+    if !skills.is_empty() {
+        config.entry("skills").or_insert(json!({ "paths": literal(&skills) }));
     }
     Ok(Value::from(config).to_string())
+}
+
+/// The paths that can stand in a configuration, where a `{` could begin a `{file:…}`.
+fn literal(paths: &[PathBuf]) -> Vec<Value> {
+    paths
+        .iter()
+        .filter_map(|path| path.to_str())
+        .filter(|it| !it.contains('{'))
+        .map(Value::from)
+        .collect()
 }
 
 /// The last rule that matches wins.
@@ -108,25 +124,5 @@ fn permissions(task: &Task) -> Value {
         shell.extend(command_patterns(&task.extra_commands).map(|pattern| (pattern, "allow")));
     }
     let shell = Value::from_iter(shell);
-    json!({ "*": "deny", "read": read, "grep": "allow", "glob": "allow", "edit": edit, "bash": shell })
-}
-
-/// A place from which the first generation loads a project's code, whatever it is told.
-fn project_plugins(folder: &Path) -> Option<PathBuf> {
-    let depth = folder.ancestors().position(|folder| folder.join(".git").exists());
-    let mut folders = folder.ancestors().take(depth.map_or(usize::MAX, |depth| depth + 1));
-    folders.find_map(|folder| {
-        let own = folder.join(".opencode");
-        let code = ["plugin", "plugins"].map(|name| own.join(name));
-        let configs = ["opencode.json", "opencode.jsonc"].map(|it| [folder.join(it), own.join(it)]);
-        let mut configs = configs.into_iter().flatten();
-        code.into_iter().find(|it| it.exists()).or_else(|| configs.find(|it| may_name_plugins(it)))
-    })
-}
-
-/// An escape could spell the key.
-fn may_name_plugins(config: &Path) -> bool {
-    config.is_file()
-        && fs::read_to_string(config)
-            .map_or(true, |config| config.contains("\"plugin") || config.contains("\\u"))
+    json!({ "*": "deny", "read": read, "grep": "allow", "glob": "allow", "skill": "allow", "edit": edit, "bash": shell })
 }

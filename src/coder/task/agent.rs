@@ -7,15 +7,16 @@ use super::spec::Task;
 use super::transcript::Transcript;
 use crate::process::{Deadline, Launch};
 
+pub struct Start {
+    pub launch: Launch,
+    /// What is written to stdin. It holds the prompt.
+    pub input: String,
+}
+
 #[async_trait]
 pub trait Agent: Sync {
-    /// The command line that does `task` within its policy, and reads the prompt on stdin.
-    async fn launch(&self, task: &Task, deadline: &Deadline) -> Result<Launch, Failure>;
-
-    /// What is written to stdin.
-    fn input(&self, prompt: &str) -> String {
-        prompt.to_owned()
-    }
+    /// How the CLI is started so that it does `task` within its policy.
+    async fn prepare(&self, task: &Task, deadline: &Deadline) -> Result<Start, Failure>;
 
     /// Takes in a line of output. One that is no event, such as a stray log, is passed over.
     fn read(&self, line: &str, transcript: &mut Transcript);

@@ -6,11 +6,12 @@
 mod agent;
 mod failure;
 mod policy;
+pub(super) mod project_files;
 mod run;
 mod spec;
 mod transcript;
 
-pub use agent::Agent;
+pub use agent::{Agent, Start};
 pub use failure::Failure;
 pub use policy::{Command, Policy};
 pub use run::Outcome;

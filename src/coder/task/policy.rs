@@ -3,11 +3,12 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 /// `git diff` and `git status` are left to each CLI, because `git diff --output` writes anywhere.
 const USUAL_COMMANDS: [&str; 2] = ["npm test", "node --check"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Policy {
     /// Read, edit, and run the allowed commands.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::agent::Agent;
+use super::agent::{Agent, Start};
 use super::failure::Failure;
 use super::spec::{Task, plain};
 use super::transcript::{Transcript, Verdict};
@@ -17,6 +17,9 @@ const EVENT_LIMIT: usize = 32 << 20;
 const STDERR_LIMIT: usize = 2000;
 /// How long stdout may be silent once the CLI has exited: a descendant may hold it open for ever.
 const DRAIN_WAIT: Duration = Duration::from_millis(250);
+/// How long a CLI gets to save its session and exit, once it has reported its end. Left alone, it
+/// would wait for the commands that it runs in the background.
+const EXIT_WAIT: Duration = Duration::from_secs(2);
 
 /// All that is known of a run that has ended, for whatever reason.
 #[derive(Debug, Default)]
@@ -37,11 +40,11 @@ impl Task {
         deadline: &Deadline,
         observe: impl Fn(&Transcript),
     ) -> Outcome {
-        let Running { mut child, stdin, stdout, stderr } = match self.start(agent, deadline).await {
-            Ok(running) => running,
+        let (running, input) = match self.start(agent, deadline).await {
+            Ok(started) => started,
             Err(failure) => return Outcome { failure: Some(failure), ..Outcome::default() },
         };
-        let input = agent.input(&self.prompt);
+        let Running { mut child, stdin, stdout, stderr } = running;
         // A CLI that does not read its input tells why in its exit status.
         let _writer = stdin.map(|mut stdin| {
             let write = async move { stdin.write_all(input.as_bytes()).await };
@@ -51,6 +54,7 @@ impl Task {
         let mut lines = Lines::new(stdout, EVENT_LIMIT);
         let mut transcript = Transcript::default();
 
+        // Gives the exit, or `None` once the CLI has reported its end and is only left to be stopped.
         let follow = async {
             loop {
                 let line = tokio::select! {
@@ -58,27 +62,38 @@ impl Task {
                     line = lines.next() => line.map_err(|error| self.failed(error))?,
                     () = async { child.wait().await; tokio::time::sleep(DRAIN_WAIT).await } => None,
                 };
-                let Some(line) = line else { return Ok(child.wait().await) };
+                let Some(line) = line else { return Ok(Some(child.wait().await)) };
                 agent.read(&line, &mut transcript);
                 observe(&transcript);
                 if !agent.limits_turns() && self.is_out_of_turns(&transcript) {
                     return Err(Failure::TurnLimit(self.max_turns));
                 }
+                if transcript.has_ended {
+                    return Ok(tokio::time::timeout(EXIT_WAIT, child.wait()).await.ok());
+                }
             }
         };
         let end = deadline.run(follow).await.unwrap_or_else(|why| Err(why.into()));
         let exit = match end {
-            Ok(exit) if exit.success() => exit,
+            Ok(Some(exit)) if exit.success() => exit,
             _ => child.stop().await,
         };
         let stderr = plain(&stderr.finish().await);
-        let failure = end.err().or_else(|| self.judge(transcript.verdict.take(), exit, &stderr));
+        let failure = match (end, transcript.verdict.take()) {
+            (Err(failure), _) => Some(failure),
+            (Ok(None), Some(Verdict::Done)) => None,
+            (Ok(_), verdict) => self.judge(verdict, exit, &stderr),
+        };
         Outcome { transcript, exit: Some(exit), stderr, failure }
     }
 
-    async fn start(&self, agent: &dyn Agent, deadline: &Deadline) -> Result<Running, Failure> {
-        let launch = agent.launch(self, deadline).await?;
-        Ok(deadline.run(async { launch.piped_stdin().spawn() }).await??)
+    async fn start(
+        &self,
+        agent: &dyn Agent,
+        deadline: &Deadline,
+    ) -> Result<(Running, String), Failure> {
+        let Start { launch, input } = agent.prepare(self, deadline).await?;
+        Ok((deadline.run(async { launch.piped_stdin().spawn() }).await??, input))
     }
 
     fn is_out_of_turns(&self, transcript: &Transcript) -> bool {

@@ -5,6 +5,7 @@ use std::ops::{AddAssign, Sub};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 use crate::coder::model;
 
@@ -12,6 +13,8 @@ use crate::coder::model;
 const ACTIVITY_LIMIT: usize = 160;
 /// Later refusals tell nothing that the first ones did not.
 const DENIED_LIMIT: usize = 10;
+/// Bytes, and many times what any model writes without a pause.
+const ANSWER_LIMIT: usize = 16 << 20;
 const EDITED_LIMIT: usize = 10_000;
 const SESSION_ID_LIMIT: usize = 128;
 
@@ -20,7 +23,7 @@ pub struct Transcript {
     pub session: Option<String>,
     /// The latest thing that the model said or did, in a line.
     pub activity: Option<String>,
-    /// The latest thing that the model said, whole.
+    /// The latest thing that the model said, with all its pieces.
     pub answer: String,
     pub turns: u32,
     pub usage: Option<Usage>,
@@ -30,6 +33,10 @@ pub struct Transcript {
     /// Tool calls that the policy refused.
     pub denied: Vec<String>,
     pub verdict: Option<Verdict>,
+    /// Whether the CLI has said that nothing will follow.
+    pub has_ended: bool,
+    /// Whether the model's next words go on from `answer`, as after a cut at the output limit.
+    pub answer_is_open: bool,
 }
 
 /// How the run ended, by the CLI's own account.
@@ -41,7 +48,7 @@ pub enum Verdict {
     Failed(String),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     /// All input, cached or not.
@@ -59,13 +66,19 @@ impl Transcript {
     }
 
     pub fn said(&mut self, text: &str) {
-        if !text.trim().is_empty() {
-            self.activity = Some(one_line(text));
-            text.clone_into(&mut self.answer);
+        if text.trim().is_empty() {
+            return;
         }
+        if !self.answer_is_open || self.answer.len() > ANSWER_LIMIT {
+            self.answer.clear();
+        }
+        self.answer.push_str(text);
+        self.answer_is_open = true;
+        self.activity = Some(one_line(text));
     }
 
     pub fn used(&mut self, tool: &str, input: &ToolInput) {
+        self.answer_is_open = false;
         self.activity = Some(input.describe(tool));
     }
 

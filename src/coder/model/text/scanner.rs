@@ -6,8 +6,8 @@ use std::mem;
 use serde_json::Value;
 
 use super::repair::{Strings, repair};
-use crate::coder::model::answer::Event;
 use crate::coder::model::prompt::Call;
+use crate::coder::model::sink::Event;
 
 const CLOSER: &str = "</tool_call>";
 

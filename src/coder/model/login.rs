@@ -1,0 +1,38 @@
+//! Who pays for a CLI's answers.
+
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Login {
+    Subscription,
+    Key {
+        /// Where the CLI takes it from, such as the name of a variable.
+        source: String,
+        /// Whether a subscription would pay if the key were not there.
+        displaces_subscription: bool,
+    },
+    /// The CLI does not tell.
+    Unknown,
+}
+
+impl Login {
+    pub(in crate::coder) fn key(source: impl Into<String>) -> Self {
+        Self::Key { source: source.into(), displaces_subscription: false }
+    }
+}
+
+impl fmt::Display for Login {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Subscription => write!(formatter, "a subscription will be billed"),
+            Self::Key { source, displaces_subscription: false } => {
+                write!(formatter, "an API key will be billed, from {source}")
+            }
+            Self::Key { source, displaces_subscription: true } => write!(
+                formatter,
+                "an API key will be billed, from {source}; remove it to use your subscription"
+            ),
+            Self::Unknown => write!(formatter, "the CLI does not tell how its provider bills"),
+        }
+    }
+}
