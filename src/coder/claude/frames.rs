@@ -75,18 +75,17 @@ pub struct TurnResult {
     pub total_cost_usd: Option<f64>,
     pub model_usage_since_last_result: Option<BTreeMap<String, ModelUsage>>,
     pub permission_denials: Vec<Denial>,
-    pub origin: Origin,
+    pub origin: Option<Origin>,
 }
 
 /// What began a turn.
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Origin {
     /// The end of a command in the background, which may be one of the session's last run.
     TaskNotification,
-    #[default]
     #[serde(other)]
-    Prompt,
+    Other,
 }
 
 #[derive(Deserialize)]

@@ -69,8 +69,8 @@ impl Agent for Worker {
             Ok(Frame::User { tool_use_result: Some(ToolOutput::Written { path }) }) => {
                 transcript.wrote(Some(&path));
             }
-            Ok(Frame::Result(result)) if result.origin == Origin::Prompt => {
-                read_result(&result, transcript)
+            Ok(Frame::Result(result)) if result.origin != Some(Origin::TaskNotification) => {
+                read_result(&result, transcript);
             }
             _ => {}
         }
