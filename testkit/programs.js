@@ -116,7 +116,7 @@ function placeOf(name, pin) {
   };
 }
 
-function python() {
+export function python() {
   const check = "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))";
   const names = ["python3", "python3.13", "python3.12", "python3.11", "python"];
   const found = names.find((name) => spawnSync(name, ["-c", check]).status === 0);

@@ -98,6 +98,13 @@ describe("with the defaults", () => {
       silent: true,
       output_text: "",
     });
+    const { headers } = await setup.post("/v1/messages", { messages: [user("Hi")] });
+    expect(headers.get("x-shim-silent")).toBe("true");
+  });
+
+  test("a streamed response ends with `[DONE]`", async () => {
+    const stream = await setup.post("/v1/responses", { input: "Hi", stream: true });
+    expect(await stream.text()).toMatch(/event: response\.completed\n.*\n\ndata: \[DONE]\n\n$/);
   });
 
   const image = { type: "input_image", image_url: `data:image/png;base64,${PIXEL}` };
@@ -251,7 +258,7 @@ test("a command that never stops printing is stopped", async () => {
   await expect.poll(() => processesWith(setup.scratch.home)).toEqual([]);
 });
 
-test("a repeated key is a 409, a full queue a 429, and those who wait are served", async () => {
+test("a repeated key is a 409, a full queue a 429 before the body is read, and those who wait are served", async () => {
   const setup = await openForTest("generic", { maxConcurrent: 1, maxQueue: 1 });
   const { respond, resume } = stalled();
   setup.provider.respond = respond;
@@ -265,6 +272,10 @@ test("a repeated key is a 409, a full queue a 429, and those who wait are served
   await expect.poll(stats).toMatchObject({ active_sessions: 1, queued: 1 });
   const refused = await ask("c");
   expect([refused.status, refused.headers.get("retry-after")]).toEqual([429, "1"]);
+  const unfinished = request(`${setup.shim.url}/v1/responses`, { method: "POST" });
+  unfinished.write("{");
+  expect((await once(unfinished, "response"))[0].statusCode).toBe(429);
+  unfinished.destroy();
   resume();
   expect([(await first).status, (await second).status, (await ask("a")).status]).toEqual([200, 200, 200]);
 });

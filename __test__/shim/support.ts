@@ -135,3 +135,6 @@ export async function serve(args: string[], env: ShimOptions["env"]) {
   if (!url) throw new Error(running.printed.stderr);
   return { ...running, ...clientsOf(url), url };
 }
+
+/** The thoughts whose signed blocks a request holds, in their order. */
+export const thoughtsIn = ({ raw }: Seen) => [...raw.matchAll(/signed:(\w+)/g)].map(([, thought]) => thought);

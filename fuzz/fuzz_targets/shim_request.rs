@@ -1,8 +1,8 @@
-//! A request to the shim in each of OpenAI's formats, up to the prompt that a CLI gets.
+//! A request to the shim in each of its formats, up to the prompt that a CLI gets.
 
 #![no_main]
 
-use fusion_hermes::shim::wire::{ChatReply, Reply, ResponsesReply};
+use fusion_hermes::shim::wire::{ChatReply, MessagesReply, Reply, ResponsesReply, StoredItems};
 use fusion_hermes::shim::{Compaction, Conversation, compact};
 use fuzz::{Input, Result, json_text, text};
 use serde_json::json;
@@ -13,6 +13,7 @@ fn check(input: &mut Input) -> Result<()> {
     let said = text(input, &["/clear", "/compact", "/model ", "Hi"])?;
     let (function, image) =
         (json!({ "name": "run", "arguments": "{}" }), "data:image/png;base64,AAAA");
+    let stored = StoredItems::default();
     let parsed = if input.arbitrary()? {
         let samples = json!([{
             "model": "m", "stream": true, "stream_options": { "include_usage": true },
@@ -33,7 +34,24 @@ fn check(input: &mut Input) -> Result<()> {
             "response_format": { "type": "json_schema",
             "json_schema": { "name": "a", "schema": {} } },
         }]);
-        ChatReply::parse(json_text(input, &samples)?.as_bytes()).map(|(request, _)| request)
+        ChatReply::parse(json_text(input, &samples)?.as_bytes(), &stored).map(|(request, _)| request)
+    } else if input.arbitrary()? {
+        let samples = json!([{
+            "model": "m", "system": "a", "max_tokens": 5, "thinking": { "type": "adaptive" },
+            "messages": [
+                { "role": "user", "content": [{ "type": "text", "text": said },
+                  { "type": "image", "source": { "type": "url", "url": image } }] },
+                { "role": "assistant", "content": [
+                  { "type": "thinking", "thinking": "a", "signature": "hermes-shim.v1.e30=" },
+                  { "type": "tool_use", "id": "c", "name": "run", "input": {} }] },
+                { "role": "user", "content": [
+                  { "type": "tool_result", "tool_use_id": "c", "content": "b", "is_error": true }] },
+            ],
+            "tools": [{ "name": "run", "input_schema": { "type": "object" } }],
+            "tool_choice": { "type": "tool", "name": "run" },
+            "output_config": { "format": { "type": "json_schema", "schema": { "$ref": "#" } } },
+        }]);
+        MessagesReply::parse(json_text(input, &samples)?.as_bytes(), &stored).map(|(request, _)| request)
     } else {
         let samples = json!([{
             "model": "m", "instructions": "a", "max_output_tokens": 5,
@@ -48,7 +66,7 @@ fn check(input: &mut Input) -> Result<()> {
             "tools": [{ "type": "function", "name": "run", "parameters": { "type": "object" } }],
             "tool_choice": "required", "text": { "format": { "type": "json_object" } },
         }]);
-        ResponsesReply::parse(json_text(input, &samples)?.as_bytes()).map(|(request, _)| request)
+        ResponsesReply::parse(json_text(input, &samples)?.as_bytes(), &stored).map(|(request, _)| request)
     };
     match parsed {
         Err(refusal) => assert!(refusal.status.is_client_error(), "{refusal:?}"),

@@ -4,19 +4,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admission::Admission;
-use super::cache::Cache;
 use super::options::Options;
+use super::reasoning::Cache;
 use super::silence;
 use super::start_error::StartError;
 use super::stats::Stats;
+use super::wire::StoredItems;
 use crate::coder::model::Model;
 use crate::process::Environment;
 
 pub struct App {
     pub options: Options,
     pub model: Arc<Model>,
+    /// The CLI of `--fallback-command`, which starts no process until it is needed.
+    pub fallback_cli: Option<Arc<Model>>,
     pub admission: Admission,
     pub cache: Cache,
+    pub stored_items: StoredItems,
     pub stats: Stats,
     /// The answer that stands for no answer.
     pub sentinel: String,
@@ -31,10 +35,12 @@ impl App {
         if let ignored @ [_, ..] = model.program().ignored_arguments() {
             tracing::warn!(?ignored, "some arguments have no place in the way that the CLI is run");
         }
+        let fallback_cli = options.open_fallback(env)?;
         let lifetime = Duration::from_secs_f64(options.cache_ttl_seconds);
         let cache = Cache::open(cache_path.as_deref(), lifetime, options.cache_max_entries)?;
         let admission = Admission::new(options.max_concurrent, options.max_queue);
-        Ok(Self { options, model, admission, cache, stats: Stats::default(), sentinel })
+        let (stored_items, stats) = Default::default();
+        Ok(Self { options, model, fallback_cli, admission, cache, stored_items, stats, sentinel })
     }
 
     /// The model of a request that names none.
@@ -46,6 +52,12 @@ impl App {
     pub fn warm_up(&self) -> String {
         self.model.warm_up(self.default_model().into());
         self.default_model().into()
+    }
+
+    /// Waits until the processes of both CLIs are gone.
+    pub async fn close(&self) {
+        let clis = std::iter::once(&self.model).chain(&self.fallback_cli);
+        futures_util::future::join_all(clis.map(|cli| cli.close())).await;
     }
 
     /// The body of `/v1/debug/stats`.

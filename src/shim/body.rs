@@ -6,6 +6,7 @@ use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use futures_util::{Stream, StreamExt};
 
+use super::admission::Permit;
 use super::error::ApiError;
 
 /// What Anthropic's API takes.
@@ -14,7 +15,21 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// How long the rest of a refused body is read and thrown away.
 const DISCARD_LIMIT: Duration = Duration::from_secs(5);
 
-pub async fn read(body: Body) -> Result<Vec<u8>, ApiError> {
+/// Only a request that is admitted has its body held, so the queue's length bounds the memory.
+pub async fn read_if(
+    admission: Result<Permit, ApiError>,
+    body: Body,
+) -> Result<(Permit, Vec<u8>), ApiError> {
+    match admission {
+        Ok(permit) => Ok((permit, read(body).await?)),
+        Err(refusal) => {
+            discard(body.into_data_stream());
+            Err(refusal)
+        }
+    }
+}
+
+async fn read(body: Body) -> Result<Vec<u8>, ApiError> {
     tokio::time::timeout(TIME_LIMIT, collect(body)).await.unwrap_or_else(|_| {
         let problem = format!("the body did not arrive within {TIME_LIMIT:?}; send it again");
         Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", problem))

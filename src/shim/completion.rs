@@ -28,13 +28,25 @@ pub async fn respond<R: Reply>(
     State(app): State<Arc<App>>,
     headers: HeaderMap,
     body: Body,
+) -> Response {
+    let response = try_respond::<R>(app, headers, body).await;
+    response.unwrap_or_else(|error| error.respond_with(R::error_body(&error)))
+}
+
+async fn try_respond<R: Reply>(
+    app: Arc<App>,
+    headers: HeaderMap,
+    body: Body,
 ) -> Result<Response, ApiError> {
-    let (Request { model, stream, mut prompt }, mut reply) = R::parse(&body::read(body).await?)?;
+    let key = IDEMPOTENCY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok());
+    let (permit, body) =
+        body::read_if(app.admission.admit(key.filter(|key| !key.is_empty())), body).await?;
+    let (Request { model, stream, mut prompt, schema }, mut reply) =
+        R::parse(&body, &app.stored_items)?;
+    drop(body);
     let model = model.unwrap_or_else(|| app.default_model().into());
     prompt.instruct(&context::render(&headers, &model).unwrap_or_default());
-    let key = IDEMPOTENCY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok());
-    let permit = app.admission.admit(key.filter(|key| !key.is_empty()))?;
-    let mut generation = Generation::start(Arc::clone(&app), permit, model.clone(), prompt);
+    let mut generation = Generation::start(Arc::clone(&app), permit, model.clone(), prompt, schema);
 
     // Nothing is sent before the first output, so that a failure still gets its own status.
     let delay = if stream { app.options.status_delay() } else { Duration::MAX };
@@ -52,7 +64,8 @@ pub async fn respond<R: Reply>(
                 Update::Begin(_) => {}
                 Update::Piece(piece) => reply.add(piece, &mut events),
                 Update::End(outcome) => {
-                    break Json(reply.end(&outcome, &mut events)).into_response();
+                    let silent = outcome.silent.then_some([("x-shim-silent", "true")]);
+                    break (silent, Json(reply.end(&outcome, &mut events))).into_response();
                 }
             }
         }

@@ -52,7 +52,7 @@ async fn examine_cli(app: &App) -> Vec<Finding> {
         let limits = app.model.limits(model).await.map_err(|error| error.message);
         findings.push(("model", limits.map(|limits| format!("{model}, {} tokens", limits.window))));
     }
-    app.model.close().await;
+    app.close().await;
     findings
 }
 

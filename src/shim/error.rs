@@ -1,4 +1,4 @@
-//! An error in OpenAI's shape.
+//! An error that a client is told of. It has OpenAI's shape, unless a wire format gives another.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -51,6 +51,17 @@ impl ApiError {
         json!({ "message": self.message, "type": kind, "param": self.param, "code": self.code })
     }
 
+    /// Logs the error, and answers with its status and headers.
+    pub fn respond_with(&self, body: Value) -> Response {
+        self.log();
+        let mut response = (self.status, Json(body)).into_response();
+        if let Some(wait) = self.retry_after {
+            let seconds = wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into());
+            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+        }
+        response
+    }
+
     /// The message is kept for `debug`, since it may quote a prompt.
     pub fn log(&self) {
         tracing::warn!(status = self.status.as_u16(), code = self.code, "failed");
@@ -82,12 +93,6 @@ impl From<model::Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        self.log();
-        let mut response = (self.status, Json(json!({ "error": self.to_json() }))).into_response();
-        if let Some(wait) = self.retry_after {
-            let seconds = wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into());
-            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
-        }
-        response
+        self.respond_with(json!({ "error": self.to_json() }))
     }
 }

@@ -109,8 +109,8 @@ async fn forward(
 ) -> Result<Response, ApiError> {
     let (request, body) = request.into_parts();
     let (url, mut headers) = (gateway.target(&request.uri)?, request.headers);
-    let body = with_context(&mut headers, body::read(body).await?, request.uri.path());
-    let permit = gateway.admission.admit(None)?;
+    let (permit, body) = body::read_if(gateway.admission.admit(None), body).await?;
+    let body = with_context(&mut headers, body, request.uri.path());
     context::strip(&mut headers);
     strip_hop_headers(&mut headers);
     gateway.authorize(&mut headers);

@@ -10,15 +10,16 @@ use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
 use super::admission::Permit;
+use super::answer_filter::AnswerFilter;
 use super::app::App;
-use super::cache::Place;
 use super::commands::{Command, Conversation};
 use super::compaction::compact;
 use super::error::ApiError;
-use super::silence::Silence;
+use super::reasoning;
+use super::schema::Schema;
 use super::stats::Sample;
 use super::update::{Head, Outcome, Piece, Update};
-use crate::coder::model::{Assistant, Block, Error, Event, Kind, Prompt, Stop};
+use crate::coder::model::{Assistant, Error, Event, Kind, Model, Prompt};
 
 /// An answer that is being generated. Dropping it ends the request, and the CLI's work on it.
 pub struct Generation {
@@ -27,17 +28,24 @@ pub struct Generation {
 }
 
 impl Generation {
-    pub fn start(app: Arc<App>, permit: Permit, model: String, prompt: Prompt) -> Self {
+    pub fn start(
+        app: Arc<App>,
+        permit: Permit,
+        model: String,
+        prompt: Prompt,
+        schema: Option<Schema>,
+    ) -> Self {
         let (sender, updates) = mpsc::unbounded_channel();
         let task = async move {
-            let mut run = Run {
+            let mut task = Task {
                 app: &app,
+                schema: schema.as_ref(),
+                forced_compaction: 0,
                 updates: &sender,
                 head: Head::default(),
                 has_begun: false,
-                answer: Assistant::default(),
             };
-            let outcome = run.respond(model, prompt).await;
+            let outcome = task.respond(model, prompt).await;
             // A client that has its answer may ask again at once.
             drop(permit);
             let _ = sender.send(outcome.map(Update::End).map_err(|error| {
@@ -58,45 +66,40 @@ impl Generation {
     }
 }
 
-struct Run<'a> {
+struct Task<'a> {
     app: &'a App,
+    schema: Option<&'a Schema>,
+    /// How many messages a `/compact` has asked to compact.
+    forced_compaction: usize,
     updates: &'a mpsc::UnboundedSender<Result<Update, ApiError>>,
     /// Held back until there is output, since another model may yet take over.
     head: Head,
+    /// Whether the client has been sent output. No prompt is answered twice, so from then on a
+    /// failure is final.
     has_begun: bool,
-    /// What the client has been sent.
-    answer: Assistant,
 }
 
-impl Run<'_> {
+type Answered = Result<(Assistant, Outcome), Error>;
+
+impl Task<'_> {
     async fn respond(&mut self, model: String, mut prompt: Prompt) -> Result<Outcome, Error> {
         let (app, start) = (self.app, Instant::now());
-        let mut conversation = Conversation::read(std::mem::take(&mut prompt.messages));
-        let model = conversation.model.take().unwrap_or(model);
+        let conversation = Conversation::read(prompt.messages);
+        (prompt.messages, self.forced_compaction) = (conversation.messages, conversation.compact);
+        let model = conversation.model.unwrap_or(model);
         let _running = app.admission.wait_to_run().await;
-        if let Some(command) = conversation.pending.take() {
-            return self.obey(command, &conversation, model).await;
+        if let Some(command) = conversation.pending {
+            return self.run_command(command, &prompt, model).await;
         }
 
-        let hit = app.cache.recall(&mut conversation.messages).await;
-        let place = Place::after(&conversation.messages);
-        prompt.messages = conversation.messages;
-        let fallback = app.options.fallback_model.as_ref().filter(|fallback| **fallback != model);
-        let fallback = fallback.map(|fallback| (fallback, prompt.clone()));
-        let forced = conversation.compact;
-        let outcome = match (self.ask(&model, prompt, forced).await, fallback) {
-            (Err(error), Some((fallback, prompt))) if self.may_fall_back(&error) => {
-                tracing::warn!(model, cause = ?error.kind, "asking the fallback model");
-                self.ask(fallback, prompt, forced).await?
-            }
-            (outcome, _) => outcome?,
-        };
+        let (slot, hit) = app.cache.recall(&mut prompt).await;
+        let (answer, outcome) = self.ask_with_fallbacks(&model, prompt).await?;
+        app.cache.remember(slot, &answer).await;
 
-        app.cache.remember(place, &self.answer).await;
         let (time, usage) = (start.elapsed(), outcome.ending.usage);
         let Head { ref model, compacted } = self.head;
         app.stats.add(&Sample { time, usage, hit, compacted });
-        let (ms, calls) = (u64::try_from(time.as_millis()).ok(), self.answer.calls().count());
+        let (ms, calls) = (u64::try_from(time.as_millis()).ok(), answer.calls().count());
         tracing::info!(
             model,
             ms,
@@ -110,59 +113,73 @@ impl Run<'_> {
         Ok(outcome)
     }
 
-    /// `forced` is the number of messages to compact in any case.
-    async fn ask(
-        &mut self,
-        model: &str,
-        mut prompt: Prompt,
-        forced: usize,
-    ) -> Result<Outcome, Error> {
-        let App { options, sentinel, .. } = self.app;
-        let window = self.app.model.limits(model).await?.window;
-        let compacted =
-            compact(&mut prompt, options.compaction, forced, window, options.compaction_threshold);
-        self.head = Head { model: model.into(), compacted };
-        let (single_call, must_call) = (prompt.single_call, prompt.must_call());
-        let (mut answer, mut silence) = (self.app.model.ask(model, prompt), Silence::new(sentinel));
-        let ending = loop {
-            match answer.next().await? {
-                Event::Text(text) => self.send(silence.feed(text).map(Piece::Text)),
-                Event::Thinking(text) => self.send(Some(Piece::Thinking(text))),
-                Event::Signed(signed) => self.send(Some(Piece::Signed(signed))),
-                Event::Call(_) if single_call && self.answer.calls().next().is_some() => {}
-                Event::Call(call) => {
-                    self.send(silence.release().map(Piece::Text));
-                    self.send(Some(Piece::Call(call)));
-                }
-                Event::End(ending) => break ending,
-            }
-        };
-        let has_called = self.answer.calls().next().is_some();
-        if must_call && !has_called && ending.stop == Stop::Finished {
-            let problem = "the model called no tool, though `tool_choice` demands it; try again";
-            return Err(Error::new(Kind::Failed, problem));
+    async fn ask_with_fallbacks(&mut self, model: &str, mut prompt: Prompt) -> Answered {
+        let App { options, model: cli, fallback_cli, .. } = self.app;
+        let mut answered = self.ask(cli, model, &prompt).await;
+        if self.retryable(&answered).is_some_and(reasoning::is_refusal)
+            && reasoning::remove_all(&mut prompt)
+        {
+            tracing::warn!(model, "the provider refused earlier reasoning; asking without it");
+            answered = self.ask(cli, model, &prompt).await;
         }
-        self.send(silence.release().map(Piece::Text));
-        self.begin();
-        Ok(Outcome { ending, window, silent: silence.is_silent() && !has_called })
+        if let Some(fallback) = options.fallback_model.as_ref().filter(|name| *name != model)
+            && let Some(&Error { kind, .. }) = self.retryable(&answered)
+            && matches!(kind, Kind::RateLimited | Kind::Unavailable | Kind::UnknownModel)
+        {
+            tracing::warn!(model, cause = ?kind, "asking the fallback model");
+            answered = self.ask(cli, fallback, &prompt).await;
+        }
+        if let Some(fallback) = fallback_cli
+            && let Some(first) = self.retryable(&answered)
+            && matches!(first.kind, Kind::RateLimited | Kind::Unavailable)
+        {
+            tracing::warn!(model, cause = ?first.kind, "asking the fallback command");
+            let second = self.ask(fallback, fallback.program().default_model(), &prompt).await;
+            return second.map_err(|second| Error {
+                message: format!("{second} (from `--fallback-command`, after: {first})"),
+                ..second
+            });
+        }
+        answered
     }
 
-    /// No prompt is answered twice, so only a failure before any output counts.
-    fn may_fall_back(&self, error: &Error) -> bool {
-        !self.has_begun
-            && matches!(error.kind, Kind::RateLimited | Kind::Unavailable | Kind::UnknownModel)
+    fn retryable<'e>(&self, answered: &'e Answered) -> Option<&'e Error> {
+        answered.as_ref().err().filter(|_| !self.has_begun)
     }
 
-    async fn obey(
+    async fn ask(&mut self, cli: &Arc<Model>, model: &str, prompt: &Prompt) -> Answered {
+        let App { options, sentinel, .. } = self.app;
+        let window = cli.limits(model).await?.window;
+        let (mut prompt, threshold) = (prompt.clone(), options.compaction_threshold);
+        let compacted =
+            compact(&mut prompt, options.compaction, self.forced_compaction, window, threshold);
+        self.head = Head { model: model.into(), compacted };
+        let stamper = reasoning::retain_valid(&mut prompt);
+        let mut filter = AnswerFilter::new(&prompt, self.schema, sentinel, stamper);
+        let mut events = cli.ask(model, prompt);
+        loop {
+            let event = events.next().await?;
+            let ending = if let Event::End(ending) = event { Some(ending) } else { None };
+            filter.feed(event).into_iter().for_each(|piece| self.send(piece));
+            if let Some(ending) = ending {
+                filter.check(ending.stop)?;
+                self.begin();
+                let silent = filter.is_silent();
+                return Ok((filter.answer, Outcome { ending, window, silent }));
+            }
+        }
+    }
+
+    async fn run_command(
         &mut self,
         command: Command,
-        conversation: &Conversation,
+        prompt: &Prompt,
         mut model: String,
     ) -> Result<Outcome, Error> {
         let (app, compacted) = (self.app, command == Command::Compact);
         let reply = match command {
             Command::Clear => {
-                app.cache.forget(&conversation.messages).await;
+                app.cache.forget(prompt).await;
                 "Cleared: the model will not see the messages so far.".into()
             }
             Command::Compact => {
@@ -177,7 +194,7 @@ impl Run<'_> {
         };
         let window = app.model.limits(&model).await?.window;
         self.head = Head { model, compacted };
-        self.send(Some(Piece::Text(reply)));
+        self.send(Piece::Text(reply));
         Ok(Outcome { window, ..Outcome::default() })
     }
 
@@ -187,15 +204,8 @@ impl Run<'_> {
         }
     }
 
-    fn send(&mut self, piece: Option<Piece>) {
-        let Some(piece) = piece else { return };
+    fn send(&mut self, piece: Piece) {
         self.begin();
-        match &piece {
-            Piece::Text(text) => self.answer.push(Block::Text(text.clone())),
-            Piece::Signed(signed) => self.answer.push(Block::Signed(signed.clone())),
-            Piece::Call(call) => self.answer.push(Block::Call(call.clone())),
-            Piece::Thinking(_) => {}
-        }
         // Fails when the client has left, and then this task is being stopped.
         let _ = self.updates.send(Ok(Update::Piece(piece)));
     }

@@ -4,9 +4,9 @@
 //! the model, and `completion` delivers the answer, whole or as a stream.
 
 mod admission;
+mod answer_filter;
 mod app;
 mod body;
-mod cache;
 mod commands;
 mod compaction;
 mod completion;
@@ -17,11 +17,14 @@ mod generation;
 mod guard;
 mod model_name;
 mod options;
+mod reasoning;
 mod routes;
+mod schema;
 mod server;
 mod silence;
 mod start_error;
 mod stats;
+mod unfence;
 mod update;
 pub mod wire;
 

@@ -60,6 +60,9 @@ pub struct Options {
     /// The model to ask when another is rate-limited, overloaded or unknown
     #[arg(long, value_name = "MODEL")]
     pub fallback_model: Option<String>,
+    /// Another CLI, whose default model is asked when the first is out of quota or overloaded
+    #[arg(long, value_name = "COMMAND")]
+    pub fallback_command: Option<String>,
 
     /// How many requests are answered at once
     #[arg(long, value_name = "COUNT", default_value_t = 16)]
@@ -143,8 +146,9 @@ impl Options {
             ("api-key", self.api_key.iter().all(is_key), "printable ASCII without spaces"),
             (
                 "upstream",
-                self.upstream.is_none() || self.command.is_none(),
-                "given without `--command`",
+                self.upstream.is_none()
+                    || self.command.is_none() && self.fallback_command.is_none(),
+                "given without `--command` and `--fallback-command`",
             ),
             ("model", self.models.iter().all(|name| is_model_name(name)), model),
             ("fallback-model", self.fallback_model.as_deref().is_none_or(is_model_name), model),
@@ -156,6 +160,24 @@ impl Options {
     }
 
     pub(super) fn open_model(&self, env: &Environment) -> Result<Arc<Model>, SetupError> {
+        self.profile.open(self.setup(self.command.as_deref(), &self.args, env))
+    }
+
+    /// `--profile` and the arguments after `--` are meant for the first CLI alone.
+    pub(super) fn open_fallback(
+        &self,
+        env: &Environment,
+    ) -> Result<Option<Arc<Model>>, SetupError> {
+        let open = |command| Profile::Auto.open(self.setup(Some(command), &[], env));
+        self.fallback_command.as_deref().map(open).transpose()
+    }
+
+    fn setup<'a>(
+        &'a self,
+        command: Option<&'a str>,
+        arguments: &'a [String],
+        env: &Environment,
+    ) -> Setup<'a> {
         let tuning = Tuning {
             idle_timeout: Duration::from_secs_f64(self.timeout),
             spare_limit: self.live_child_pool_size,
@@ -165,8 +187,7 @@ impl Options {
                 .setting("HERMES_SHIM_CLAUDE_RAW_LOG_DIR")
                 .map(|path| env.expand_home(path)),
         };
-        let (command, cwd) = (self.command.as_deref(), self.cwd.as_deref());
-        self.profile.open(Setup { command, arguments: &self.args, cwd, env: env.clone(), tuning })
+        Setup { command, arguments, cwd: self.cwd.as_deref(), env: env.clone(), tuning }
     }
 
     /// The time between pings. They cannot be switched off, since Hermes depends on them.

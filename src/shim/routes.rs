@@ -1,4 +1,4 @@
-//! The routes of a shim in front of a CLI, and the answers to all but the two that ask the model.
+//! The routes of a shim in front of a CLI, and the answers to all but those that ask the model.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::app::App;
 use super::completion::respond;
 use super::error::ApiError;
 use super::model_name::is_model_name;
-use super::wire::{ChatReply, ResponsesReply};
+use super::wire::{ChatReply, MessagesReply, ResponsesReply};
 use crate::coder::model::Limits;
 
 const SERVER: &str = "hermes-shim-http";
@@ -40,6 +40,7 @@ pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/v1/chat/completions", post(respond::<ChatReply>))
         .route("/v1/responses", post(respond::<ResponsesReply>))
+        .route("/v1/messages", post(respond::<MessagesReply>))
         .route("/v1/models", get(models))
         .route("/v1/models/{*name}", get(model))
         .route("/v1/debug/stats", get(|State(app): Shared| async move { Json(app.report().await) }))
@@ -65,7 +66,7 @@ pub async fn health() -> Json<Value> {
 
 /// Clients probe for many routes, so this is not worth a line in the log.
 fn no_route(status: StatusCode, method: &Method, uri: &Uri) -> (StatusCode, Json<Value>) {
-    let remedy = "POST to /v1/chat/completions or /v1/responses";
+    let remedy = "POST to /v1/chat/completions, /v1/responses or /v1/messages";
     let problem = format!("there is no {method} {}; {remedy}", uri.path());
     (status, Json(json!({ "error": ApiError::new(status, "unknown_route", problem).to_json() })))
 }
@@ -128,7 +129,7 @@ async fn info(State(app): Shared) -> Answer {
         "max_input_length": window,
         "max_total_tokens": window,
         "max_concurrent_requests": app.options.max_concurrent,
-        "api_modes": ["chat_completions", "codex_responses"],
+        "api_modes": ["chat_completions", "codex_responses", "anthropic_messages"],
         "capabilities": {
             "chat_completions": true,
             "responses_api": true,

@@ -64,7 +64,7 @@ impl Shim {
         tokio::spawn(async move {
             asked.cancelled().await;
             if let Some(app) = app {
-                app.model.close().await;
+                app.close().await;
             }
             let _ = tokio::time::timeout(DRAIN_LIMIT, server).await;
             log.flush().await;

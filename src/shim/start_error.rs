@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::cache;
 use super::options::API_KEY_VARIABLE;
+use super::reasoning;
 use crate::coder::model::SetupError;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,7 +13,7 @@ pub enum StartError {
     #[error(transparent)]
     Program(#[from] SetupError),
     #[error(transparent)]
-    Cache(#[from] cache::OpenError),
+    Cache(#[from] reasoning::OpenError),
     #[error(
         "{host} can be reached from other machines; set `--api-key` or {API_KEY_VARIABLE}, or listen on 127.0.0.1"
     )]

@@ -4,14 +4,19 @@
 mod chat;
 mod content;
 mod json;
+mod messages;
 mod openai;
 mod reply;
 mod request;
 mod responses;
+mod signed;
+mod stored_items;
 #[cfg(test)]
 mod tests;
 
 pub use chat::ChatReply;
+pub use messages::MessagesReply;
 pub use reply::{Events, Reply};
 pub use request::Request;
 pub use responses::ResponsesReply;
+pub use stored_items::StoredItems;

@@ -7,6 +7,7 @@ use super::content::{TextOrList, image_at};
 use super::json::required;
 use super::request;
 use crate::coder::model::{self, Effort, Part};
+use crate::shim::schema::JsonFormat;
 use crate::shim::update::Outcome;
 
 #[derive(Deserialize)]
@@ -134,34 +135,36 @@ impl From<ToolChoice> for model::ToolChoice {
 }
 
 /// Chat's `response_format`, and the `text.format` of Responses.
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum AnswerFormat {
     JsonObject,
     /// Chat nests the schema under `json_schema`, and Responses does not.
     JsonSchema {
+        #[serde(skip_serializing)]
         json_schema: Option<NestedSchema>,
+        name: Option<String>,
         schema: Option<Value>,
     },
+    #[default]
     #[serde(other)]
     Text,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct NestedSchema {
     schema: Option<Value>,
 }
 
 impl AnswerFormat {
-    pub fn instruction(self) -> String {
-        let only_json = "Answer with JSON alone, and no code fence.";
+    pub fn json(self) -> Option<JsonFormat> {
         match self {
-            Self::JsonObject => only_json.into(),
-            Self::JsonSchema { json_schema, schema } => {
-                let schema = json_schema.map_or(schema, |nested| nested.schema).unwrap_or_default();
-                format!("{only_json} It must match this schema: {schema}")
+            Self::JsonObject => Some(JsonFormat::AnyObject),
+            Self::JsonSchema { json_schema, schema, .. } => {
+                let schema = json_schema.map_or(schema, |nested| nested.schema);
+                Some(schema.map_or(JsonFormat::AnyObject, JsonFormat::Schema))
             }
-            Self::Text => String::new(),
+            Self::Text => None,
         }
     }
 }

@@ -2,15 +2,22 @@
 
 use axum::response::sse::Event;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::request::Request;
+use super::stored_items::StoredItems;
 use crate::shim::error::ApiError;
 use crate::shim::update::{Outcome, Piece};
 
 /// A reply that is being written. Each step adds the events that a stream sends for it.
 pub trait Reply: Sized + Send + 'static {
     /// Reads a request, and prepares the reply to it.
-    fn parse(body: &[u8]) -> Result<(Request, Self), ApiError>;
+    fn parse(body: &[u8], stored: &StoredItems) -> Result<(Request, Self), ApiError>;
+
+    /// The body that goes with an error's status.
+    fn error_body(error: &ApiError) -> Value {
+        json!({ "error": error.to_json() })
+    }
 
     fn begin(&mut self, model: &str, events: &mut Events);
 

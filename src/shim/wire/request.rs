@@ -7,27 +7,34 @@ use serde_json::{Map, Value};
 use crate::coder::model::{Message, Part, Prompt, Tool, text_of};
 use crate::shim::error::ApiError;
 use crate::shim::model_name::is_model_name;
+use crate::shim::schema::{JsonFormat, Schema};
 
 const MESSAGE_LIMIT: usize = 20_000;
 const TOOL_LIMIT: usize = 1024;
 const TOOL_NAME_LIMIT: usize = 128;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Request {
     pub model: Option<String>,
     pub stream: bool,
     pub prompt: Prompt,
+    /// What the answer's text must fit.
+    pub schema: Option<Schema>,
 }
 
 impl Request {
     /// `conversation` is the name of the field that held the messages.
-    pub(super) fn checked(mut self, conversation: &str) -> Result<Self, ApiError> {
-        self.model.take_if(|model| model.is_empty());
-        if !self.model.as_deref().is_none_or(is_model_name) {
+    pub(super) fn new(
+        model: Option<String>,
+        stream: Option<bool>,
+        prompt: Prompt,
+        conversation: &str,
+    ) -> Result<Self, ApiError> {
+        let model = model.filter(|model| !model.is_empty());
+        if !model.as_deref().is_none_or(is_model_name) {
             let problem = "is no model's name; choose one from /v1/models";
             return Err(ApiError::invalid("model", problem));
         }
-        let prompt = &self.prompt;
         if !(1..=MESSAGE_LIMIT).contains(&prompt.messages.len()) {
             let problem = format!("must hold 1 to {MESSAGE_LIMIT} messages besides the system's");
             return Err(ApiError::invalid(conversation, problem));
@@ -42,6 +49,16 @@ impl Request {
             let problem = "demands a tool that `tools` does not hold";
             return Err(ApiError::invalid("tool_choice", problem));
         }
+        Ok(Self { model, stream: stream == Some(true), prompt, schema: None })
+    }
+
+    /// `field` is the name of the field that held the format.
+    pub(super) fn with_format(
+        mut self,
+        format: Option<JsonFormat>,
+        field: &str,
+    ) -> Result<Self, ApiError> {
+        self.schema = format.map(|format| format.apply(&mut self.prompt, field)).transpose()?;
         Ok(self)
     }
 }
@@ -51,10 +68,9 @@ pub fn tool(
     description: Option<String>,
     parameters: Option<Map<String, Value>>,
 ) -> Result<Tool, String> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    if !(1..=TOOL_NAME_LIMIT).contains(&name.len()) || !name.bytes().all(is_allowed) {
+    if !(1..=TOOL_NAME_LIMIT).contains(&name.chars().count()) || name.contains(char::is_control) {
         return Err(format!(
-            "a tool's `name` must be 1 to {TOOL_NAME_LIMIT} letters, digits, `_` or `-`"
+            "a tool's `name` must be 1 to {TOOL_NAME_LIMIT} characters, on one line"
         ));
     }
     let mut parameters = parameters.unwrap_or_default();

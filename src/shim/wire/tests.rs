@@ -2,18 +2,22 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::coder::model::Prompt;
 use crate::shim::error::ApiError;
 
-fn chat(body: &Value) -> Result<Request, ApiError> {
-    ChatReply::parse(body.to_string().as_bytes()).map(|(request, _)| request)
+type Parser = fn(&Value) -> Result<(Option<String>, Prompt), ApiError>;
+
+const PARSERS: [Parser; 3] = [parse::<ChatReply>, parse::<ResponsesReply>, parse::<MessagesReply>];
+
+fn parse<R: Reply>(body: &Value) -> Result<(Option<String>, Prompt), ApiError> {
+    let (request, _) = R::parse(body.to_string().as_bytes(), &StoredItems::default())?;
+    Ok((request.model, request.prompt))
 }
 
-fn responses(body: &Value) -> Result<Request, ApiError> {
-    ResponsesReply::parse(body.to_string().as_bytes()).map(|(request, _)| request)
-}
-
-/// One conversation, written for chat and for Responses.
-fn both([system, question, arguments, result]: &[String; 4]) -> (Value, Value) {
+/// One conversation, in each format.
+fn bodies([system, question, argument, result]: &[String; 4]) -> [Value; 3] {
+    let input = json!({ "text": argument });
+    let (arguments, schema) = (input.to_string(), json!({ "type": "array" }));
     let function = json!({ "name": "run", "arguments": arguments });
     let chat = json!({
         "model": "m",
@@ -27,6 +31,7 @@ fn both([system, question, arguments, result]: &[String; 4]) -> (Value, Value) {
         "tool_choice": { "type": "function", "function": { "name": "run" } },
         "reasoning_effort": "high",
         "max_tokens": 5,
+        "response_format": { "type": "json_schema", "json_schema": { "name": "n", "schema": schema } },
     });
     let responses = json!({
         "model": "m",
@@ -42,8 +47,25 @@ fn both([system, question, arguments, result]: &[String; 4]) -> (Value, Value) {
         "tool_choice": { "type": "function", "name": "run" },
         "reasoning": { "effort": "high" },
         "max_output_tokens": 5,
+        "text": { "format": { "type": "json_schema", "name": "n", "schema": schema } },
     });
-    (chat, responses)
+    let messages = json!({
+        "model": "m",
+        "system": [{ "type": "text", "text": system, "cache_control": { "type": "ephemeral" } }],
+        "messages": [
+            { "role": "user", "content": question },
+            { "role": "assistant", "content": [
+                { "type": "thinking", "thinking": "Hm.", "signature": "another server's" },
+                { "type": "tool_use", "id": "c", "name": "run", "input": input },
+            ] },
+            { "role": "user", "content": [{ "type": "tool_result", "tool_use_id": "c", "content": result }] },
+        ],
+        "tools": [{ "name": "run", "input_schema": { "type": "object" } }],
+        "tool_choice": { "type": "tool", "name": "run" },
+        "output_config": { "effort": "high", "format": { "type": "json_schema", "schema": schema } },
+        "max_tokens": 5,
+    });
+    [chat, responses, messages]
 }
 
 fn pointers(value: &Value, at: &str) -> Vec<String> {
@@ -69,21 +91,42 @@ fn a_refusal_names_the_field() {
         ("/messages/1/content", image, "messages[1].content[0]"),
         ("/messages/3/tool_call_id", Value::Null, "messages[3].tool_call_id"),
         ("/tools/0/type", json!("web_search"), "tools[0]"),
-        ("/tools/0/function/name", json!("a b"), "tools[0]"),
+        ("/tools/0/function/name", json!("a\nb"), "tools[0]"),
         ("/tool_choice/function/name", json!("other"), "tool_choice"),
+        ("/response_format/json_schema/schema/type", json!("list"), "response_format"),
         ("/max_tokens", json!(0), "max_tokens"),
     ];
     for (pointer, value, field) in cases {
-        let (mut body, _) = both(&Default::default());
+        let [mut body, ..] = bodies(&Default::default());
         *body.pointer_mut(pointer).unwrap() = value;
-        assert_eq!(chat(&body).unwrap_err().param.as_deref(), Some(field));
+        assert_eq!(parse::<ChatReply>(&body).unwrap_err().param.as_deref(), Some(field));
+    }
+}
+
+#[test]
+fn a_refusal_names_the_field_in_the_other_formats_too() {
+    let cases = [
+        (1, "/input/1", json!({ "type": "item_reference", "id": "msg_gone" }), "input[1].id"),
+        (1, "/input/3/call_id", Value::Null, "input[3].call_id"),
+        (2, "/messages/1/content/1/id", Value::Null, "messages[1].content[1].id"),
+        (2, "/messages/1/role", json!("user"), "messages[1]"),
+        (2, "/messages/2/content/0/type", json!("document"), "messages[2].content[0]"),
+        (2, "/tools/0", json!({ "type": "bash_20250124", "name": "bash" }), "tools[0]"),
+    ];
+    for (format, pointer, value, field) in cases {
+        let mut body = bodies(&Default::default())[format].take();
+        *body.pointer_mut(pointer).unwrap() = value;
+        assert_eq!(PARSERS[format](&body).unwrap_err().param.as_deref(), Some(field));
     }
 }
 
 #[test]
 fn a_byte_order_mark_and_half_an_emoji_are_tolerated() {
-    let (request, _) =
-        ResponsesReply::parse("\u{feff}{\"input\":\"a\\ud83d\"}".as_bytes()).unwrap();
+    let (request, _) = ResponsesReply::parse(
+        "\u{feff}{\"input\":\"a\\ud83d\"}".as_bytes(),
+        &StoredItems::default(),
+    )
+    .unwrap();
     assert_eq!(request.prompt.messages, [crate::coder::model::Message::user("a\u{fffd}")]);
 }
 
@@ -91,7 +134,8 @@ fn a_byte_order_mark_and_half_an_emoji_are_tolerated() {
 fn deep_nesting_is_refused_without_overflowing_the_stack() {
     let body = format!(r#"{{"tools":[{{"parameters":{{"a":{}"#, "[".repeat(100_000));
     assert!(
-        ChatReply::parse(body.as_bytes()).is_err_and(|error| error.message.contains("recursion"))
+        ChatReply::parse(body.as_bytes(), &StoredItems::default())
+            .is_err_and(|error| error.message.contains("recursion"))
     );
 }
 
@@ -99,16 +143,16 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
-    fn both_formats_say_the_same(texts in any::<[String; 4]>()) {
-        let (for_chat, for_responses) = both(&texts);
-        prop_assert_eq!(chat(&for_chat).unwrap(), responses(&for_responses).unwrap());
+    fn all_formats_say_the_same(texts in any::<[String; 4]>()) {
+        let parsed: Vec<_> = PARSERS.iter().zip(bodies(&texts)).map(|(parse, body)| parse(&body).unwrap()).collect();
+        prop_assert_eq!(&parsed[0], &parsed[1]);
+        prop_assert_eq!(&parsed[0], &parsed[2]);
     }
 
     #[test]
     fn a_wrong_value_anywhere_is_taken_or_named(place in any::<prop::sample::Index>(), which in 0..6_usize) {
         let wrong = [json!(null), json!(-1), json!("é"), json!([]), json!([[]]), json!({})];
-        let (for_chat, for_responses) = both(&Default::default());
-        for (mut body, parse) in [(for_chat, chat as fn(&Value) -> _), (for_responses, responses)] {
+        for (parse, mut body) in PARSERS.iter().zip(bodies(&Default::default())) {
             let pointer = place.get(&pointers(&body, "")).clone();
             *body.pointer_mut(&pointer).unwrap() = wrong[which].clone();
             if let Err(error) = parse(&body) {

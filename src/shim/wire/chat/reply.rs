@@ -13,6 +13,7 @@ use crate::shim::wire::json;
 use crate::shim::wire::openai::{InputDetails, OutputDetails, Totals, usage_parts};
 use crate::shim::wire::reply::{Events, Reply, new_id, unix_time};
 use crate::shim::wire::request::Request;
+use crate::shim::wire::stored_items::StoredItems;
 
 const CHUNK: &str = "chat.completion.chunk";
 
@@ -96,7 +97,7 @@ struct Usage {
 }
 
 impl Reply for ChatReply {
-    fn parse(body: &[u8]) -> Result<(Request, Self), ApiError> {
+    fn parse(body: &[u8], _: &StoredItems) -> Result<(Request, Self), ApiError> {
         let body: Body = json::parse(body)?;
         let reply = Self {
             id: new_id("chatcmpl-"),
@@ -150,7 +151,7 @@ impl Reply for ChatReply {
     }
 
     fn fail(&mut self, error: &ApiError, events: &mut Events) {
-        events.data(&json!({ "error": error.to_json() }));
+        events.data(&Self::error_body(error));
     }
 }
 

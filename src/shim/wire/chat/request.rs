@@ -102,8 +102,9 @@ impl Body {
                 ChatMessage::Other(message) => prompt.messages.push(message),
             }
         }
-        prompt.instruct(&self.response_format.map(AnswerFormat::instruction).unwrap_or_default());
-        Request { model: self.model, stream: self.stream == Some(true), prompt }.checked("messages")
+        let format = self.response_format.and_then(AnswerFormat::json);
+        Request::new(self.model, self.stream, prompt, "messages")?
+            .with_format(format, "response_format")
     }
 }
 

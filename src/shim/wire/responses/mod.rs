@@ -1,6 +1,5 @@
 //! OpenAI's Responses API.
 
-mod encrypted_content;
 mod output;
 mod reply;
 mod request;

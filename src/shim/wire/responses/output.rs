@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::ops::Not;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::coder::model::{Prompt, Tool, ToolChoice};
 use crate::shim::update::Outcome;
-use crate::shim::wire::openai::{InputDetails, OutputDetails, Totals, usage_parts};
+use crate::shim::wire::openai::{AnswerFormat, InputDetails, OutputDetails, Totals, usage_parts};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +26,8 @@ pub struct Response<'a> {
     pub created_at: u64,
     pub model: &'a str,
     pub status: Status,
+    #[serde(flatten)]
+    pub echo: &'a Echo,
     pub output: Cow<'a, [Item]>,
     pub error: Option<Value>,
     pub incomplete_details: Option<Incomplete>,
@@ -32,6 +35,42 @@ pub struct Response<'a> {
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Not::not")]
     pub silent: bool,
+}
+
+/// The part of the request that a response repeats. Clients validate it, and LangChain parses
+/// the answer by its `text`.
+#[derive(Default, Serialize)]
+pub struct Echo {
+    tools: Vec<Value>,
+    tool_choice: Value,
+    parallel_tool_calls: bool,
+    text: Value,
+}
+
+impl Echo {
+    pub fn new(prompt: &Prompt, format: &AnswerFormat) -> Self {
+        let tools = prompt.tools.iter().map(|Tool { name, description, parameters }| {
+            json!({
+                "type": "function",
+                "name": name,
+                "description": description,
+                "parameters": parameters,
+                "strict": false,
+            })
+        });
+        let tool_choice = match &prompt.tool_choice {
+            ToolChoice::Auto => json!("auto"),
+            ToolChoice::None => json!("none"),
+            ToolChoice::Required => json!("required"),
+            ToolChoice::Named(name) => json!({ "type": "function", "name": name }),
+        };
+        Self {
+            tools: tools.collect(),
+            tool_choice,
+            parallel_tool_calls: !prompt.single_call,
+            text: json!({ "format": format }),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -134,9 +173,11 @@ pub enum Payload<'a> {
     },
     Delta {
         delta: &'a str,
+        logprobs: [(); 0],
     },
     Text {
         text: &'a str,
+        logprobs: [(); 0],
     },
     Arguments {
         name: &'a str,

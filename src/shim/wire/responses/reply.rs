@@ -5,21 +5,24 @@ use std::cell::Cell;
 
 use serde::Serialize;
 
-use super::encrypted_content;
-use super::output::{Event, Incomplete, Item, Part, Payload, Position, Response, Status};
+use super::output::{Echo, Event, Incomplete, Item, Part, Payload, Position, Response, Status};
 use super::request::Body;
-use crate::coder::model::{Call, Signed, Stop};
+use crate::coder::model::{Block, Call, Signed, Stop};
 use crate::shim::error::ApiError;
 use crate::shim::update::{Outcome, Piece};
-use crate::shim::wire::json;
 use crate::shim::wire::reply::{Events, Reply, new_id, unix_time};
 use crate::shim::wire::request::Request;
+use crate::shim::wire::stored_items::StoredItems;
+use crate::shim::wire::{json, signed};
 
 #[derive(Default)]
 pub struct ResponsesReply {
     id: String,
     created: u64,
     model: String,
+    echo: Echo,
+    /// `None` if the client wants nothing stored.
+    stored: Option<StoredItems>,
     /// The number of the next event.
     sequence: Cell<u64>,
     /// The items that are done.
@@ -41,9 +44,18 @@ enum Kind {
 }
 
 impl Reply for ResponsesReply {
-    fn parse(body: &[u8]) -> Result<(Request, Self), ApiError> {
-        let request = json::parse::<Body>(body)?.into_request()?;
-        Ok((request, Self { id: new_id("resp_"), created: unix_time(), ..Self::default() }))
+    fn parse(body: &[u8], stored: &StoredItems) -> Result<(Request, Self), ApiError> {
+        let body: Body = json::parse(body)?;
+        let (wants_storing, format) = (body.wants_storing(), body.format());
+        let request = body.into_request(stored)?;
+        let reply = Self {
+            id: new_id("resp_"),
+            created: unix_time(),
+            echo: Echo::new(&request.prompt, &format),
+            stored: wants_storing.then(|| stored.clone()),
+            ..Self::default()
+        };
+        Ok((request, reply))
     }
 
     fn begin(&mut self, model: &str, events: &mut Events) {
@@ -95,6 +107,7 @@ impl Reply for ResponsesReply {
             ..self.response(status)
         };
         self.emit(name, None, Payload::Response { response: &response }, events);
+        events.done();
         response
     }
 
@@ -112,6 +125,7 @@ impl ResponsesReply {
             created_at: self.created,
             model: &self.model,
             status,
+            echo: &self.echo,
             output: Cow::Borrowed(&self.output),
             error: None,
             incomplete_details: None,
@@ -166,13 +180,19 @@ impl ResponsesReply {
     fn write(&mut self, kind: Kind, delta: &str, events: &mut Events) {
         let mut open = self.take_or_open(kind, events);
         open.text.push_str(delta);
-        self.emit_part("delta", &open, Payload::Delta { delta }, events);
+        self.emit_part("delta", &open, Payload::Delta { delta, logprobs: [] }, events);
         self.open = Some(open);
     }
 
     fn close(&mut self, open: &OpenItem, signed: Option<&Signed>, events: &mut Events) {
-        self.emit_part("done", open, Payload::Text { text: &open.text }, events);
+        self.emit_part("done", open, Payload::Text { text: &open.text, logprobs: [] }, events);
         self.emit_part("done", open, Payload::Part { part: open.part() }, events);
+        self.store(&open.id, || match (open.kind, signed) {
+            (Kind::Message, _) => Block::Text(open.text.clone()),
+            (Kind::Reasoning, Some(signed)) => Block::Signed(signed.clone()),
+            // Reasoning that is not signed is never sent again.
+            (Kind::Reasoning, None) => Block::Text(String::new()),
+        });
         self.push(open.item(Status::Completed, vec![open.part()], signed), events);
     }
 
@@ -182,12 +202,19 @@ impl ResponsesReply {
         }
     }
 
+    fn store(&self, id: &str, block: impl FnOnce() -> Block) {
+        if let Some(stored) = &self.stored {
+            stored.insert(id, block());
+        }
+    }
+
     fn push(&mut self, item: Item, events: &mut Events) {
         self.emit_item("done", &item, events);
         self.output.push(item);
     }
 
-    fn call(&mut self, Call { id: call_id, name, arguments }: &Call, events: &mut Events) {
+    fn call(&mut self, call: &Call, events: &mut Events) {
+        let Call { id: call_id, name, arguments } = call;
         self.close_open(events);
         let id = new_id("fc_");
         let item = |status, arguments: &str| Item::FunctionCall {
@@ -198,11 +225,14 @@ impl ResponsesReply {
             status,
         };
         let position = Some(self.position(Some(&id)));
-        let (delta, done) =
-            (Payload::Delta { delta: arguments }, Payload::Arguments { name, arguments });
+        let (delta, done) = (
+            Payload::Delta { delta: arguments, logprobs: [] },
+            Payload::Arguments { name, arguments },
+        );
         self.emit_item("added", &item(Status::InProgress, ""), events);
         self.emit("function_call_arguments.delta", position, delta, events);
         self.emit("function_call_arguments.done", position, done, events);
+        self.store(&id, || Block::Call(call.clone()));
         self.push(item(Status::Completed, arguments), events);
     }
 }
@@ -221,7 +251,7 @@ impl OpenItem {
         match self.kind {
             Kind::Message => Item::Message { id, role: "assistant", status, content: parts },
             Kind::Reasoning => {
-                let encrypted_content = signed.map(encrypted_content::encode);
+                let encrypted_content = signed.map(signed::encode);
                 Item::Reasoning { id, summary: parts, encrypted_content }
             }
         }

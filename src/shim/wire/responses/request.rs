@@ -5,13 +5,14 @@ use std::num::NonZeroU64;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::encrypted_content;
 use crate::coder::model::{Assistant, Block, Call, Message, Part, Prompt, text_of};
 use crate::shim::error::ApiError;
 use crate::shim::wire::content::TextOrList;
 use crate::shim::wire::json::required;
 use crate::shim::wire::openai::{self, AnswerFormat, Content, Reasoning, Tool, ToolChoice, parts};
 use crate::shim::wire::request::{Request, add_system};
+use crate::shim::wire::signed;
+use crate::shim::wire::stored_items::StoredItems;
 
 #[derive(Deserialize)]
 pub struct Body {
@@ -25,6 +26,7 @@ pub struct Body {
     reasoning: Option<Reasoning>,
     max_output_tokens: Option<NonZeroU64>,
     text: Option<TextOptions>,
+    store: Option<bool>,
     previous_response_id: Option<IgnoredAny>,
     conversation: Option<IgnoredAny>,
 }
@@ -42,6 +44,8 @@ enum Item {
     /// The user's message, or a tool's result.
     Sent(Message),
     Answered(Block),
+    /// The id of an item of an earlier response.
+    Reference(String),
     /// Another server's reasoning.
     Foreign,
 }
@@ -50,6 +54,7 @@ enum Item {
 #[serde(default, expecting = "an input item")]
 struct ItemFields {
     r#type: ItemType,
+    id: Option<String>,
     role: Option<Role>,
     content: Option<Content>,
     call_id: Option<String>,
@@ -67,6 +72,7 @@ enum ItemType {
     FunctionCall,
     FunctionCallOutput,
     Reasoning,
+    ItemReference,
 }
 
 #[derive(Deserialize)]
@@ -79,12 +85,21 @@ enum Role {
 }
 
 impl Body {
-    pub fn into_request(self) -> Result<Request, ApiError> {
-        let stored = [
+    /// Whether a later request may refer to the items of this response.
+    pub fn wants_storing(&self) -> bool {
+        self.store != Some(false)
+    }
+
+    pub fn format(&self) -> AnswerFormat {
+        self.text.as_ref().and_then(|text| text.format.clone()).unwrap_or_default()
+    }
+
+    pub fn into_request(self, stored: &StoredItems) -> Result<Request, ApiError> {
+        let unsupported = [
             ("previous_response_id", self.previous_response_id),
             ("conversation", self.conversation),
         ];
-        if let Some((field, _)) = stored.iter().find(|(_, value)| value.is_some()) {
+        if let Some((field, _)) = unsupported.iter().find(|(_, value)| value.is_some()) {
             let problem = "is not supported; send the whole conversation as `input`";
             return Err(ApiError::invalid(field, problem));
         }
@@ -97,23 +112,21 @@ impl Body {
             max_tokens: self.max_output_tokens.map(NonZeroU64::get),
             ..Prompt::default()
         };
-        for item in self.input.0 {
-            item.add_to(&mut prompt);
+        for (index, item) in self.input.0.into_iter().enumerate() {
+            match item {
+                Item::System(parts) => add_system(&mut prompt, &parts),
+                Item::Sent(message) => prompt.messages.push(message),
+                Item::Answered(block) => extend_answer(&mut prompt, block),
+                Item::Reference(id) => {
+                    let problem = "names an item that is not stored, or no longer; set `store` to false and send whole items";
+                    let unknown = || ApiError::invalid(format!("input[{index}].id"), problem);
+                    extend_answer(&mut prompt, stored.get(&id).ok_or_else(unknown)?);
+                }
+                Item::Foreign => {}
+            }
         }
-        let format = self.text.and_then(|text| text.format);
-        prompt.instruct(&format.map(AnswerFormat::instruction).unwrap_or_default());
-        Request { model: self.model, stream: self.stream == Some(true), prompt }.checked("input")
-    }
-}
-
-impl Item {
-    fn add_to(self, prompt: &mut Prompt) {
-        match self {
-            Self::System(parts) => add_system(prompt, &parts),
-            Self::Sent(message) => prompt.messages.push(message),
-            Self::Answered(block) => extend_answer(prompt, block),
-            Self::Foreign => {}
-        }
+        let format = self.text.and_then(|text| text.format?.json());
+        Request::new(self.model, self.stream, prompt, "input")?.with_format(format, "text.format")
     }
 }
 
@@ -146,8 +159,9 @@ impl TryFrom<ItemFields> for Item {
                 call_id: required(item.call_id, "call_id")?,
                 content: parts(item.output),
             }),
+            ItemType::ItemReference => Self::Reference(required(item.id, "id")?),
             ItemType::Reasoning => {
-                let signed = item.encrypted_content.as_deref().and_then(encrypted_content::decode);
+                let signed = item.encrypted_content.as_deref().and_then(signed::decode);
                 signed.map_or(Self::Foreign, |signed| Self::Answered(Block::Signed(signed)))
             }
         })

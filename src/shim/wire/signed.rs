@@ -1,5 +1,5 @@
-//! Signed reasoning as the `encrypted_content` that a client hands back. It is encoded, and no more
-//! secret than the provider made it.
+//! Signed reasoning as the opaque string that a client hands back: OpenAI's `encrypted_content` or
+//! Anthropic's `signature`. It is only encoded, and no more secret than the provider made it.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

@@ -1,0 +1,7 @@
+//! Anthropic's Messages API.
+
+mod reply;
+mod request;
+mod turn;
+
+pub use reply::MessagesReply;
