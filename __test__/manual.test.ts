@@ -75,7 +75,7 @@ test.each([["the first", first], ...cases([], [["all", [...commands]]])])(
       running.child.stdin.end("y\n");
       running.child.stdout.on(
         "data",
-        (text) => /shim(?! --doctor)/.test(command) && text.includes("http://") && running.child.kill(),
+        (text) => / shim(?! --doctor)/.test(command) && text.includes("http://") && running.child.kill(),
       );
       expect((await running).stdout, command).not.toBe("");
     }

@@ -89,8 +89,8 @@ const added = (name, ours, theirs, atMost) =>
     from: `${round(ours / theirs)}×: ${round(ours)} ms, ${round(theirs)} ms`,
   });
 
-/** @type {(name: string, times: { long: number, short: number }) => void} */
-const linear = (name, { long, short }) => ratio(`1,000 ÷ 100 messages, ${name}`, long, short, 10);
+/** @type {(name: string, atMost: number, times: { long: number, short: number }) => void} */
+const growth = (name, atMost, { long, short }) => ratio(`1,000 ÷ 100 messages, ${name}`, long, short, atMost);
 
 const [one, hundred, thousand] = [conversation(), conversation(100), conversation(1000)];
 
@@ -111,8 +111,8 @@ async function overClaude() {
   ratio("request ÷ claude -p", times.plain, times.bare, 0.5);
   ratio("request with 30 tools ÷ claude -p", times.tools, times.bare, 0.5);
   const { rushed } = await race(20, { rushed: () => chat(shim, one) });
-  ratio("request with no pause before it ÷ claude -p", rushed, times.bare, 0.5);
-  linear("claude", await paced(3, { short: () => chat(shim, hundred), long: () => chat(shim, thousand) }));
+  ratio("requests back to back ÷ claude -p", rushed, times.bare, 0.5);
+  growth("claude", 3, await paced(5, { short: () => chat(shim, hundred), long: () => chat(shim, thousand) }));
 
   provider.respond = ({ raw }) => ({ text: Array(50).fill(raw.match(/mark-\d+;/)?.[0]) });
   const marks = Array.from({ length: 16 }, (_, index) => `mark-${index};`);
@@ -129,8 +129,9 @@ async function overNothing() {
   const shim = await serve("--command", "sh", "--", ...reply);
   const times = await race(300, { shim: () => chat(shim, one), bare: () => run("sh", ...reply) });
   added("time added to a trivial command", times.shim, times.bare, 2);
-  linear(
+  growth(
     "the shim alone",
+    10,
     await race(50, { short: () => chat(shim, hundred), long: () => chat(shim, thousand) }),
   );
 

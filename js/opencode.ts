@@ -34,12 +34,15 @@ function headerHook(options: ContextOptions | undefined, folderOf: (sessionID: s
   };
 }
 
+/** Generation 1's plugin, under the name that opencode-hermes gave it. */
+export async function HermesPlugin({ directory }: { directory: string }, options?: ContextOptions) {
+  return { "chat.headers": headerHook(options, async () => directory) };
+}
+
 export default {
   id: "fusion-hermes.context",
 
-  async server({ directory }: { directory: string }, options?: ContextOptions) {
-    return { "chat.headers": headerHook(options, async () => directory) };
-  },
+  server: HermesPlugin,
 
   async setup({ options, session }: SetupContext): Promise<void> {
     const hook = headerHook(

@@ -7,8 +7,9 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { injectContext } from "../../dist/index.js";
+import { cases } from "../../testkit/matrix.js";
 import { program } from "../../testkit/programs.js";
-import { root } from "../../scripts/lib/project.js";
+import { readManifest, root } from "../../scripts/lib/project.js";
 import { makeScratch } from "../../testkit/scratch.js";
 import { configureWorkers } from "../../testkit/clis.js";
 import { startProvider } from "../../testkit/provider.js";
@@ -16,10 +17,20 @@ import { processesWith } from "../../testkit/processes.js";
 
 const options = { modelFilter: "FIRST", extraEnvironment: { team: "支付" } };
 
-test.each([
-  ["opencode", [], { plugin: [[pathToFileURL(root).href, options]] }],
-  ["opencode2", ["--standalone"], { plugins: [{ package: root, options }] }],
-] as const)("%s sends the same five headers with each request of a session", async (name, flags, config) => {
+test("the entries that opencode-hermes had are there", async () => {
+  const { name } = readManifest(root);
+  const script = `const [v2, server] = [await import("${name}/v2"), await import("${name}/server")];
+    console.log(typeof v2.default.setup, server.HermesPlugin === server.default.server);`;
+  const printed = execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: root });
+  expect(String(printed)).toBe("function true\n");
+});
+
+test.each(
+  cases<["opencode" | "opencode2", string[], object]>(
+    [["opencode", [], { plugin: [[pathToFileURL(root).href, options]] }]],
+    [["opencode2", ["--standalone"], { plugins: [{ package: root, options }] }]],
+  ),
+)("%s sends the same five headers with each request of a session", async (name, flags, config) => {
   const { home, project, remove, ...scratch } = makeScratch();
   const seen: { body: { system: { text: string }[] }; headers: Record<string, string> }[] = [];
   const model = await startProvider(({ body, headers }) => {

@@ -107,6 +107,63 @@ describe("`setup`", () => {
     expect(new Set(modules.map((module) => fs.readFileSync(module, "utf8"))).size).toBe(1);
   });
 
+  test.each([
+    "{ command: python, args: [mine.py] }",
+    "{ command: node, args: [/x/bin/fusion-hermes.js, mcp, --allow, make], timeout: 3660 }",
+  ])("neither replaces nor removes a `workers` server of the user's: %s", async (server) => {
+    const yaml = `mcp_servers:\n  workers: ${server}\nplugins: { enabled: [other] }\n`;
+    const { command, text } = prepare(yaml);
+    for (const flags of [["--workers"], ["--undo", "--workers"], ["--undo"]]) {
+      expect(await command(["setup", "--yes", ...flags])).toMatchObject({
+        code: 0,
+        stdout: expect.stringContaining("is your own, and stays"),
+      });
+    }
+    expect(text()).toBe(yaml);
+  });
+
+  describe("--shim", () => {
+    const yaml = "model: # Mine\r\n  default: x # the best\r\nagent: {}\r\n";
+    const shim = ["setup", "--yes", "--shim", "--command", "node"];
+
+    test("sets the user's model aside, prints no key, changes nothing twice, and can be undone", async () => {
+      const { command, text, tree, hermesHome } = prepare(yaml);
+      const { code, stdout } = await command(shim);
+      const path = join(hermesHome, "plugins/hermes-shim/settings.json");
+      const { port, apiKey } = JSON.parse(fs.readFileSync(path, "utf8")).options;
+      expect([code, stdout.includes(apiKey), fs.statSync(path).mode & 0o777]).toEqual([0, false, 0o600]);
+      expect(text()).toContain(yaml.replace("model", "model_before_shim"));
+      expect(text()).toContain(`"base_url":"http://127.0.0.1:${port}/v1","api_key":"${apiKey}"`);
+      expect((await command(shim)).stdout).toContain("Nothing to change");
+
+      await command([...shim, "--model", "big"]);
+      expect(text().match(/^model: .*/gm)).toEqual([expect.stringMatching(`${apiKey}.*"default":"big"`)]);
+      await command(["setup", "--yes", "--undo", "--shim"]);
+      expect(text()).toBe(`${yaml}plugins:\r\n  enabled:\r\n    - fusion\r\n`);
+      await command(shim);
+      await command(["setup", "--yes", "--undo"]);
+      expect([text(), tree().filter((name) => name.includes("/"))]).toEqual([yaml, []]);
+    });
+
+    test("leaves a model that the user has chosen since", async () => {
+      const { command, text, config } = prepare(yaml);
+      await command(shim);
+      fs.writeFileSync(config, text().replace(/^model: .*/m, "model: later"));
+      expect(await command(shim)).toMatchObject({ code: 1, stdout: expect.stringContaining("Take one out") });
+      await command(["setup", "--yes", "--undo"]);
+      expect(text()).toBe(`${yaml.replace("model", "model_before_shim")}model: later\r\n`);
+    });
+
+    test("changes nothing for a CLI that is not there", async () => {
+      const { command, tree } = prepare(yaml);
+      expect(await command(["setup", "--yes", "--shim", "--command", "no-such-cli"])).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/no-such-cli.*install/),
+      });
+      expect(tree()).toEqual(["config.yaml"]);
+    });
+  });
+
   test("--workers registers a server that Hermes can reach", async () => {
     const world = await makeWorld();
     expect(await world.command(["setup", "--yes", "--workers"])).toMatchObject({ code: 0 });

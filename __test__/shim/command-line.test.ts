@@ -1,8 +1,10 @@
 /** `hermes-shim-http`, as a user starts it. */
 
+import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { readManifest, root } from "../../scripts/lib/project.js";
 import { processesWith } from "../../testkit/processes.js";
-import { type Cli, prepare, runShim, serve } from "./support.js";
+import { type Cli, launch, prepare, runShim, serve } from "./support.js";
 
 async function prepared(cli: Cli) {
   const setup = await prepare(cli);
@@ -61,11 +63,27 @@ test("`--doctor` reports on the set-up, and asks no model", async () => {
   const healthy = await runShim(["--doctor", "--port", "0", "--model", "sonnet", ...flags], env).ended;
   expect(healthy).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/2\.1\.358[^]*sonnet, 1000000 tokens/),
+    stdout: expect.stringMatching(
+      /2\.1\.358[^]*API key will be billed, from ANTHROPIC_API_KEY[^]*sonnet, 1000000 tokens/,
+    ),
   });
+  const loggedOut = await runShim(["--doctor", "--port", "0", ...flags], {
+    ...env,
+    ANTHROPIC_API_KEY: undefined,
+  }).ended;
+  expect(loggedOut).toMatchObject({ code: 1, stdout: expect.stringMatching(/FAIL login.*log ?in/) });
   const sick = await runShim(["--doctor", "--port", "0", "--command", "no-such-cli"], env).ended;
   expect(sick).toMatchObject({ code: 1, stdout: expect.stringMatching(/FAIL.*no-such-cli.*install/) });
   expect(provider.requests).toEqual([]);
+});
+
+test("`npx PACKAGE` takes the shim's flags, and the other commands too", async () => {
+  const { env } = await prepared("generic");
+  const { name, bin } = readManifest(root);
+  const npx = (...args: string[]) =>
+    launch(process.execPath, [join(root, bin[basename(name)]), ...args], env).ended;
+  expect((await npx("--port", "0", "--command", "node", "--doctor")).stdout).toMatch(/ok +address/);
+  expect((await npx("setup", "--help")).stdout).toContain("--all-profiles");
 });
 
 test("a missing folder and a mistyped flag fail at once", async () => {

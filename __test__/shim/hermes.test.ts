@@ -3,6 +3,7 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { cases } from "../../testkit/matrix.js";
 import { type ProgramName, program } from "../../testkit/programs.js";
 import { configureHermes } from "../../testkit/scratch.js";
 import { type Cli, calling, launch, prepare, serve } from "./support.js";
@@ -28,28 +29,33 @@ async function start(cli: Cli, mode: string, hermes: ProgramName = "hermes-0.19.
 }
 
 const MODES = { chat_completions: "/v1/chat/completions", codex_responses: "/v1/responses" };
-const CASES = (["claude", "codex", "opencode"] as const).flatMap((cli) =>
-  Object.keys(MODES).map((mode): [Cli, string, ProgramName] => [cli, mode, "hermes-0.19.0"]),
+const CASES = cases<[Cli, string, ProgramName]>(
+  [["codex", "codex_responses", "hermes-0.19.0"]],
+  [
+    ["claude", "chat_completions", "hermes-0.19.0"],
+    ["claude", "codex_responses", "hermes-0.19.0"],
+    ["codex", "chat_completions", "hermes-0.19.0"],
+    ["opencode", "chat_completions", "hermes-0.19.0"],
+    ["opencode", "codex_responses", "hermes-0.19.0"],
+    ["claude", "chat_completions", "hermes-0.13.0"],
+  ],
 );
 
-test.each([...CASES, ["claude", "chat_completions", "hermes-0.13.0"] as const])(
-  "over %s in %s mode, %s finishes a turn with its terminal",
-  async (cli, mode, hermes) => {
-    const { provider, shim, chat } = await start(cli, mode, hermes);
-    provider.respond = (seen) =>
-      seen.raw.includes("sum-42")
-        ? "The sum is in."
-        : { ...calling(seen, [["terminal", { command: "echo sum-$((40 + 2))" }]]), thinking: "Add." };
-    expect(await chat("-q", "Add them up.")).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining("The sum is in."),
-    });
-    const second = provider.requests.find(({ raw }) => raw.includes("sum-42"))!;
-    expect(second.raw.includes("signed:Add.")).toBe(cli !== "opencode");
-    expect(shim.printed.stderr).toContain(MODES[mode]);
-    expect(shim.printed.stderr).not.toContain("WARN");
-  },
-);
+test.each(CASES)("over %s in %s mode, %s finishes a turn with its terminal", async (cli, mode, hermes) => {
+  const { provider, shim, chat } = await start(cli, mode, hermes);
+  provider.respond = (seen) =>
+    seen.raw.includes("sum-42")
+      ? "The sum is in."
+      : { ...calling(seen, [["terminal", { command: "echo sum-$((40 + 2))" }]]), thinking: "Add." };
+  expect(await chat("-q", "Add them up.")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("The sum is in."),
+  });
+  const second = provider.requests.find(({ raw }) => raw.includes("sum-42"))!;
+  expect(second.raw.includes("signed:Add.")).toBe(cli !== "opencode");
+  expect(shim.printed.stderr).toContain(MODES[mode]);
+  expect(shim.printed.stderr).not.toContain("WARN");
+});
 
 test("an overflow makes Hermes compress and carry on", async () => {
   const { provider, chat } = await start("claude", "chat_completions");

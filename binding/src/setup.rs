@@ -39,7 +39,10 @@ pub fn set_up(
     let work = move || {
         let (env, package) = (&Environment::from(variables), &PathBuf::from(folder));
         let home = Home::active(settings_of(&settings)?.profile.as_deref(), env)?;
-        let plan = Plan::new(&home, &Wish { package, env, workers: false, undo });
+        let plan = Plan::new(
+            &home,
+            &Wish { package, env, undo, companion: true, workers: undo, shim: None },
+        );
         let failure = plan.changes.iter().find_map(|change| {
             change.apply().err().map(|error| format!("Could not {change}, because {error}."))
         });

@@ -34,7 +34,8 @@ fn check(input: &mut Input) -> Result<()> {
             "response_format": { "type": "json_schema",
             "json_schema": { "name": "a", "schema": {} } },
         }]);
-        ChatReply::parse(json_text(input, &samples)?.as_bytes(), &stored).map(|(request, _)| request)
+        ChatReply::parse(json_text(input, &samples)?.as_bytes(), &stored)
+            .map(|(request, _)| request)
     } else if input.arbitrary()? {
         let samples = json!([{
             "model": "m", "system": "a", "max_tokens": 5, "thinking": { "type": "adaptive" },
@@ -51,7 +52,8 @@ fn check(input: &mut Input) -> Result<()> {
             "tool_choice": { "type": "tool", "name": "run" },
             "output_config": { "format": { "type": "json_schema", "schema": { "$ref": "#" } } },
         }]);
-        MessagesReply::parse(json_text(input, &samples)?.as_bytes(), &stored).map(|(request, _)| request)
+        MessagesReply::parse(json_text(input, &samples)?.as_bytes(), &stored)
+            .map(|(request, _)| request)
     } else {
         let samples = json!([{
             "model": "m", "instructions": "a", "max_output_tokens": 5,
@@ -66,7 +68,8 @@ fn check(input: &mut Input) -> Result<()> {
             "tools": [{ "type": "function", "name": "run", "parameters": { "type": "object" } }],
             "tool_choice": "required", "text": { "format": { "type": "json_object" } },
         }]);
-        ResponsesReply::parse(json_text(input, &samples)?.as_bytes(), &stored).map(|(request, _)| request)
+        ResponsesReply::parse(json_text(input, &samples)?.as_bytes(), &stored)
+            .map(|(request, _)| request)
     };
     match parsed {
         Err(refusal) => assert!(refusal.status.is_client_error(), "{refusal:?}"),

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use super::{Invocation, Outcome};
-use crate::hermes::setup::{Plan, Wish};
+use crate::hermes::setup::{Plan, ShimChoice, Wish};
 use crate::hermes::{Home, Install, Settings};
-use crate::process::Lines;
+use crate::process::{Environment, Lines};
+use crate::shim::{self, doctor};
 
 /// Install Fusion's skill and companion plugin in a Hermes profile.
 ///
@@ -27,7 +28,19 @@ pub struct Args {
     /// Also register `fusion-hermes mcp`, through which Hermes supervises coding CLIs
     #[arg(long)]
     workers: bool,
-    /// Take away all that setup added, or with --workers only that server
+    /// Also make a coding CLI the profile's model, behind a shim that Hermes starts when it needs it
+    #[arg(long)]
+    shim: bool,
+    /// The CLI that answers [default: claude]
+    #[arg(long, requires = "shim")]
+    command: Option<String>,
+    /// Its model [default: the CLI's]
+    #[arg(long, requires = "shim")]
+    model: Option<String>,
+    /// Another CLI, which is asked when the first is out of quota
+    #[arg(long, value_name = "COMMAND", requires = "shim")]
+    fallback_command: Option<String>,
+    /// Take away all that setup added, or with --workers or --shim only that
     #[arg(long)]
     undo: bool,
 }
@@ -43,7 +56,21 @@ pub async fn run(args: Args, Invocation { env, package, interrupt }: Invocation)
     } else {
         vec![Home::active(settings.profile.as_deref(), &env)?]
     };
-    let wish = Wish { package: &package, env: &env, workers: args.workers, undo: args.undo };
+    let undoes_all = args.undo && !args.workers && !args.shim;
+    let shim = if args.shim && !args.undo {
+        let choice = interrupt.run_until_cancelled(Box::pin(choose_cli(&args, &env))).await;
+        Some(choice.ok_or("nothing was changed")??)
+    } else {
+        (args.shim || undoes_all).then(ShimChoice::default)
+    };
+    let wish = Wish {
+        package: &package,
+        env: &env,
+        undo: args.undo,
+        companion: !args.undo || undoes_all,
+        workers: args.workers || undoes_all,
+        shim: shim.as_ref(),
+    };
     let plans: Vec<_> = homes.iter().map(|home| Plan::new(home, &wish)).collect();
 
     for (home, plan) in homes.iter().zip(&plans) {
@@ -76,6 +103,35 @@ pub async fn run(args: Args, Invocation { env, package, interrupt }: Invocation)
         return Err("what is marked with ! is left for you to do".into());
     }
     Ok(0)
+}
+
+/// Finds the CLIs, and says who will pay. One that is logged out would leave Hermes without a model.
+async fn choose_cli(
+    args: &Args,
+    env: &Environment,
+) -> Result<ShimChoice, Box<dyn std::error::Error + Send + Sync>> {
+    let options = shim::Options {
+        command: args.command.clone(),
+        fallback_command: args.fallback_command.clone(),
+        models: args.model.iter().cloned().collect(),
+        ..shim::Options::default()
+    };
+    let (first, fallback) = doctor::find_clis(options, env).await?;
+    for cli in std::iter::once(&first).chain(&fallback) {
+        let login = cli
+            .login
+            .as_ref()
+            .map_err(|problem| format!("nothing was changed, because {problem}"))?;
+        writeln!(io::stdout(), "CLI: {} ({login})", cli.path.display())?;
+    }
+    Ok(ShimChoice {
+        command: first.path,
+        profile: first.profile.into(),
+        fallback_command: fallback.map(|cli| cli.path),
+        model: args.model.clone(),
+        default_model: first.default_model.into(),
+        has_vision: !first.is_generic,
+    })
 }
 
 async fn confirm() -> io::Result<bool> {

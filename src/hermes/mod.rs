@@ -17,6 +17,7 @@ pub mod profiles;
 pub mod remedy;
 mod settings;
 pub mod setup;
+pub mod shim_plugin;
 pub mod skill;
 pub mod store;
 mod target;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
@@ -21,12 +21,14 @@ pub struct Admission {
     concurrent: usize,
     capacity: usize,
     keys: Keys,
+    last_answer: Arc<Mutex<Instant>>,
 }
 
 /// Lets one request run or wait. Dropping it makes room for another.
 pub struct Permit {
     _admitted: OwnedSemaphorePermit,
     key: Option<(Keys, String)>,
+    last_answer: Arc<Mutex<Instant>>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +41,14 @@ impl Admission {
     pub fn new(concurrent: usize, queue: usize) -> Self {
         let capacity = concurrent + queue;
         let (admitted, running) = (Arc::new(Semaphore::new(capacity)), Semaphore::new(concurrent));
-        Self { admitted, running, concurrent, capacity, keys: Keys::default() }
+        Self {
+            admitted,
+            running,
+            concurrent,
+            capacity,
+            keys: Keys::default(),
+            last_answer: Arc::new(Mutex::new(Instant::now())),
+        }
     }
 
     /// No two requests in flight have the same `key`.
@@ -56,12 +65,22 @@ impl Admission {
             let problem = "a request with this idempotency key is in flight; wait for its answer";
             return Err(ApiError::new(StatusCode::CONFLICT, "duplicate_request", problem));
         }
-        Ok(Permit { _admitted: admitted, key: key.map(|key| (Arc::clone(&self.keys), key.into())) })
+        Ok(Permit {
+            _admitted: admitted,
+            key: key.map(|key| (Arc::clone(&self.keys), key.into())),
+            last_answer: Arc::clone(&self.last_answer),
+        })
     }
 
     /// Requests run in the order of their arrival.
     pub async fn wait_to_run(&self) -> SemaphorePermit<'_> {
         self.running.acquire().await.expect("the semaphore is never closed")
+    }
+
+    /// The time since the last request ended, unless one is in flight.
+    pub fn idle_time(&self) -> Option<Duration> {
+        let is_idle = self.admitted.available_permits() == self.capacity;
+        is_idle.then(|| self.last_answer.lock().unwrap_or_else(PoisonError::into_inner).elapsed())
     }
 
     pub fn load(&self) -> Load {
@@ -73,6 +92,7 @@ impl Admission {
 
 impl Drop for Permit {
     fn drop(&mut self) {
+        *self.last_answer.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
         if let Some((keys, key)) = &self.key {
             keys.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
         }

@@ -10,7 +10,7 @@ use super::silence;
 use super::start_error::StartError;
 use super::stats::Stats;
 use super::wire::StoredItems;
-use crate::coder::model::Model;
+use crate::coder::model::{Login, Model};
 use crate::process::Environment;
 
 pub struct App {
@@ -52,6 +52,18 @@ impl App {
     pub fn warm_up(&self) -> String {
         self.model.warm_up(self.default_model().into());
         self.default_model().into()
+    }
+
+    /// Says who pays. It is a warning where the user may not expect it.
+    pub async fn log_login(&self) {
+        match self.model.login().await {
+            Ok(Login::Unknown) => {}
+            Ok(login @ Login::Key { displaces_subscription: true, .. }) => {
+                tracing::warn!("{login}")
+            }
+            Ok(login) => tracing::info!("{login}"),
+            Err(error) => tracing::warn!("{error}"),
+        }
     }
 
     /// Waits until the processes of both CLIs are gone.

@@ -1,7 +1,9 @@
 //! `--doctor`: tries all that a start would, and asks no model.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::app::App;
@@ -9,13 +11,46 @@ use super::gateway::Gateway;
 use super::options::Options;
 use super::server::listen;
 use super::start_error::StartError;
-use crate::coder::model::Program;
+use crate::coder::model::{Login, Model, Program};
 use crate::process::{Deadline, Environment};
 
 const VERSION_WAIT: Duration = Duration::from_secs(30);
 
 /// What was checked, and what was found or is wrong.
 pub type Finding = (&'static str, Result<String, String>);
+
+/// A CLI that a shim would run.
+pub struct Cli {
+    pub path: PathBuf,
+    pub profile: &'static str,
+    pub default_model: &'static str,
+    pub is_generic: bool,
+    /// Who pays, or how to log in.
+    pub login: Result<Login, String>,
+}
+
+/// The CLI that `options` choose, and the one that it falls back to.
+pub async fn find_clis(
+    options: Options,
+    env: &Environment,
+) -> Result<(Cli, Option<Cli>), StartError> {
+    let app = App::new(options.resolve(env).map_err(StartError::Option)?, env)?;
+    let fallback = OptionFuture::from(app.fallback_cli.as_deref().map(describe));
+    let clis = tokio::join!(describe(&app.model), fallback);
+    app.close().await;
+    Ok(clis)
+}
+
+async fn describe(model: &Model) -> Cli {
+    let program = model.program();
+    Cli {
+        path: program.path.clone(),
+        profile: program.profile_name(),
+        default_model: program.default_model(),
+        is_generic: program.is_generic(),
+        login: model.login().await.map_err(|error| error.message),
+    }
+}
 
 pub async fn examine(options: Options, env: Environment) -> Vec<Finding> {
     let options = match options.resolve(&env) {
@@ -49,8 +84,13 @@ async fn examine_cli(app: &App) -> Vec<Finding> {
     // An unknown command might take `--version` for a prompt.
     if !program.is_generic() {
         findings.push(("version", version(program).await));
+        findings.push(("login", describe(&app.model).await.login.map(|login| login.to_string())));
         let limits = app.model.limits(model).await.map_err(|error| error.message);
         findings.push(("model", limits.map(|limits| format!("{model}, {} tokens", limits.window))));
+    }
+    if let Some(fallback) = &app.fallback_cli {
+        let Cli { path, login, .. } = describe(fallback).await;
+        findings.push(("fallback", login.map(|login| format!("{}; {login}", path.display()))));
     }
     app.close().await;
     findings

@@ -16,6 +16,7 @@ mod gateway;
 mod generation;
 mod guard;
 mod model_name;
+pub mod on_demand;
 mod options;
 mod reasoning;
 mod routes;

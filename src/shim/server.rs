@@ -1,7 +1,7 @@
 //! Starts and stops the listening server.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::middleware;
@@ -28,6 +28,8 @@ pub struct Shim {
     url: String,
     /// The model that a client should name, unless this is a gateway.
     model: Option<String>,
+    /// Weak, so that a closed shim holds no file while JavaScript has yet to collect it.
+    app: Weak<App>,
     closing: CancellationToken,
     closed: CancellationToken,
 }
@@ -60,8 +62,12 @@ impl Shim {
         let server =
             axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
         let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
+        let weak = app.as_ref().map(Arc::downgrade).unwrap_or_default();
         let (asked, done) = (closing.clone(), closed.clone().drop_guard());
-        tokio::spawn(async move {
+        let lifetime = async move {
+            if let Some(app) = &app {
+                asked.run_until_cancelled(app.log_login()).await;
+            }
             asked.cancelled().await;
             if let Some(app) = app {
                 app.close().await;
@@ -69,8 +75,9 @@ impl Shim {
             let _ = tokio::time::timeout(DRAIN_LIMIT, server).await;
             log.flush().await;
             drop(done);
-        });
-        Ok(Self { url, model, closing, closed })
+        };
+        tokio::spawn(lifetime.with_current_subscriber());
+        Ok(Self { url, model, app: weak, closing, closed })
     }
 
     /// The origin, without `/v1`.
@@ -80,6 +87,17 @@ impl Shim {
 
     pub fn model(&self) -> Option<&str> {
         self.model.as_deref()
+    }
+
+    /// Whether the model can be sent images.
+    pub fn has_vision(&self) -> bool {
+        self.app.upgrade().is_some_and(|app| !app.model.program().is_generic())
+    }
+
+    /// A function that tells how long the CLI has had nothing to answer, unless it is busy.
+    pub(super) fn idle_time(&self) -> impl Fn() -> Option<Duration> + use<> {
+        let app = self.app.clone();
+        move || app.upgrade()?.admission.idle_time()
     }
 
     /// Ends every request, and begins to stop every process.

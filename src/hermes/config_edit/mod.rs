@@ -1,4 +1,4 @@
-//! Adds one entry to a user's `config.yaml`, or takes it out, and leaves every other byte alone.
+//! Adds, removes or renames one entry of a user's `config.yaml`, and leaves every other byte alone.
 //!
 //! YAML has too many styles to be sure of an edit from its text. So edits are only proposed, and
 //! one is taken if the result parses to exactly the old values plus the change.
@@ -99,6 +99,18 @@ impl Entry {
         }
         Some(())
     }
+}
+
+/// `yaml` with a key at its top renamed, if it has that key. The value keeps its place and comments.
+pub fn rename_key(yaml: &str, from: &str, to: &str) -> Result<String, Refusal> {
+    let mut wanted = config::parse(yaml).map_err(Refusal::Invalid)?;
+    let Some(pairs) = wanted.as_object_mut() else { return Ok(yaml.into()) };
+    let Some(value) = pairs.shift_remove(from) else { return Ok(yaml.into()) };
+    if pairs.insert(to.into(), value).is_some() {
+        return Err(Refusal::Unsafe);
+    }
+    let mut proposals = proposals::renamings(yaml, from, to);
+    proposals.find(|text| config::parse(text).as_ref() == Ok(&wanted)).ok_or(Refusal::Unsafe)
 }
 
 /// Along `path`, an empty collection, a null and no key at all mean the same to Hermes.

@@ -64,7 +64,7 @@ pub fn removals(yaml: &str, entry: &Entry) -> Vec<String> {
     let (Member::Item(name) | Member::Pair(name, _)) = entry.member;
     let value = match &entry.member {
         Member::Item(_) => String::new(),
-        Member::Pair(_, value) => format!(r"(?:: {})?", regex::escape(&value.to_string())),
+        Member::Pair(_, value) => format!(r"(?:: {}|[ \t]*:)", regex::escape(&value.to_string())),
     };
     let word = Regex::new(&format!(r#"["']?\b{}\b["']?{value}"#, regex::escape(name)))
         .expect("it is escaped");
@@ -100,6 +100,18 @@ pub fn removals(yaml: &str, entry: &Entry) -> Vec<String> {
         proposals.push(cut(found.range()));
     }
     proposals
+}
+
+pub fn renamings(yaml: &str, from: &str, to: &str) -> impl Iterator<Item = String> {
+    let key = format!(r#"\b{}["']?[ \t]*:"#, regex::escape(from));
+    let key = Regex::new(&key).expect("it is escaped");
+    let mut starts: Vec<_> = key.find_iter(yaml).map(|found| found.start()).collect();
+    // A key at the top is indented least.
+    starts.sort_by_key(|start| start.saturating_sub(line_around(yaml, *start).start));
+    starts
+        .into_iter()
+        .take(PLACES_LIMIT)
+        .map(move |start| [&yaml[..start], to, &yaml[start + from.len()..]].concat())
 }
 
 /// The entry from key `depth` of its path on, as indented lines.

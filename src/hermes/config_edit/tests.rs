@@ -58,6 +58,25 @@ fn an_entry_is_removed_after_hermes_has_rewritten_it() {
     assert_eq!(rest, "mcp_servers:\n  other: {}\n");
 }
 
+#[test]
+fn only_the_key_at_the_top_is_renamed() {
+    let cases = [
+        (
+            "a:\n  model: x\nmodel: # mine\n  default: y\n",
+            "a:\n  model: x\nold: # mine\n  default: y\n",
+        ),
+        ("\u{feff}# model: a\r\n'model' : b\r\n", "\u{feff}# model: a\r\n'old' : b\r\n"),
+        ("{\"a\": {\"model\": 1}, \"model\": 2}", "{\"a\": {\"model\": 1}, \"old\": 2}"),
+        ("a: 1\n", "a: 1\n"),
+        ("", ""),
+    ];
+    for (before, after) in cases {
+        assert_eq!(rename_key(before, "model", "old").unwrap(), after);
+        assert_eq!(rename_key(after, "old", "model").unwrap(), before);
+    }
+    assert!(rename_key("model: a\nold: b\n", "model", "old").is_err());
+}
+
 fn configs() -> impl Strategy<Value = String> {
     let part = |options: &'static [&'static str]| prop::sample::select(options);
     let parts = (
@@ -81,7 +100,8 @@ proptest! {
 
     #[test]
     fn adding_is_done_once_and_removing_undoes_it(yaml in configs()) {
-        for entry in [PLUGIN, server()] {
+        let top = Entry { path: &[], member: Member::Pair("model", json!({ "default": "a" })) };
+        for entry in [PLUGIN, server(), top] {
             let added = entry.add_to(&yaml).unwrap();
             prop_assert_ne!(&added, &yaml);
             prop_assert_eq!(&entry.add_to(&added).unwrap(), &added);
@@ -91,6 +111,6 @@ proptest! {
 
     #[test]
     fn no_text_causes_a_panic(yaml in "(plugins|enabled|fusion|[:\\[\\]{},#~é\u{feff} \r\n-]){0,24}") {
-        let _ = (PLUGIN.add_to(&yaml), PLUGIN.remove_from(&yaml));
+        let _ = (PLUGIN.add_to(&yaml), PLUGIN.remove_from(&yaml), rename_key(&yaml, "plugins", "old"));
     }
 }

@@ -1,0 +1,138 @@
+//! Works out what setting up a profile, or undoing that, would change. Nothing is written until a
+//! change is applied.
+
+mod edits;
+mod plan;
+mod shim;
+mod workers;
+
+use regex::Regex;
+
+pub use plan::{Change, Plan, ShimChoice, Wish};
+
+use super::companion::{self, Files};
+use super::config_edit::{Entry, File, Member, Refusal};
+use super::skill::{self, Occupant, Skill};
+use super::{Config, Home};
+use edits::Edit;
+
+const PLUGIN: Entry =
+    Entry { path: &["plugins", "enabled"], member: Member::Item(companion::NAME) };
+
+impl<'a> Plan<'a> {
+    pub fn new(home: &'a Home, wish: &Wish) -> Self {
+        let mut plan = Self::default();
+        if !home.is_usable() {
+            plan.obstacles.push(format!(
+                "There is no such profile. Run `hermes profile create {}`.",
+                home.profile
+            ));
+            return plan;
+        }
+        // For an undoing too, these are the edits that setup made.
+        let (config, mut edits) = (Config::read(home), Vec::new());
+        if wish.companion {
+            plan.skill(home, wish);
+            edits.extend(plan.companion(home, wish).then_some(Edit::Add(PLUGIN)));
+        }
+        if wish.workers {
+            edits.extend(plan.workers(&config, wish));
+        }
+        match wish.shim {
+            Some(_) if wish.undo => edits.extend(shim::remove(&mut plan, home, &config)),
+            Some(choice) => match shim::add(&mut plan, home, &config, wish, choice) {
+                Ok(more) => edits.extend(more),
+                Err(obstacle) => plan.obstacles.push(obstacle),
+            },
+            None => {}
+        }
+        plan.edit(home, &edits, wish.undo);
+        plan
+    }
+
+    fn skill(&mut self, home: &'a Home, wish: &Wish) {
+        let source = wish.package.join("skills").join(skill::FUSION);
+        let skill = Skill { name: skill::FUSION, source: &source, home };
+        match (skill.occupant(), wish.undo) {
+            (Occupant::Nothing | Occupant::Earlier, false) => {
+                self.changes.push(Change::InstallSkill { home, source });
+            }
+            (Occupant::Users, false) => {
+                self.notes.push(format!("{} is your own, and stays.", skill.target().display()));
+            }
+            (_, true) if skill.is_removable() => {
+                self.changes.push(Change::RemoveSkill { home, source });
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns whether the plugin's name in `config.yaml` is ours to edit.
+    fn companion(&mut self, home: &'a Home, wish: &Wish) -> bool {
+        match (companion::files(home), wish.undo) {
+            (Files::Users, undo) => {
+                let folder = companion::folder(home);
+                self.obstacles.extend(
+                    (!undo).then(|| format!("{} is another plugin. Rename it.", folder.display())),
+                );
+                return false;
+            }
+            (Files::Absent | Files::Outdated, false) => {
+                self.changes.push(Change::InstallCompanion(home));
+            }
+            (Files::Current | Files::Outdated, true) => {
+                self.changes.push(Change::RemoveCompanion(home));
+            }
+            // The name may be that of a plugin from elsewhere.
+            (Files::Absent, true) => return false,
+            (Files::Current, false) => {}
+        }
+        if !wish.undo && Config::read(home).lists("plugins.disabled", companion::NAME) {
+            self.obstacles.push(format!(
+                "`plugins.disabled` in config.yaml lists {}. Take it out.",
+                companion::NAME
+            ));
+        }
+        true
+    }
+
+    fn workers(&mut self, config: &Config, wish: &Wish) -> Option<Edit> {
+        let server = match config.get(workers::PATH) {
+            server if server.is_null() => (!wish.undo).then(|| workers::server(wish.launcher()))?,
+            server if workers::is_ours(server) => server.clone(),
+            _ => {
+                self.notes
+                    .push(format!("`{}` in config.yaml is your own, and stays.", workers::PATH));
+                return None;
+            }
+        };
+        Some(Edit::Add(workers::entry(server)))
+    }
+
+    fn edit(&mut self, home: &Home, edits: &[Edit], undo: bool) {
+        let path = home.config_path();
+        let mut give_up = |edit: &str, refusal: &Refusal| {
+            let path = path.display();
+            self.obstacles.push(format!("{path} is left alone, because {refusal}. Please {edit}"));
+        };
+        let file = match File::read(&path) {
+            Ok(file) => file,
+            Err(refusal) => {
+                return edits::describe(edits, undo).for_each(|edit| give_up(&edit, &refusal));
+            }
+        };
+        let edited = if undo { edits::undo(edits, &file) } else { edits::apply(edits, &file.text) };
+        for (edit, refusal) in &edited.refused {
+            give_up(edit, refusal);
+        }
+        if edited.text != file.text {
+            let made: Vec<_> =
+                edited.made.iter().map(|edit| edit.replace('\n', "\n        ")).collect();
+            let what = format!("edit {}:\n      {}", path.display(), made.join("\n      "));
+            let key =
+                Regex::new(&format!(r"{}\w+", shim::KEY_PREFIX)).expect("the pattern is valid");
+            let what = key.replace_all(&what, "…").into();
+            self.changes.push(Change::Edit { file, text: edited.text, what });
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What setup is asked for, and the changes that come of it.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use crate::hermes::config_edit::File;
+use crate::hermes::skill::{self, Skill};
+use crate::hermes::{Home, companion, shim_plugin};
+use crate::process::Environment;
+
+pub struct Wish<'a> {
+    /// The folder that this package is installed in.
+    pub package: &'a Path,
+    pub env: &'a Environment,
+    /// Whether the parts below are to be removed, and not added.
+    pub undo: bool,
+    /// The skill and the companion.
+    pub companion: bool,
+    pub workers: bool,
+    pub shim: Option<&'a ShimChoice>,
+}
+
+/// The CLI that is to answer.
+#[derive(Default)]
+pub struct ShimChoice {
+    pub command: PathBuf,
+    pub profile: String,
+    pub fallback_command: Option<PathBuf>,
+    /// The model that the user named.
+    pub model: Option<String>,
+    pub default_model: String,
+    pub has_vision: bool,
+}
+
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub changes: Vec<Change<'a>>,
+    /// What is left alone, and does no harm.
+    pub notes: Vec<String>,
+    /// What the user has to do.
+    pub obstacles: Vec<String>,
+}
+
+pub enum Change<'a> {
+    InstallSkill { home: &'a Home, source: PathBuf },
+    RemoveSkill { home: &'a Home, source: PathBuf },
+    InstallCompanion(&'a Home),
+    RemoveCompanion(&'a Home),
+    InstallShim { home: &'a Home, settings: shim_plugin::Settings, command: PathBuf },
+    RemoveShim(&'a Home),
+    Edit { file: File, text: String, what: String },
+}
+
+impl Wish<'_> {
+    /// Node and the script of `fusion-hermes`. Hermes may have another PATH, so both are absolute.
+    pub(super) fn launcher(&self) -> [PathBuf; 2] {
+        let node = self.env.which("node").unwrap_or_else(|| "node".into());
+        [node, self.package.join("bin").join("fusion-hermes.js")]
+    }
+}
+
+impl Change<'_> {
+    /// Returns the backup that it made, if any.
+    pub fn apply(&self) -> io::Result<Option<PathBuf>> {
+        match self {
+            Self::InstallSkill { home, source } => {
+                match (Skill { name: skill::FUSION, source, home }).install() {
+                    (_, Some(reason)) => Err(io::Error::other(reason)),
+                    (_, None) => Ok(()),
+                }
+            }
+            Self::RemoveSkill { home, source } => {
+                Skill { name: skill::FUSION, source, home }.remove()
+            }
+            Self::InstallCompanion(home) => companion::install(home),
+            Self::RemoveCompanion(home) => companion::remove(home),
+            Self::InstallShim { home, settings, .. } => shim_plugin::install(home, settings),
+            Self::RemoveShim(home) => shim_plugin::remove(home),
+            Self::Edit { file, text, .. } => return file.replace(text),
+        }
+        .map(|()| None)
+    }
+}
+
+impl fmt::Display for Change<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::InstallSkill { .. } => "install the skill as skills/fusion",
+            Self::RemoveSkill { .. } => "remove the skill from skills/fusion",
+            Self::InstallCompanion(_) => "install the companion as plugins/fusion",
+            Self::RemoveCompanion(_) => "remove the companion from plugins/fusion",
+            Self::InstallShim { command, .. } => {
+                let command = command.display();
+                return write!(
+                    formatter,
+                    "install plugins/hermes-shim, which starts the shim over {command}"
+                );
+            }
+            Self::RemoveShim(_) => "remove plugins/hermes-shim",
+            Self::Edit { what, .. } => what,
+        })
+    }
+}
