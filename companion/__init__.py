@@ -1,6 +1,7 @@
 """Fusion's companion inside Hermes: it asks before each tool call, and reports what happens.
 
-Every decision is made by the host. Without a bridge in the environment, nothing is registered.
+Every decision is made by the host. Without a bridge in the environment, it only waits for a
+host to bind a session, where the process may be a gateway.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import acp, host_tools
+from . import acp, gateway, host_tools
 from .bridge import Bridge
 from .hooks import Hooks
 
@@ -24,6 +25,8 @@ def register(ctx: Any) -> None:
         vars(sys)[VARIABLE] = Bridge(address)
     bridge: Bridge | None = vars(sys).get(VARIABLE)
     if bridge is None:
+        if hasattr(ctx, "register_rpc"):
+            gateway.register(ctx)
         return
 
     # Most of Hermes is yet to be imported, and the collector would take an eighth of that time.

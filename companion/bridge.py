@@ -13,7 +13,8 @@ WIRE_VERSION = 2
 class Bridge:
     """Sends one JSON message for each request. `http.client` never uses a proxy."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, timeout: float | None = None) -> None:
+        self.timeout = timeout
         self.port, _, self.token = address.partition(":")
         #: The host's answer to the greeting. Empty if it gave none.
         self.welcome: dict[str, Any] = {}
@@ -31,7 +32,8 @@ class Bridge:
         """Returns the host's answer, or raises. Fields that are `None` are left out."""
         message = {name: value for name, value in fields.items() if value is not None}
         body = json.dumps({"type": kind, **message}, ensure_ascii=False, default=str)
-        with contextlib.closing(HTTPConnection("127.0.0.1", int(self.port))) as connection:
+        connection = HTTPConnection("127.0.0.1", int(self.port), timeout=self.timeout)
+        with contextlib.closing(connection):
             headers = {"Authorization": f"Bearer {self.token}"}
             connection.request("POST", "/companion", body.encode(errors="replace"), headers)
             response = connection.getresponse()

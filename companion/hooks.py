@@ -90,10 +90,10 @@ class Hooks:
             name = facts["tool_name"]
             refusal = self.bridge.ask(
                 "check",
-                **_call(facts),
+                **call_of(facts),
                 is_hosts=name in self.bridge.tool_names and host_tools.is_hosts(name),
                 is_background=self.is_background(facts),
-                folder=_file_tools_folder(facts),
+                folder=file_tools_folder(facts),
             )
             if name == "delegate_task":
                 _wait_for_sub_agents()
@@ -104,7 +104,7 @@ class Hooks:
     def report_result(self, **facts: Any) -> None:
         # The host has ended a call that it blocked.
         if facts.get("status") != "blocked" and not self.is_background(facts):
-            self.bridge.tell("result", **_call(facts), result=str(facts.get("result", "")))
+            self.bridge.tell("result", **call_of(facts), result=str(facts.get("result", "")))
 
     def report_model_call(self, **facts: Any) -> None:
         if self.is_background(facts):
@@ -130,11 +130,11 @@ class Hooks:
             self.bridge.tell("reply", text=facts["assistant_response"])
 
 
-def _call(facts: Facts) -> Facts:
+def call_of(facts: Facts) -> Facts:
     return {name: facts.get(name) for name in ("tool_name", "args", "task_id", "tool_call_id")}
 
 
-def _file_tools_folder(facts: Facts) -> str | None:
+def file_tools_folder(facts: Facts) -> str | None:
     """Where a file tool starts a relative path: in the shell's folder, which `cd` moves."""
     if facts["tool_name"] == "search_files" or {"path", "patch", "workdir"} & set(facts.get("args") or ()):
         with contextlib.suppress(Exception):

@@ -44,6 +44,7 @@ export function nativeOptions(
   return {
     cwd: options.cwd || undefined,
     env: variables({ ...process.env, ...options.taskEnv }),
+    hostEnv: options.taskEnv ? variables(process.env) : undefined,
     systemPrompt: systemPromptOf(options),
     skills: [...new Set([...(options.skills ?? []), ...(options.skillSelection?.requestedSkillNames ?? [])])],
     additionalSkillPaths: options.additionalSkillPaths ?? [],

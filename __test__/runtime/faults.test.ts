@@ -1,9 +1,10 @@
 /** What the installable releases cannot be made to show, played by a stand-in. */
 
-import { mkdirSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
-import { makeGate } from "../../testkit/fusion.js";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { enterScratch, open } from "../../testkit/world.js";
 
 async function withFake(body, options = {}) {
@@ -73,42 +74,41 @@ test("input of the wrong kind is refused by its name, and its value is not quote
 });
 
 describe("a release whose turns run in a gateway", () => {
-  const GATEWAY = `
+  /** It notes each command. `attach` is what it does when told to attach. */
+  const hermes = (attach) => `
     if (args.includes("--version")) return console.log("Hermes Agent v0.22.5+1.gabc");
-    if (args.includes("--help")) return console.log("--query-file PATH");
-    if (args.includes("tools")) return console.log("  ✓ enabled  file\\n  ✓ enabled  clarify");
-    if (args.includes("acp")) return console.error("ACP dependencies not installed."), process.exit(1);
-    if (args.includes("-s")) return console.error("Error: Unknown skill(s): fusion:rules"), process.exit(1);
-    const prompt = args.includes("--query-file") ? fs.readFileSync(0, "utf8") : args[args.indexOf("-q") + 1];
-    fs.appendFileSync("runs", ".");
-    console.error("Session: local-ab12");
-    if (prompt === "ask") process.exit(3);
-    console.log(prompt.length + " " + (args.includes("-t") ? args[args.indexOf("-t") + 1] : "all"));
-    console.error("session_id: local-ab12");`;
+    if (args.includes("--help") && fs.existsSync(process.env.HOME + "/broken")) throw new Error("Half updated");
+    if (args.includes("--help")) return console.log("usage: hermes");
+    fs.appendFileSync(process.env.HOME + "/runs", args.join(" ") + "\\n");
+    ${attach}`;
+  const commands = (home) => new Set(readFileSync(join(home, "runs"), "utf8").trim().split("\n"));
 
-  test("gets no file tools when read-only, since our environment would not reach them", async () => {
-    const { say, warnings } = await withFake(GATEWAY, { tools: "readonly" });
-    expect(await say("Hello")).toBe("5 todo");
-    expect(warnings).toEqual([expect.stringContaining("cannot read files either")]);
-  });
-
-  test("takes a long prompt on stdin, and is not sent a waiting turn again", async () => {
-    const { say, read } = await withFake(GATEWAY);
-    expect(await say("x".repeat(400_000))).toBe("400000 file");
-    await expect(say("ask")).rejects.toMatchObject({ code: "AWAITING_INPUT" });
-    expect(read("runs")).toBe("..");
-  });
-
-  test("refuses a policy, although the companion is set up", async () => {
+  test("is not taken for an older one when it fails to answer, nor started with `chat` when it is not ready", async () => {
     const scratch = enterScratch();
-    scratch.fake(GATEWAY);
-    mkdirSync(join(scratch.hermesHome, "plugins"));
-    expect(await scratch.command(["setup", "--yes"])).toMatchObject({ code: 0 });
-    const { say } = await open(
-      {},
-      { cwd: scratch.project, actionGateContext: makeGate({ git_write: "block" }) },
-    );
-    await expect(say("Hello")).rejects.toMatchObject({ code: "POLICY_UNENFORCEABLE" });
-    expect(scratch.has("runs")).toBe(false);
+    scratch.fake(hermes(`console.log('{"state":"draining","reason_code":"update"}'); process.exit(6)`));
+    writeFileSync(join(scratch.home, "broken"), "");
+    const { say } = await open({ transport: "chat" }, { cwd: scratch.project });
+    await expect(say("Hello")).rejects.toMatchObject({ code: "EXITED" });
+    rmSync(join(scratch.home, "broken"));
+    await expect(say("Hello")).rejects.toMatchObject({
+      code: "TRANSPORT_UNAVAILABLE",
+      message: expect.stringContaining("draining: update"),
+    });
+    expect(commands(scratch.home)).toEqual(new Set(["gateway attach --start --json"]));
+  });
+
+  test("says so when its ticket is refused, without showing the ticket", async () => {
+    const server = createServer((_, response) => response.writeHead(403).end()).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const endpoint = { profile_id: "/", instance_id: "a", api_origin: `http://127.0.0.1:${server.address().port}` };
+    const verdict = JSON.stringify({ state: "ready", ticket: "secret", endpoint });
+    const { say } = await withFake(hermes(`console.log('${verdict}')`));
+    const { code, message } = await say("Hello").catch((error) => error);
+    expect([code, message, message.includes("secret")]).toEqual([
+      "TRANSPORT_UNAVAILABLE",
+      expect.stringContaining("403"),
+      false,
+    ]);
   });
 });

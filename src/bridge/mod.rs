@@ -167,6 +167,10 @@ impl Bridge {
         (format!("http://127.0.0.1:{}/mcp", self.port), format!("Bearer {}", self.shared.token))
     }
 
+    pub fn has_tools(&self) -> bool {
+        !self.shared.options.tools.is_empty()
+    }
+
     /// Whether Hermes has fetched the tools over MCP.
     pub fn is_listed(&self) -> bool {
         self.shared.is_listed.load(Ordering::Acquire)

@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = &[
     ("rules.md", include_str!("../../companion/rules.md")),
     ("acp.py", include_str!("../../companion/acp.py")),
     ("bridge.py", include_str!("../../companion/bridge.py")),
+    ("gateway.py", include_str!("../../companion/gateway.py")),
     ("hooks.py", include_str!("../../companion/hooks.py")),
     ("host_tools.py", include_str!("../../companion/host_tools.py")),
     ("__init__.py", include_str!("../../companion/__init__.py")),

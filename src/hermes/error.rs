@@ -50,6 +50,8 @@ pub enum Error {
     OutputTooLarge,
     #[error("ACP turn failed: {0}")]
     Protocol(String),
+    #[error("Hermes's gateway failed: {0}")]
+    Gateway(String),
     #[error("{need}. To fix it, {remedy}")]
     Unavailable { need: String, remedy: String },
     #[error("{rule} cannot be enforced, because {reason}")]
@@ -111,7 +113,7 @@ impl Error {
             Self::PromptTooLong { .. } => "PROMPT_TOO_LONG",
             Self::EmptyPrompt | Self::InvalidInput(_) => "INVALID_INPUT",
             Self::OutputTooLarge => "OUTPUT_TOO_LARGE",
-            Self::Protocol(_) => "PROTOCOL",
+            Self::Protocol(_) | Self::Gateway(_) => "PROTOCOL",
             Self::Unavailable { .. } => "TRANSPORT_UNAVAILABLE",
             Self::Unenforceable { .. } => "POLICY_UNENFORCEABLE",
             Self::Failed { cause, .. } => match cause {

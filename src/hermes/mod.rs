@@ -8,6 +8,7 @@ mod config_edit;
 mod error;
 pub mod failure;
 mod files;
+pub mod gateway;
 mod home;
 mod install;
 mod overlay;

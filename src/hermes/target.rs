@@ -21,6 +21,8 @@ pub struct Target {
     pub home: Home,
     pub config: Config,
     pub env: Environment,
+    /// `env` without a task's variables, for a process that serves others too.
+    pub host_env: Environment,
     /// `None` is the host's own.
     pub cwd: Option<PathBuf>,
     /// When that folder was made. A process does not follow a folder that is removed and made again.
@@ -41,7 +43,8 @@ impl Target {
             let cwd = cwd.map(|cwd| std::path::absolute(&cwd).unwrap_or(cwd));
             let folder = cwd.as_ref().and_then(|cwd| cwd.metadata().ok());
             let cwd_birth = folder.map(|folder| folder.created().unwrap_or(SystemTime::UNIX_EPOCH));
-            Ok(Self { config: Config::read(&home), settings, install, home, env, cwd, cwd_birth })
+            let (config, host_env) = (Config::read(&home), env.clone());
+            Ok(Self { settings, install, home, config, env, host_env, cwd, cwd_birth })
         })
         .await
     }
@@ -52,7 +55,7 @@ impl Target {
 
     /// Equal only if a process started for one would do for the other.
     pub fn digest(&self) -> u64 {
-        let Self { settings, install, home, config, env, cwd, cwd_birth } = self;
+        let Self { settings, install, home, config, env, cwd, cwd_birth, .. } = self;
         crate::digest::of(&(settings, install.digest(), home, config.digest, env, cwd, cwd_birth))
     }
 

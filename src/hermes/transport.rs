@@ -11,12 +11,14 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::acp::Acp;
 use super::chat::Chat;
-use super::{Error, Features, Prompt, Reply, Sink, Target};
+use super::gateway::Gateway;
+use super::{Cause, Error, Features, Prompt, Reply, Sink, Target};
 use crate::bridge::{self, Bridge};
 use crate::process::Deadline;
 
 /// Of two that suit a session equally well, the earlier is taken.
-pub const ALL: &[Kind] = &[Kind::of::<Chat>("chat"), Kind::of::<Acp>("acp")];
+pub const ALL: &[Kind] =
+    &[Kind::of::<Chat>("chat"), Kind::of::<Acp>("acp"), Kind::of::<Gateway>("gateway")];
 
 /// One Hermes session, reached in one way. Dropping it ends what it started, without waiting.
 ///
@@ -100,6 +102,9 @@ pub struct Offers {
     pub is_only_way: bool,
     /// It takes MCP servers, and so the host's tools without the companion.
     pub takes_servers: bool,
+    /// The companion only checks and reports there. The transport carries the instructions, the
+    /// thinking level and the host's tools.
+    pub companion_only_checks: bool,
     /// It resumes sessions that another transport began.
     pub resumes_any: bool,
     /// It takes this prompt as it is: of any length, and with all its images.
@@ -223,12 +228,18 @@ impl Setup {
     pub fn all_servers(&self) -> Vec<McpServer> {
         let mut servers = self.servers.clone();
         if let Some(Link::Mcp(bridge)) = &self.link {
-            let (url, authorization) = bridge.mcp_endpoint();
-            let headers = [("Authorization".into(), authorization)].into();
-            let reach = Reach::Url { url, is_sse: false, headers };
-            servers.push(McpServer { name: bridge::SERVER_NAME.into(), reach });
+            servers.push(McpServer::of_bridge(bridge));
         }
         servers
+    }
+}
+
+impl McpServer {
+    /// The host's tools.
+    pub fn of_bridge(bridge: &Bridge) -> Self {
+        let (url, authorization) = bridge.mcp_endpoint();
+        let headers = [("Authorization".into(), authorization)].into();
+        Self { name: bridge::SERVER_NAME.into(), reach: Reach::Url { url, is_sse: false, headers } }
     }
 }
 
@@ -252,10 +263,13 @@ pub async fn run_once(
         Situation { target: &target, features, has_companion: false, prompt, system_prompt: "" };
     let kind = ALL.iter().find(|kind| (kind.offers)(&situation).is_some());
     let kind = kind.ok_or_else(no_way_to_hermes)?;
-    let mut transport = (kind.create)(Setup::plain(target, features, resume));
+    let mut transport = (kind.create)(Setup::plain(target, features, resume.clone()));
     let (_, mut steering) = mpsc::unbounded_channel();
     let turn = async {
-        transport.open().await?;
+        if let (Opened::New, Some(id)) = (transport.open().await?, resume) {
+            let words = format!("Session not found, or begun with other settings: {id}");
+            return Err(Error::failed(Cause::SessionLost, None, &words));
+        }
         transport.run(Turn { prompt, instructions: "", steering: &mut steering, emit }).await
     };
     let outcome = deadline.run(turn).await;

@@ -69,7 +69,10 @@ impl<'a> Attempt<'a> {
         // Hermes must not ask again about what the host's policy has allowed.
         settings.yolo |= options.has_hosts_verdict() && !needs.read_only;
         let target = Target::resolve(settings, options.env.clone(), options.cwd.clone());
-        let target = deadline.run(target).await??;
+        let mut target = deadline.run(target).await??;
+        if let Some(host_env) = &options.host_env {
+            target.host_env = host_env.clone();
+        }
         let features = target.install.features(&target.env, deadline).await?;
         let has_companion = !lacks.companion && is_companion_ready(&target).await;
 
@@ -91,14 +94,14 @@ impl<'a> Attempt<'a> {
                  not work in the session's folder. Use a profile with `terminal.backend: local`"
             )
         }));
-        let instructions = instructions::compose(options, plan.companion);
+        let instructions = instructions::compose(options, plan.companion_instructs());
         Ok(Self { options, target, features, plan, instructions, effort, is_users_yolo })
     }
 
     /// Equal only where an agent that was made for one attempt would do for the other.
     pub fn fingerprint(&self) -> u64 {
         let (Options { tools, servers, policy, .. }, plan) = (self.options, &self.plan);
-        let effort = self.effort.as_ref().filter(|_| !plan.companion);
+        let effort = self.effort.as_ref().filter(|_| !plan.companion_instructs());
         let route = (plan.transport, plan.companion, effort, self.is_users_yolo);
         crate::digest::of(&(self.target.digest(), tools, servers, policy, route))
     }
@@ -127,7 +130,7 @@ impl<'a> Attempt<'a> {
             may_edit_anywhere: self.is_users_yolo || self.target.settings.yolo && plan.companion,
             is_restricted: needs.rule().is_some(),
             instructions: self.transports_instructions().into(),
-            effort: self.effort.clone().filter(|_| !plan.companion),
+            effort: self.effort.clone().filter(|_| !plan.companion_instructs()),
             servers: options.servers.iter().map(Into::into).collect(),
             link: None,
         };
@@ -203,7 +206,7 @@ impl<'a> Attempt<'a> {
 
     /// The instructions, unless the companion brings them.
     fn transports_instructions(&self) -> &str {
-        if self.plan.companion { "" } else { &self.instructions }
+        if self.plan.companion_instructs() { "" } else { &self.instructions }
     }
 }
 

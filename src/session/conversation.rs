@@ -163,7 +163,7 @@ impl Conversation {
             match recovery::next(error.cause(), self.situation(has_acted, used_companion)) {
                 Next::Retry(Missing::Companion) => {
                     self.lacks.companion = true;
-                    host.emit(Event::Warning(NOT_LOADED.into()));
+                    host.emit(Event::Warning(format!("{NOT_LOADED} ({error})")));
                 }
                 Next::Retry(Missing::Transport) => match route {
                     Some((transport, _)) => self.lacks.transports.push(transport),
@@ -188,7 +188,10 @@ impl Conversation {
                     // Fusion decides by the first error's words whether to wait and try again.
                     let is_own_fault =
                         error.cause().is_some_and(|cause| cause != Cause::RunsElsewhere)
-                            || matches!(error, Error::BadProfile { .. } | Error::Protocol(_));
+                            || matches!(
+                                error,
+                                Error::BadProfile { .. } | Error::Protocol(_) | Error::Gateway(_)
+                            );
                     if !is_own_fault {
                         return Err(error);
                     }

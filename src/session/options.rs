@@ -25,6 +25,9 @@ pub struct Options {
     pub cwd: Option<PathBuf>,
     #[ts(as = "BTreeMap<String, String>")]
     pub env: Environment,
+    /// `env` without `taskEnv`, if there is one.
+    #[ts(as = "Option<BTreeMap<String, String>>", optional)]
+    pub host_env: Option<Environment>,
     pub system_prompt: String,
     pub skills: Vec<String>,
     #[serde(rename = "additionalSkillPaths")]

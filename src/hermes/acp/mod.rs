@@ -2,7 +2,7 @@
 
 mod launch;
 mod open;
-mod permission;
+pub(super) mod permission;
 mod process;
 pub mod protocol;
 pub mod stream;

@@ -31,7 +31,7 @@ fn allows(setup: &Setup, call: &ToolUpdate) -> bool {
 }
 
 /// A patch of several files names them in one string.
-fn are_inside(paths: &str, folder: &Path) -> bool {
+pub fn are_inside(paths: &str, folder: &Path) -> bool {
     let root = resolve(&std::path::absolute(folder).unwrap_or_default());
     let inside =
         |path: &str| !path.starts_with('~') && resolve(&root.join(path)).starts_with(&root);

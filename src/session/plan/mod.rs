@@ -34,10 +34,17 @@ pub struct Means<'a> {
 pub struct Plan {
     pub transport: &'static str,
     pub offers: Offers,
-    /// The companion must be with each turn. It then carries the host's tools and instructions.
+    /// The companion must be with each turn.
     pub companion: bool,
     /// What the turn cannot honour.
     pub warnings: Vec<String>,
+}
+
+impl Plan {
+    /// Whether the companion carries the host's tools, the instructions and the thinking level.
+    pub fn companion_instructs(&self) -> bool {
+        self.companion && !self.offers.companion_only_checks
+    }
 }
 
 impl Needs {
