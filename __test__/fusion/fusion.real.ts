@@ -1,132 +1,218 @@
 /** `npm run test:fusion`: this plugin in a real Fusion, with real Hermes on a scripted model. */
 
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
-import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { expect, onTestFailed, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
-import { makeRepository, workTask } from "../../testkit/task.js";
-import { makeWorld } from "../../testkit/world.js";
+import { fileOf, makeRepository, nextMove, stageOf, workTask } from "../../testkit/task.js";
+import { MAIN, call, callHost, cases, deferred, makeWorld, shell } from "../../testkit/world.js";
+import { PATIENCE, startFusion } from "./server.js";
 
 const PLUGIN = "fusion-plugin-hermes-runtime";
-const { FUSION_BIN } = process.env;
-const PATIENCE = { timeout: 400_000, interval: 1000 };
+const LONG = { timeout: 2_400_000 };
 
-test.each([
-  ["0.19.0", false],
-  ["0.19.0", true],
-  ["no-extras", true],
-])(
+/** A start of Fusion is dear, so the steps share one. Each is tried, whatever became of those before. */
+test("Hermes works in each of Fusion's lanes", LONG, async () => {
+  const project = await openProject(MAIN, false);
+  for (const step of [setUp, chat, interview, generateAgent, automate, beat, approve, pause, mergeThree]) {
+    const failure = await step(project).catch((error) => error);
+    expect.soft(failure, step.name).toBeUndefined();
+    console.log(`${step.name}: ${failure ? "failed" : "passed"}`);
+    project.override(undefined);
+  }
+});
+
+test.each(cases([[MAIN, false]], [["no-extras", true]]))(
   "Hermes %s chats and finishes a task (companion: %s)",
-  { timeout: 900_000 },
+  LONG,
   async (version, companion) => {
-    const world = await makeWorld(version, { companion, otherwise: workTask });
-    const git = makeRepository(world.project);
-    let fusion = await startFusion(world, true);
-    await fusion.api("POST", "plugins", { mode: "install", path: root });
-    await fusion.api("PUT", `plugins/${PLUGIN}/settings`, { settings: { binaryPath: world.binaryPath } });
-    expect(await fusion.api("GET", `plugins/${PLUGIN}`)).toMatchObject({ state: "started" });
-
-    const chat = await fusion.api("POST", "chat/sessions", {
-      agentId: "__fn_agent__",
-      title: "Names",
-      modelProvider: "hermes",
-      modelId: "default",
-    });
-    const send = async (content) => {
-      const events = await fusion.api("POST", `chat/sessions/${(chat.session ?? chat).id}/messages`, {
-        content,
-      });
-      return JSON.parse(/event: done\ndata: (.*)/.exec(events)?.[1] ?? expect.unreachable(events)).message
-        .content;
-    };
-    const residents = () => world.processes().filter(({ command }) => command.endsWith(" acp"));
-    expect(await send("I am Ada.")).toBe("You said: I am Ada.");
-    const parked = residents();
-    expect(await send("Who am I?")).toBe("You said: I am Ada. | Who am I?");
-    expect(residents()).toEqual(parked);
-    await fusion.stop();
-    fusion = await startFusion(world, false);
-    expect(await send("And now?")).toBe("You said: I am Ada. | Who am I? | And now?");
-
-    // Merged by hand: Fusion's own merge sometimes starts ahead of its last review.
-    await fusion.api("PUT", "settings", { autoMerge: false, taskPrefix: "KB" });
-    await fusion.api("POST", "tasks", {
-      title: "Add a greeting",
-      description: "Add hello.txt, which says hello.",
-    });
-    const task = () => fusion.api("GET", "tasks/KB-001");
-    await expect
-      .poll(task, PATIENCE)
-      .toMatchObject({ column: "in-review", summary: expect.stringContaining("A greeting was added.") });
-    await fusion.api("POST", "tasks/KB-001/merge", {});
-    await expect.poll(task, PATIENCE).toMatchObject({ column: "done" });
-    expect(git("show", "main:hello.txt")).toBe("hello\n");
+    const project = await openProject(version, companion);
+    await chat(project);
+    await project.merge(await project.addTask());
   },
 );
 
-async function startFusion(world, isNew) {
-  const options = { cwd: world.project, env: { ...process.env, FUSION_SKIP_ONBOARDING: "1" } };
-  if (isNew) {
-    prepareHome(world);
-    await promisify(execFile)(FUSION_BIN, ["init"], options);
-  }
-  const port = await freePort();
-  const server = spawn(
-    FUSION_BIN,
-    ["serve", "--host", "127.0.0.1", "--port", `${port}`, "--no-auth"],
-    options,
-  );
-  const exited = once(server, "exit");
-  let log = "";
-  for (const pipe of [server.stdout, server.stderr]) pipe.on("data", (text) => (log += text));
-  const stop = () => (server.kill(), exited);
-  onTestFailed(() => console.error(log.slice(-20_000)));
-  onTestFinished(stop);
+async function openProject(version, companion) {
+  let special;
+  const otherwise = (request) => special?.(request) ?? workTask(request);
+  const world = await makeWorld(version, { companion, otherwise });
+  // Only the plugin's setting names Hermes.
+  delete process.env.HERMES_BIN;
+  const git = makeRepository(world.project);
+  let fusion = await startFusion(world, true);
+  const api = (method, path, body?) => fusion.api(method, path, body);
+  await api("POST", "plugins", { mode: "install", path: root });
+  await api("PUT", `plugins/${PLUGIN}/settings`, { settings: { binaryPath: world.binaryPath } });
+  await api("PUT", "settings", { autoMerge: false, taskPrefix: "KB", pollIntervalMs: 2000 });
+  expect(await api("GET", `plugins/${PLUGIN}`)).toMatchObject({ state: "started" });
 
-  async function api(method, path, body?) {
-    const headers = { "content-type": "application/json" };
-    const response = await fetch(`http://127.0.0.1:${port}/api/${path}`, {
-      method,
-      headers,
-      body: JSON.stringify(body),
-    });
-    const text = await response.text();
-    if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
-    return response.headers.get("content-type").includes("json") ? JSON.parse(text) : text;
-  }
-  await expect.poll(() => api("GET", "tasks"), PATIENCE).toBeDefined();
-  return { api, stop };
-}
-
-function prepareHome({ root: scratch, home, env }) {
-  const database = join(home, ".fusion/embedded-postgres");
-  mkdirSync(database, { recursive: true });
-  // Under root, Fusion runs its database as the user `postgres`.
-  chmodSync(scratch, 0o755);
-  for (const folder of [database, env.TMPDIR]) chmodSync(folder, 0o777);
-  const offline = [
-    "updateCheckEnabled",
-    "fnBinaryCheckEnabled",
-    "openrouterModelSync",
-    "orcarouterModelSync",
-    "opencodeGoModelSync",
-  ];
-  const settings = {
-    defaultProvider: "hermes",
-    defaultModelId: "default",
-    ...Object.fromEntries(offline.map((key) => [key, false])),
+  const until = (id, state) => expect.poll(() => api("GET", `tasks/${id}`), PATIENCE).toMatchObject(state);
+  const isMerged = async (id) => {
+    await until(id, { column: "done" });
+    expect(git("show", `main:${fileOf(id)}`)).toBe("hello\n");
   };
-  writeFileSync(join(home, ".fusion/settings.json"), JSON.stringify(settings));
+  let count = 0;
+  return {
+    world,
+    api,
+    until,
+    isMerged,
+    command: (...args) => fusion.command(...args),
+    /** Has the model answer in this way, wherever it gives something. */
+    override: (answer) => void (special = answer),
+    async restart() {
+      await fusion.stop();
+      fusion = await startFusion(world, false);
+    },
+    /** Fusion takes tasks that share a word for duplicates. */
+    async addTask() {
+      const title = ["Pilots", "Bakers", "Nurses", "Miners", "Judges"][count++];
+      return (await api("POST", "tasks", { title, description: `${title}!` })).id;
+    },
+    /** A task that is resumed before Fusion has wound up its pause is run twice at once, and fails. */
+    async isAtRest(id) {
+      await until(id, { paused: true });
+      const lastChange = async () => Date.now() - Date.parse((await api("GET", `tasks/${id}`)).updatedAt);
+      await expect.poll(lastChange, PATIENCE).toBeGreaterThan(10_000);
+    },
+    async merge(id) {
+      await until(id, { column: "in-review", summary: expect.stringContaining("A greeting was added.") });
+      await api("POST", `tasks/${id}/merge`, {});
+      await isMerged(id);
+    },
+  };
 }
 
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
+/** The form, the setup hooks and the model picker. */
+async function setUp({ api, world, command }) {
+  const status = () => api("GET", `plugins/${PLUGIN}/setup-status`);
+  expect(await status()).toMatchObject({ status: "not-installed", binaryPath: world.binaryPath });
+  expect(await api("POST", `plugins/${PLUGIN}/setup/install`, {})).toEqual({ success: true });
+  expect(await status()).toMatchObject({ status: "installed" });
+  // The manual sends users to the API, because this command loads no plugin before it looks for one.
+  expect(await command("plugin", "setup", PLUGIN)).toContain("is not loaded");
+
+  const save = (settings) => api("PUT", `plugins/${PLUGIN}/settings`, { settings });
+  await save({ model: "", provider: "auto", maxTurns: 12, yolo: false, transport: "", taskMaxTurns: 0 });
+  await expect(save({ transport: "pigeon" })).rejects.toThrow("must be one of");
+  expect((await api("GET", "models")).models).toContainEqual(
+    expect.objectContaining({ provider: "hermes", id: "default" }),
+  );
+}
+
+async function chat({ api, world, restart }) {
+  const { session } = await api("POST", "chat/sessions", {
+    agentId: "__fn_agent__",
+    title: "Names",
+    modelProvider: "hermes",
+    modelId: "default",
+  });
+  const send = async (content) => {
+    const events = await api("POST", `chat/sessions/${session.id}/messages`, { content });
+    const done = /event: done\ndata: (.*)/.exec(events)?.[1] ?? expect.unreachable(events);
+    return JSON.parse(done).message.content;
+  };
+  const agents = () => world.processes().filter(({ command }) => command.endsWith(" acp"));
+  expect(await send("I am Ada.")).toBe("You said: I am Ada.");
+  const parked = agents();
+  expect(await send("Who am I?")).toBe("You said: I am Ada. | Who am I?");
+  expect(agents()).toEqual(parked);
+  await restart();
+  expect(await send("And now?")).toBe("You said: I am Ada. | Who am I? | And now?");
+}
+
+async function interview({ api, override }) {
+  const question = { id: "q-1", type: "text", question: "Who is greeted?" };
+  override(() => JSON.stringify({ type: "question", data: question }));
+  const started = await api("POST", "planning/start", { initialPlan: "Greet someone" });
+  expect(started.firstQuestion).toMatchObject({ question: question.question });
+}
+
+async function generateAgent({ api, world, override }) {
+  override((request) => nextMove(request, [shell("touch generated"), '{"title":"Greeter"}']));
+  const { sessionId } = await api("POST", "agents/generate/start", { role: "It greets" });
+  expect(await api("POST", "agents/generate/spec", { sessionId })).toMatchObject({
+    spec: { title: "Greeter" },
+  });
+  expect(world.has("generated")).toBe(false);
+}
+
+/** More model calls than a chat gets. */
+const CHORES = Array.from({ length: 14 }, (_, number) => shell(`echo chore ${number}`));
+
+async function automate({ api, world, override }) {
+  mkdirSync(world.file("dist"));
+  override((request) => nextMove(request, [...CHORES, shell("rm -rf dist"), "Swept."]));
+  const steps = [{ id: "sweep", type: "ai-prompt", name: "Sweep", prompt: "Sweep up." }];
+  const { id } = await api("POST", "automations", { name: "Sweep", scheduleType: "monthly", steps });
+  const { result } = await api("POST", `automations/${id}/run`, {});
+  expect(result).toMatchObject({ success: true, output: expect.stringContaining("Swept.") });
+  expect(world.has("dist")).toBe(false);
+}
+
+async function beat({ api, world, override }) {
+  const page = world.file(".fusion/skills/greeting/SKILL.md");
+  mkdirSync(join(page, ".."), { recursive: true });
+  writeFileSync(page, "---\nname: greeting\ndescription: How we greet\n---\nAlways wave.\n");
+  const open = () => call("read_file", { path: /\S+greeting\/SKILL\.md/.exec(world.said("system")[0])?.[0] });
+  const done = callHost("fn_heartbeat_done", { summary: "All is well." });
+  override((request) => nextMove(request, [open, ...CHORES, done, "Done."]));
+
+  const agent = await api("POST", "agents", { name: "Watcher", role: "custom", soul: "You keep watch." });
+  await api("POST", `agents/${agent.id}/runs`, {});
+  const runs = () => api("GET", `agents/${agent.id}/runs`);
+  await expect.poll(async () => (await runs())[0]?.status, PATIENCE).toMatch(/completed|failed/);
+  expect((await runs())[0]).toMatchObject({ status: "completed" });
+  expect(world.said("tool")).toHaveLength(CHORES.length + 2);
+  expect(world.said("tool")[0]).toContain("Always wave.");
+  await api("DELETE", `agents/${agent.id}`);
+}
+
+/** A person approves the executor's commit. */
+async function approve({ api, addTask, isAtRest, merge }) {
+  const decide = (git_write) =>
+    api("PUT", "settings", { defaultAgentPermissionPolicy: { rules: { git_write } } });
+  await decide("require-approval");
+  try {
+    const id = await addTask();
+    const requests = async () => (await api("GET", "approvals")).requests;
+    await expect.poll(requests, PATIENCE).toMatchObject([{ status: "pending", actionCategory: "git_write" }]);
+    await isAtRest(id);
+    await api("POST", `approvals/${(await requests())[0].id}/decision`, { decision: "approve" });
+    await merge(id);
+    expect(await requests()).toMatchObject([{ status: "completed" }]);
+  } finally {
+    await decide("allow");
+  }
+}
+
+/** The pause ends a running command. Before it, the executor tries to write to the main checkout. */
+async function pause({ api, world, addTask, isAtRest, merge, override }) {
+  const moves = [call("write_file", { path: world.file("strayed"), content: "" }), shell("sleep 321")];
+  override((request) => (stageOf(request).stage === "execution" ? nextMove(request, moves) : undefined));
+  const id = await addTask();
+  const isSleeping = () => world.processes().some(({ command }) => command === "sleep 321");
+  await expect.poll(isSleeping, PATIENCE).toBe(true);
+  expect(world.said("tool")).toEqual([expect.stringContaining("outside the worktree boundary")]);
+  await api("POST", `tasks/${id}/pause`, {});
+  await expect.poll(isSleeping).toBe(false);
+  await isAtRest(id);
+  override(undefined);
+  await api("POST", `tasks/${id}/unpause`, {});
+  await merge(id);
+  expect(existsSync(world.file("strayed"))).toBe(false);
+}
+
+async function mergeThree({ api, addTask, isMerged, override }) {
+  await api("PUT", "settings", { autoMerge: true, maxConcurrent: 4, maxWorktrees: 8 });
+  // No executor gets an answer until all three are at work.
+  const [working, together] = [new Set(), deferred()];
+  override((request) => {
+    const { stage, id } = stageOf(request);
+    if (stage !== "execution") return undefined;
+    if (working.add(id).size === 3) together.resolve();
+    return together.promise.then(() => workTask(request));
+  });
+  const ids = [await addTask(), await addTask(), await addTask()];
+  await Promise.all(ids.map(isMerged));
 }
