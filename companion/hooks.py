@@ -76,10 +76,17 @@ class Hooks:
         agent.ephemeral_system_prompt = "\n\n".join(parts) or None
         if effort := import_module("hermes_constants").parse_reasoning_effort(orders["effort"]):
             agent.reasoning_config = effort
+        self.compress_on_request(agent.context_compressor)
         # ACP streams by itself. On `chat`, the reasoning would be drawn in a box on stdout.
         if not self.bridge.welcome["acp_agent"]:
             agent.reasoning_callback = self.streamer("thinking")
             agent.stream_delta_callback = agent.stream_delta_callback or self.streamer("text")
+
+    def compress_on_request(self, engine: Any) -> None:
+        """Hermes asks its context engine before each model call. The host gets a say too."""
+        if "should_compress" not in vars(engine):
+            is_due = engine.should_compress
+            engine.should_compress = lambda *args: is_due(*args) or self.bridge.ask("compress")
 
     def streamer(self, kind: str) -> Callable[[str | None], None]:
         return lambda text: self.bridge.tell(kind, text=text) if text else None

@@ -101,7 +101,9 @@ export interface AgentRuntimeOptions extends SessionCallbacks {
   systemPrompt?: string;
   systemPromptLayers?: { stable: string; dynamic: string };
   sessionPurpose?: string;
-  tools?: "coding" | "readonly";
+  tools?: "coding" | "readonly" | "none";
+  /** A read-only session may use the tools of `mcpServers`. */
+  allowMcpToolsInReadonly?: boolean;
   toolsAllowlist?: string[];
   builtinToolsAllowlist?: string[];
   customTools?: ToolDefinition[];
@@ -119,7 +121,7 @@ export interface AgentRuntimeOptions extends SessionCallbacks {
   taskEnv?: Record<string, string | undefined>;
   mcpServers?: McpServerDefinition[];
   skills?: string[];
-  skillSelection?: { requestedSkillNames?: string[] };
+  skillSelection?: { requestedSkillNames?: string[]; projectRootDir?: string };
   additionalSkillPaths?: string[];
   actionGateContext?: ActionGateContext;
   taskId?: string;

@@ -1,13 +1,9 @@
 /** Puts the addon's questions about approvals to Fusion's action gate. */
 
-import type { ActionGateContext, ActionGateDecision } from "./fusion.js";
+import type { GateRules, HostMessage } from "../native/shapes.js";
+import type { ActionGateContext } from "./fusion.js";
 
-export type GateQuestion =
-  | { type: "isAuthorityLive"; data?: undefined }
-  | { type: "findApproval"; data: string }
-  | { type: "createApproval"; data: { decision: ActionGateDecision; args: Record<string, unknown> } }
-  | { type: "pauseForApproval"; data: { id: string; decision: ActionGateDecision } }
-  | { type: "completeApproval"; data: string };
+type GateQuestion = Extract<HostMessage, { type: "isAuthorityLive" | `${string}Approval` }>;
 
 /** The gate's rules, without its functions. */
 export function rulesOf({
@@ -16,14 +12,14 @@ export function rulesOf({
   runId,
   permissionPolicy,
   workflowAuthority,
-}: ActionGateContext): object {
+}: ActionGateContext): GateRules {
   return { agentId, taskId, runId, permissionPolicy, workflowAuthority };
 }
 
-export async function askGate(gate: ActionGateContext, { type, data }: GateQuestion): Promise<unknown> {
+export async function askGate(gate: ActionGateContext, question: GateQuestion): Promise<unknown> {
+  if (question.type === "isAuthorityLive") return (await gate.workflowAuthority?.isLive()) === true;
+  const { type, data } = question;
   switch (type) {
-    case "isAuthorityLive":
-      return (await gate.workflowAuthority?.isLive()) === true;
     case "findApproval":
       return findApproval(gate, data);
     case "createApproval":

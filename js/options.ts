@@ -13,8 +13,8 @@ export function checkOptions(options: Fusion.AgentRuntimeOptions): void {
     "`createSession` takes an object, such as `{ cwd }`",
   );
   demand(
-    ["coding", "readonly"].includes(options.tools ?? "coding"),
-    '`tools` must be "coding" or "readonly"',
+    ["coding", "readonly", "none"].includes(options.tools ?? "coding"),
+    '`tools` must be "coding", "readonly" or "none"',
   );
   for (const name of ["onText", "onThinking", "onToolStart", "onToolEnd"] as const) {
     demand(options[name] == null || typeof options[name] === "function", `\`${name}\` must be a function`);
@@ -41,13 +41,17 @@ export function nativeOptions(
   options: Fusion.AgentRuntimeOptions,
   tools: Map<string, Fusion.ToolDefinition>,
 ): SessionOptions {
+  const requested = options.skillSelection?.requestedSkillNames;
   return {
     cwd: options.cwd || undefined,
     env: variables({ ...process.env, ...options.taskEnv }),
     hostEnv: options.taskEnv ? variables(process.env) : undefined,
     systemPrompt: systemPromptOf(options),
-    skills: [...new Set([...(options.skills ?? []), ...(options.skillSelection?.requestedSkillNames ?? [])])],
-    additionalSkillPaths: options.additionalSkillPaths ?? [],
+    skills: {
+      names: (options.skills || requested) && [...new Set([...(options.skills ?? []), ...(requested ?? [])])],
+      projectRootDir: options.skillSelection?.projectRootDir,
+      additionalSkillPaths: options.additionalSkillPaths ?? [],
+    },
     customTools: Array.from(tools.values(), ({ name, description, parameters }) => ({
       name,
       description: description ?? "",
@@ -55,7 +59,9 @@ export function nativeOptions(
     })),
     mcpServers: options.mcpServers ?? [],
     policy: {
-      readOnly: options.tools === "readonly",
+      readOnly: options.tools === "readonly" || options.tools === "none",
+      noTools: options.tools === "none",
+      allowMcpToolsInReadonly: options.allowMcpToolsInReadonly === true,
       toolsAllowlist: options.toolsAllowlist,
       builtinToolsAllowlist: options.builtinToolsAllowlist ?? [],
       actionGateContext: options.actionGateContext && rulesOf(options.actionGateContext),

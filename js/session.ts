@@ -35,6 +35,8 @@ export interface HermesSession {
   getSessionStats(): { tokens: Fusion.TokenCounts };
   /** How much of the model's context the conversation takes, or `null` if that is not known. */
   getContextUsage(): { tokens: number | null };
+  /** Has Hermes compress the conversation before its next model call. It writes the summary then. */
+  compact(instructions?: string): Promise<{ summary: string; tokensBefore: number }>;
   /** Gives the model a comment: during the turn where Hermes allows, or else right after it. */
   steer(comment: string): Promise<void>;
   /** Ends the running and the waiting prompts. The session goes on. */
@@ -149,6 +151,11 @@ class Session implements HermesSession {
   getSessionStats = (): { tokens: Fusion.TokenCounts } => ({ tokens: { ...this.#context.tokens } });
 
   getContextUsage = (): { tokens: number | null } => ({ tokens: this.#contextTokens });
+
+  compact = async (): Promise<{ summary: string; tokensBefore: number }> => {
+    this.#core.compact();
+    return { summary: "", tokensBefore: this.#contextTokens ?? 0 };
+  };
 
   steer = async (comment: string): Promise<void> => this.#core.steer(comment);
 

@@ -102,6 +102,11 @@ impl Session {
     }
 
     #[napi(catch_unwind)]
+    pub fn compact(&self, env: &Env) -> Result<()> {
+        self.0.compact().map_err(|error| Failure::from(error).into_js(env))
+    }
+
+    #[napi(catch_unwind)]
     pub fn rest<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, ()>> {
         let session = Arc::clone(&self.0);
         promise(env, async move { session.rest().map(Ok).await })

@@ -28,6 +28,8 @@ enum Message {
     Agent,
     Turn(TurnStart),
     Check(Call),
+    /// Hermes would not compress the conversation now. Does the host want it to?
+    Compress,
     /// Runs a tool of the host.
     Call {
         name: String,
@@ -175,13 +177,19 @@ async fn answer(shared: &Shared, message: Message) -> Value {
         }
         Message::Check(call) => {
             let (verdict, answer) = oneshot::channel();
+            let may_run_unasked = shared.options.unasked.contains(&call.tool_name.as_str());
             if call.is_background {
                 drop(verdict);
             } else {
                 shared.send(Request::Check { call, verdict });
             }
-            let unasked = if shared.options.is_unrestricted { Ok(()) } else { Err(NO_TURN.into()) };
+            let unasked = if may_run_unasked { Ok(()) } else { Err(NO_TURN.into()) };
             return answer.await.unwrap_or(unasked).err().into();
+        }
+        Message::Compress => {
+            let (is_requested, answer) = oneshot::channel();
+            shared.send(Request::ShouldCompress(is_requested));
+            return answer.await.unwrap_or_default().into();
         }
         Message::Call { name, args } => {
             let output = shared.run(name, args).await;

@@ -81,6 +81,8 @@ pub enum Request {
         call: Call,
         verdict: oneshot::Sender<Result<(), String>>,
     },
+    /// Does the host want the conversation compressed now?
+    ShouldCompress(oneshot::Sender<bool>),
     Report(Report),
 }
 
@@ -88,8 +90,8 @@ pub struct Options {
     pub tools: Arc<[ToolSpec]>,
     /// How long an MCP call waits for its tool.
     pub patience: Duration,
-    /// Lets Hermes use its own tools between turns, as it does to keep its memory.
-    pub is_unrestricted: bool,
+    /// The tools that Hermes may use between turns, when nobody can be asked.
+    pub unasked: &'static [&'static str],
 }
 
 /// How far the companion has come, in the process that was last invited.
@@ -262,23 +264,23 @@ mod tests {
         )
     }
 
-    async fn open(is_unrestricted: bool) -> Bridge {
-        let options = Options { tools: [].into(), patience: Duration::ZERO, is_unrestricted };
+    async fn open() -> Bridge {
+        let options = Options { tools: [].into(), patience: Duration::ZERO, unasked: &["memory"] };
         Bridge::open(options).await.unwrap()
     }
 
     #[tokio::test]
-    async fn between_turns_only_a_session_without_rules_may_use_tools() {
-        let check = json!({ "type": "check", "tool_name": "memory" });
-        for (is_unrestricted, refusal) in [(true, Value::Null), (false, NO_TURN.into())] {
-            let bridge = open(is_unrestricted).await;
+    async fn between_turns_only_the_named_tools_may_run() {
+        let bridge = open().await;
+        for (tool, refusal) in [("memory", Value::Null), ("terminal", NO_TURN.into())] {
+            let check = json!({ "type": "check", "tool_name": tool });
             assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, refusal));
         }
     }
 
     #[tokio::test]
     async fn a_call_of_the_background_review_is_no_part_of_the_running_turn() {
-        let bridge = open(true).await;
+        let bridge = open().await;
         let requests = bridge.serve();
         let check = json!({ "type": "check", "tool_name": "memory", "is_background": true });
         assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, Value::Null));
@@ -287,7 +289,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_ticket_is_good_for_one_greeting_and_nothing_else() {
-        let bridge = open(true).await;
+        let bridge = open().await;
         let ticket = || bridge.invite(None).split_once(':').unwrap().1.to_owned();
         assert_eq!(post(&bridge, &ticket(), &json!({ "type": "loaded" })).await.0, 401);
         let (ticket, hello) = (ticket(), json!({ "type": "hello", "version": 2 }));

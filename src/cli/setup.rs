@@ -129,7 +129,7 @@ async fn choose_cli(
         profile: first.profile.into(),
         fallback_command: fallback.map(|cli| cli.path),
         model: args.model.clone(),
-        default_model: first.default_model.into(),
+        default_model: first.default_model,
         has_vision: !first.is_generic,
     })
 }

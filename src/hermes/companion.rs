@@ -69,8 +69,7 @@ pub fn is_enabled(target: &Target) -> bool {
 
 /// Whether Hermes does load it, shown by a command that loads plugins and calls no model.
 pub async fn loads(target: &Target, deadline: &Deadline) -> bool {
-    let options =
-        bridge::Options { tools: [].into(), patience: Duration::ZERO, is_unrestricted: false };
+    let options = bridge::Options { tools: [].into(), patience: Duration::ZERO, unasked: &[] };
     let Ok(bridge) = Bridge::open(options).await else { return false };
     let launch = target.launch(false).env(VARIABLE, bridge.invite(None));
     if let Ok(running) = launch.args(["tools", "list"]).spawn() {

@@ -114,6 +114,18 @@ impl Store {
         self.read(session, read_mark).await
     }
 
+    pub async fn system_prompt(&self, session: &str) -> Option<String> {
+        let in_row = "SELECT system_prompt FROM sessions WHERE id = ?1";
+        // Newer releases keep each distinct prompt once.
+        let shared = "SELECT prompt FROM system_prompts
+            WHERE hash = (SELECT system_prompt_hash FROM sessions WHERE id = ?1)";
+        self.read(session, move |store, session| {
+            let query = |sql| store.query_row(sql, [session], |row| row.get(0));
+            query(shared).or_else(|_| query(in_row))
+        })
+        .await
+    }
+
     /// The session that holds the conversation now. Compression may have moved it to a child.
     pub(super) async fn continuation(&self, session: &str) -> Option<String> {
         let sql = "

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use Category::{CommandExecution, FileWriteDelete, GitWrite, NetworkApi};
 
+/// The tools with which Hermes keeps its memory and its skills.
+pub const FOR_LEARNING: &[&str] = &["memory", "skill_manage", "skill_view", "skills_list"];
+
 /// A former name, and the present one. Hermes still dispatches the former.
 const RENAMES: &[(&str, &str)] = &[
     ("cronjob", "cronjob_manage"),

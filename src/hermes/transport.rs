@@ -137,8 +137,8 @@ pub struct Setup {
     pub tools: Tools,
     /// Hermes may edit files outside the working folder.
     pub may_edit_anywhere: bool,
-    /// The session has rules or tools of the host, so no turn may begin where they would be missing.
-    pub needs_proof: bool,
+    /// The session has a rule that forbids Hermes something.
+    pub is_restricted: bool,
     /// The first turn's instructions, and the thinking level. Empty if the companion brings them.
     pub instructions: String,
     pub effort: Option<String>,
@@ -208,7 +208,7 @@ impl Setup {
             features,
             resume: resume.map(|id| Resume { id, instructions: None }),
             tools: Tools::All,
-            needs_proof: false,
+            is_restricted: false,
             instructions: String::new(),
             effort: None,
             servers: Vec::new(),
@@ -222,6 +222,11 @@ impl Setup {
             Some(Link::Companion(bridge)) => Some(bridge),
             Some(Link::Mcp(_)) | None => None,
         }
+    }
+
+    /// Whether the session has rules or tools of the host, so that no turn may begin without them.
+    pub fn needs_proof(&self) -> bool {
+        self.is_restricted || self.link.as_ref().is_some_and(|link| link.bridge().has_tools())
     }
 
     /// The user's MCP servers, and the host's tools if they go that way.

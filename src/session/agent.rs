@@ -11,7 +11,7 @@ use super::Options;
 use super::plan::Plan;
 use crate::bridge::{self, Bridge};
 use crate::hermes::transport::{self, Link, Opened, Setup, Transport};
-use crate::hermes::{Cause, Error};
+use crate::hermes::{Cause, Error, tools};
 use crate::process::Deadline;
 
 /// One Hermes session behind one transport. Dropping it ends what it started, without waiting.
@@ -44,10 +44,11 @@ impl Agent {
     /// Opens a bridge if the plan has any use for one. Hermes is not started yet.
     pub async fn new(plan: &Plan, mut setup: Setup, options: &Options) -> Result<Self, Error> {
         if plan.companion || !options.tools.is_empty() {
+            let may_learn = !options.policy.read_only && !options.policy.is_restrictive();
             let bridge = Bridge::open(bridge::Options {
                 tools: Arc::clone(&options.tools),
                 patience: setup.target.settings.tool_wait(),
-                is_unrestricted: !setup.is_restricted,
+                unasked: if may_learn { tools::FOR_LEARNING } else { &[] },
             });
             let bridge = Arc::new(bridge.await.map_err(|error| {
                 let words = format!("no port on 127.0.0.1 could be opened for Hermes: {error}");

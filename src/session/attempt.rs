@@ -4,6 +4,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::agent::Agent;
 use super::calls::HostCalls;
+use super::compaction::Compaction;
 use super::handler::BridgeHandler;
 use super::history::{HermesSession, History, RECAP_LIMIT};
 use super::plan::{self, Means, Needs, Plan};
@@ -11,9 +12,10 @@ use super::record::TurnRecord;
 use super::{Options, instructions};
 use crate::blocking::unblock;
 use crate::bridge::Progress;
-use crate::hermes::transport::{self, Opened, Resume, Setup, Situation, Tools, Turn};
+use crate::hermes::transport::{self, Opened, Resume, Setup, Situation, Turn};
 use crate::hermes::{
-    Cause, Error, Event, Features, Prompt, Reply, Settings, Target, companion, profile_keys, remedy,
+    Cause, Error, Event, Features, Prompt, Reply, Settings, Target, companion, profile_keys,
+    project_instructions, remedy,
 };
 use crate::process::Deadline;
 
@@ -49,6 +51,7 @@ pub struct Attempt<'a> {
 pub struct Context<'a, 'host> {
     pub history: &'a mut History,
     pub steering: &'a mut UnboundedReceiver<String>,
+    pub compaction: &'a Compaction,
     pub calls: &'a mut HostCalls<'host>,
     pub record: &'a TurnRecord<'a>,
     pub deadline: &'a Deadline,
@@ -106,6 +109,10 @@ impl<'a> Attempt<'a> {
         crate::digest::of(&(self.target.digest(), tools, servers, policy, route))
     }
 
+    pub fn can_compact(&self) -> bool {
+        self.plan.companion_instructs() && self.target.config.get("compression.enabled") != false
+    }
+
     /// The session of Hermes that this attempt can go on with.
     pub fn resumable<'h>(&self, history: &'h History) -> Option<&'h HermesSession> {
         history.session.as_ref().filter(|session| {
@@ -125,7 +132,7 @@ impl<'a> Attempt<'a> {
             target: self.target.clone(),
             features: self.features,
             resume,
-            tools: if needs.read_only { Tools::Reading } else { Tools::All },
+            tools: options.policy.tools(),
             // With the companion, the policy has judged each edit before Hermes asks.
             may_edit_anywhere: self.is_users_yolo || self.target.settings.yolo && plan.companion,
             is_restricted: needs.rule().is_some(),
@@ -160,6 +167,9 @@ impl<'a> Attempt<'a> {
             let mut session = earlier.cloned().unwrap_or_else(|| {
                 HermesSession::new(&session_id, Some(self.plan.transport), &self.target.home)
             });
+            if earlier.is_none() {
+                self.warn_of_lost_instructions(&session_id, record).await;
+            }
             session.session_id = session_id;
             session.instructions = agent.transport.stored_instructions().or(session.instructions);
             context.history.session = Some(session);
@@ -177,7 +187,7 @@ impl<'a> Attempt<'a> {
         prompt: &Prompt,
         context: &mut Context<'_, '_>,
     ) -> Result<Reply, Error> {
-        let Context { history, steering, calls, record, .. } = context;
+        let Context { history, steering, compaction, calls, record, .. } = context;
         let mut prompt = prompt.clone();
         if agent.open().await? == Opened::New {
             if let Some(id) = self.options.resume.as_ref().filter(|_| history.is_empty()) {
@@ -198,10 +208,18 @@ impl<'a> Attempt<'a> {
         let handler = BridgeHandler {
             options: self.options,
             record,
+            compaction,
             instructions: &self.instructions,
             effort: self.effort.as_deref().unwrap_or_default(),
         };
         handler.serve_during(link.bridge(), calls, turn).await
+    }
+
+    async fn warn_of_lost_instructions(&self, session: &str, record: &TurnRecord<'_>) {
+        let Some(prompt) = self.target.store().system_prompt(session).await else { return };
+        for warning in project_instructions::warnings(&prompt, self.target.cwd.as_deref()) {
+            record.add_transports(Event::Warning(warning));
+        }
     }
 
     /// The instructions, unless the companion brings them.

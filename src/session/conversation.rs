@@ -10,6 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::agent::{Agent, Closing, WarmAgent};
 use super::attempt::{Attempt, Context, LOST, Lacks, Model};
 use super::calls::HostCalls;
+use super::compaction::Compaction;
 use super::history::{Checkpoint, HermesSession, History};
 use super::host::FallbackUsed;
 use super::plan::Needs;
@@ -37,6 +38,7 @@ pub struct Conversation {
     pub warm: Option<WarmAgent>,
     pub closing: Closing,
     steering: UnboundedReceiver<String>,
+    pub compaction: Arc<Compaction>,
     /// The last prompt was aborted, or timed out.
     pub was_interrupted: bool,
 }
@@ -66,7 +68,7 @@ impl Conversation {
             settings,
             effort: options.fallback.effort.clone().or(effort.clone()),
         });
-        let options = Arc::new(options.narrowed());
+        let options = Arc::new(options);
         let mut conversation = Self {
             options: Arc::clone(&options),
             model: Model { settings, effort },
@@ -76,6 +78,7 @@ impl Conversation {
             warm: None,
             closing: Closing::default(),
             steering,
+            compaction: Arc::default(),
             was_interrupted: false,
         };
         let deadline = Deadline::after(OPENING_LIMIT);
@@ -225,8 +228,8 @@ impl Conversation {
 
         let mut agent = self.agent_for(&attempt, deadline).await.map_err(unplanned)?;
         let record = &TurnRecord::new(host, &options, companion);
-        let Self { history, steering, .. } = self;
-        let context = Context { history, steering, calls, record, deadline };
+        let Self { history, steering, compaction, .. } = self;
+        let context = Context { history, steering, compaction, calls, record, deadline };
         let outcome = Box::pin(attempt.run(&mut agent, prompt, context)).await;
         if agent.opened.is_some() && agent.transport.is_reusable() {
             let session = self.history.session.as_ref().map(|session| session.session_id.clone());
@@ -245,7 +248,11 @@ impl Conversation {
         deadline: &Deadline,
     ) -> Result<Attempt<'a>, Error> {
         let needs = Needs { is_open: self.warm.is_some(), ..Needs::of(options) };
-        Attempt::plan(options, self.model.clone(), needs, &self.lacks, prompt, deadline).await
+        let attempt =
+            Attempt::plan(options, self.model.clone(), needs, &self.lacks, prompt, deadline)
+                .await?;
+        self.compaction.set_possible(attempt.can_compact());
+        Ok(attempt)
     }
 
     async fn open_ahead(&mut self, attempt: &Attempt<'_>) {

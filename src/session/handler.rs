@@ -6,6 +6,7 @@ use tokio::sync::Mutex;
 
 use super::Options;
 use super::calls::HostCalls;
+use super::compaction::Compaction;
 use super::plan::{self, Needs};
 use super::record::TurnRecord;
 use crate::bridge::{Bridge, Call, Request, TurnOrders, TurnStart};
@@ -15,6 +16,7 @@ use crate::hermes::{Error, ToolResult, tools};
 pub struct BridgeHandler<'a> {
     pub options: &'a Options,
     pub record: &'a TurnRecord<'a>,
+    pub compaction: &'a Compaction,
     /// What the companion is to give the model.
     pub instructions: &'a str,
     pub effort: &'a str,
@@ -52,6 +54,7 @@ impl BridgeHandler<'_> {
                         let _ = verdict.send(self.check(call).await);
                     }),
                     Request::Report(report) => self.record.add_companions(report),
+                    Request::ShouldCompress(answer) => drop(answer.send(self.compaction.take())),
                 },
             }
         };
@@ -94,13 +97,9 @@ impl BridgeHandler<'_> {
         }
         let Call { tool_name: name, args, .. } = &call;
         self.record.start(call.clone());
-        match self
-            .options
-            .policy
-            .check_in(name, args, call.folder.as_deref(), self.record.host)
-            .await
-        {
-            Ok(_) => {
+        let policy = &self.options.policy;
+        match policy.check(name, args, call.folder.as_deref(), self.record.host).await {
+            Ok(()) => {
                 self.record.note_run(name);
                 Ok(())
             }

@@ -30,14 +30,12 @@ pub enum Question {
     /// The latest approval request with this key.
     FindApproval(String),
     CreateApproval {
-        #[ts(type = "never")]
         decision: Decision,
         #[ts(type = "Record<string, unknown>")]
         args: Value,
     },
     PauseForApproval {
         id: String,
-        #[ts(type = "never")]
         decision: Decision,
     },
     CompleteApproval(String),

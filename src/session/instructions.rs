@@ -1,7 +1,5 @@
 //! What the model is told besides the user's prompt.
 
-use std::fs;
-
 use super::Options;
 
 const TOOL_NAMES: &str = "Fusion's instructions may call your own tools read, write, edit, bash, \
@@ -12,32 +10,24 @@ const MCP_NAMES: &str = "Fusion's tools come from the MCP server \"fusion\". Whe
 const READ_ONLY: &str = "This session is read-only. Do not write files or run commands.";
 
 pub fn compose(options: &Options, has_companion: bool) -> String {
-    let skills = (!options.skills.is_empty()).then(|| {
-        format!("Skills for this session, which skill_view opens: {}.", options.skills.join(", "))
+    let (named, pages) = (&options.skills.names, &options.skill_pages);
+    let has_page = |name: &&String| pages.iter().any(|page| page.name == **name);
+    let others: Vec<_> = named.iter().flatten().filter(|name| !has_page(name)).cloned().collect();
+    let others = (!others.is_empty()).then(|| {
+        format!("Skills for this session, which skill_view opens: {}.", others.join(", "))
     });
-    let pages = skill_pages(options);
-    let pages = (!pages.is_empty())
-        .then(|| format!("More skills, to read when they apply:\n{}", pages.join("\n")));
+    let pages = (!pages.is_empty()).then(|| {
+        let lines: Vec<_> = pages.iter().map(|page| format!("- {page}")).collect();
+        format!("Skills to open with read_file when they apply:\n{}", lines.join("\n"))
+    });
     let has_tools = !options.tools.is_empty();
     let parts = [
         Some(options.system_prompt.trim()).filter(|prompt| !prompt.is_empty()),
         options.policy.read_only.then_some(READ_ONLY),
         has_tools.then_some(TOOL_NAMES),
         (has_tools && !has_companion).then_some(MCP_NAMES),
-        skills.as_deref(),
+        others.as_deref(),
         pages.as_deref(),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
-}
-
-/// Hermes cannot be pointed at more skill folders for one process, so their pages are named.
-fn skill_pages(options: &Options) -> Vec<String> {
-    let folders = options.skill_folders.iter().flat_map(|folder| {
-        let inside = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        inside.chain([folder.clone()])
-    });
-    let pages = folders.map(|folder| folder.join("SKILL.md")).filter(|page| page.is_file());
-    let mut lines: Vec<_> = pages.map(|page| format!("- {}", page.display())).collect();
-    lines.sort();
-    lines
 }

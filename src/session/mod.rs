@@ -6,6 +6,7 @@
 mod agent;
 mod attempt;
 mod calls;
+mod compaction;
 mod conversation;
 mod handler;
 mod history;
@@ -17,7 +18,10 @@ mod policy;
 pub mod pool;
 mod record;
 mod recovery;
+mod skills;
 mod text;
+
+use std::sync::Arc;
 
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -26,30 +30,36 @@ pub use host::{Host, Question};
 pub use options::Options;
 pub use policy::{Policy, git_commands};
 
+use crate::blocking::unblock;
 use crate::hermes::{Error, Prompt, Reply, Settings};
 use crate::process::Deadline;
+use compaction::Compaction;
 use conversation::Conversation;
 
 /// Dropping it ends its process.
 pub struct Session {
     conversation: Mutex<Conversation>,
     steering: mpsc::UnboundedSender<String>,
+    compaction: Arc<Compaction>,
     /// The host keeps a log, from which a later session can take up this one's process.
     is_logged: bool,
     settings: Settings,
 }
 
 impl Session {
-    /// Fails only if the session's rules cannot be enforced. Every other problem may be mended
-    /// before the first prompt, and is that prompt's to report.
+    /// Fails only if the session's rules cannot be enforced, or its worktree is broken. Every other
+    /// problem may be mended before the first prompt, and is that prompt's to report.
     pub async fn open(settings: Settings, options: Options) -> Result<Self, Error> {
         let settings = if options.is_work() { settings.for_task() } else { settings };
         let settings = options.model.as_primary(settings);
         let is_logged = options.log.is_some();
+        let options = unblock(move || options.prepare()).await?;
         let (steering, comments) = mpsc::unbounded_channel();
         let conversation =
             Box::pin(Conversation::open(settings.clone(), options, comments)).await?;
-        Ok(Self { conversation: Mutex::new(conversation), steering, is_logged, settings })
+        let compaction = Arc::clone(&conversation.compaction);
+        let conversation = Mutex::new(conversation);
+        Ok(Self { conversation, steering, compaction, is_logged, settings })
     }
 
     /// As they were before any fallback.
@@ -87,6 +97,11 @@ impl Session {
     pub fn steer(&self, comment: String) {
         // The receiver lives as long as the session.
         let _ = self.steering.send(comment);
+    }
+
+    /// Has Hermes compress the conversation before its next model call, in this turn or the next.
+    pub fn compact(&self) -> Result<(), Error> {
+        self.compaction.request()
     }
 
     /// Parks the session's process, or waits until it is gone. A running prompt is waited for, so

@@ -8,10 +8,11 @@ use serde::Deserialize;
 use ts_rs::TS;
 
 use super::history::Log;
-use super::policy::Policy;
+use super::policy::{Policy, Surroundings, Worktree};
+use super::skills;
 use crate::bridge::{self, ToolSpec};
-use crate::hermes::Settings;
 use crate::hermes::transport::{McpServer, Reach};
+use crate::hermes::{Error, Settings};
 use crate::process::Environment;
 
 /// The provider under which Fusion lists Hermes's profiles as models.
@@ -29,15 +30,15 @@ pub struct Options {
     #[ts(as = "Option<BTreeMap<String, String>>", optional)]
     pub host_env: Option<Environment>,
     pub system_prompt: String,
-    pub skills: Vec<String>,
-    #[serde(rename = "additionalSkillPaths")]
-    pub skill_folders: Vec<PathBuf>,
+    pub skills: skills::Selection,
+    /// The skills that were found.
+    #[serde(skip)]
+    pub skill_pages: Vec<skills::Page>,
     #[serde(rename = "customTools")]
     #[ts(as = "Vec<ToolSpec>")]
     pub tools: Arc<[ToolSpec]>,
     #[serde(rename = "mcpServers")]
     pub servers: Vec<ServerDefinition>,
-    #[ts(type = "object")]
     pub policy: Policy,
     pub model: Choice,
     pub fallback: Choice,
@@ -88,12 +89,25 @@ struct Pair {
 }
 
 impl Options {
-    /// Drops what the session's rules do not let it have.
-    pub fn narrowed(mut self) -> Self {
+    /// Looks at the session's folder, finds its skills, and drops what its rules do not let it have.
+    /// It reads the disk.
+    pub fn prepare(mut self) -> Result<Self, Error> {
+        let cwd = self.cwd.as_deref().and_then(|cwd| std::path::absolute(cwd).ok());
+        let worktree = cwd.as_deref().map(Worktree::around).transpose()?.flatten();
+        let (home, project) = (self.env.home(), worktree.as_ref().map(|found| &found.project));
+        self.skill_pages = self.skills.find(home.as_deref(), project.or(cwd.as_ref()));
+
         self.tools =
             self.tools.iter().filter(|tool| self.policy.lists(&[&tool.name])).cloned().collect();
-        self.servers.retain(|server| server.enabled != Some(false) && !self.policy.read_only);
-        self
+        self.servers.retain(|server| server.enabled != Some(false) && self.policy.admits_servers());
+        let pages = self.skill_pages.iter().map(|page| page.readable.clone());
+        self.policy.surroundings = Surroundings {
+            home,
+            worktree,
+            readable: pages.chain(self.skills.folders.iter().cloned()).collect(),
+            servers: self.servers.iter().map(|server| McpServer::from(server).name).collect(),
+        };
+        Ok(self)
     }
 
     /// Whether Fusion has set this session to work by itself, rather than to talk to a person. Only

@@ -59,7 +59,7 @@ impl App {
         match self.model.login().await {
             Ok(Login::Unknown) => {}
             Ok(login @ Login::Key { displaces_subscription: true, .. }) => {
-                tracing::warn!("{login}")
+                tracing::warn!("{login}");
             }
             Ok(login) => tracing::info!("{login}"),
             Err(error) => tracing::warn!("{error}"),

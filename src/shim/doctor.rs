@@ -23,7 +23,7 @@ pub type Finding = (&'static str, Result<String, String>);
 pub struct Cli {
     pub path: PathBuf,
     pub profile: &'static str,
-    pub default_model: &'static str,
+    pub default_model: String,
     pub is_generic: bool,
     /// Who pays, or how to log in.
     pub login: Result<Login, String>,
@@ -46,7 +46,7 @@ async fn describe(model: &Model) -> Cli {
     Cli {
         path: program.path.clone(),
         profile: program.profile_name(),
-        default_model: program.default_model(),
+        default_model: program.default_model().into(),
         is_generic: program.is_generic(),
         login: model.login().await.map_err(|error| error.message),
     }

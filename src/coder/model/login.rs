@@ -16,7 +16,7 @@ pub enum Login {
 }
 
 impl Login {
-    pub(in crate::coder) fn key(source: impl Into<String>) -> Self {
+    pub fn key(source: impl Into<String>) -> Self {
         Self::Key { source: source.into(), displaces_subscription: false }
     }
 }

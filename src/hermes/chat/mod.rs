@@ -58,7 +58,7 @@ impl Transport for Chat {
     }
 
     async fn open(&mut self) -> Result<Opened, Error> {
-        if let Some(bridge) = self.setup.companion().filter(|_| self.setup.is_restricted) {
+        if let Some(bridge) = self.setup.companion().filter(|_| self.setup.needs_proof()) {
             trial::prove_turns_stay(&self.setup, bridge).await?;
         }
         let Some(resume) = &self.setup.resume else { return Ok(Opened::New) };

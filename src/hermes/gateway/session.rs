@@ -57,12 +57,9 @@ impl Session {
         let system_prompt = if fits { system_prompt } else { "" };
         let opening = Opening { socket: &socket, setup, runtime: &runtime, servers, system_prompt };
 
-        let (snapshot, frozen, opened) = match opening.resume(&wanted).await? {
-            Some((snapshot, frozen)) => (snapshot, frozen, Opened::Resumed),
-            None => {
-                let (snapshot, frozen) = opening.create(&wanted).await?;
-                (snapshot, frozen, Opened::New)
-            }
+        let ((snapshot, frozen), opened) = match opening.resume(&wanted).await? {
+            Some(resumed) => (resumed, Opened::Resumed),
+            None => (opening.create(&wanted).await?, Opened::New),
         };
         warnings.extend((frozen != wanted).then(|| NO_FILES.into()));
         let id = snapshot.session_id;

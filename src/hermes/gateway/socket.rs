@@ -96,7 +96,9 @@ impl Socket {
         let handshake = tokio::time::timeout(ANSWER_WAIT, client_async(request, stream)).await;
         let (socket, _) = handshake.map_err(|error| failed(&error))?.map_err(|e| failed(&e))?;
         let (orders, queue) = mpsc::unbounded_channel();
-        let task = tokio::spawn(async { drop(serve(socket, queue).await) });
+        let task = tokio::spawn(async {
+            let _ = serve(socket, queue).await;
+        });
         Ok(Self { orders, watchdog, task: AbortOnDropHandle::new(task) })
     }
 

@@ -1,9 +1,8 @@
 //! One prompt in the gateway, from its submission to its end.
 
+use std::pin::Pin;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -23,10 +22,12 @@ const CANCEL_WAIT: Duration = Duration::from_secs(10);
 const QUIET_WAIT: Duration = Duration::from_secs(30);
 const NO_ANSWER: &str = "Nobody is here to answer. Make the most reasonable assumption, and go on.";
 
+type Submission = Pin<Box<dyn Future<Output = Result<Receipt, CallError>> + Send + Sync>>;
+
 /// A turn that the gateway may be running.
 pub struct Running {
     /// The answer to `prompt.submit`, until it has come.
-    submission: Option<BoxFuture<'static, Result<Receipt, CallError>>>,
+    submission: Option<Submission>,
     admission_id: String,
     generation: Option<u64>,
     notices: UnboundedReceiver<Notice>,
@@ -71,7 +72,7 @@ impl Running {
         // Events may come before the answer.
         let notices = session.socket.listen();
         Self {
-            submission: Some(session.socket.call("prompt.submit", params).boxed()),
+            submission: Some(Box::pin(session.socket.call("prompt.submit", params))),
             admission_id: String::new(),
             generation: None,
             notices,

@@ -7,6 +7,7 @@ use crate::hermes::transport::{self, Offers, ReadOnly};
 use crate::hermes::{Error, Settings};
 
 const SETUP: &str = "`fusion-hermes setup`";
+const BOUNDARY: &str = "the worktree's boundary";
 
 #[derive(Clone, Copy, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
@@ -16,6 +17,8 @@ pub struct Needs {
     pub read_only: bool,
     /// The gate or an allow-list holds back something that Hermes's own tools can do.
     pub restricted: bool,
+    /// The session runs in a worktree, which its file tools must not leave.
+    pub boundary: bool,
     /// The conversation has a transport open already, and had better stay there.
     pub is_open: bool,
 }
@@ -54,6 +57,7 @@ impl Needs {
             servers: !options.servers.is_empty(),
             read_only: options.policy.read_only,
             restricted: options.policy.is_restrictive(),
+            boundary: options.policy.has_boundary(),
             is_open: false,
         }
     }
@@ -61,7 +65,8 @@ impl Needs {
     /// What forbids Hermes something, in words that begin a sentence.
     pub fn rule(self) -> Option<&'static str> {
         let read_only = self.read_only.then_some("read-only");
-        self.restricted.then_some("the session's permission policy").or(read_only)
+        let boundary = self.boundary.then_some(BOUNDARY);
+        self.restricted.then_some("the session's permission policy").or(read_only).or(boundary)
     }
 }
 
@@ -161,6 +166,15 @@ fn fit(
         warnings.push(format!(
             "this read-only session is only partly restricted: without Fusion's companion, nothing \
              proves that Hermes's own tools are all stopped. Run {SETUP}"
+        ));
+    }
+    if needs.boundary && !means.companion {
+        if settings.is_strict() {
+            return Err(without_companion(&format!("{BOUNDARY}, which `strictPolicy` requires,")));
+        }
+        warnings.push(format!(
+            "without Fusion's companion, nothing keeps Hermes inside this worktree or away from \
+             Fusion's token. Run {SETUP}"
         ));
     }
     if !offers.ignored_keys.is_empty() {

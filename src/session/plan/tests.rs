@@ -11,6 +11,7 @@ fn outcome(words: &str) -> String {
         servers: has("servers"),
         read_only: has("readonly"),
         restricted: has("gated"),
+        boundary: has("worktree"),
         is_open: has("open"),
     };
     let chat = Offers {
@@ -85,6 +86,10 @@ fn a_rule_holds_or_the_session_refuses() {
         ("readonly tools +acp +companion strict", "acp"),
         ("gated +acp +mcp", "POLICY_UNENFORCEABLE"),
         ("gated +companion", "chat"),
+        ("worktree +companion strict", "chat"),
+        ("worktree", "chat, warned"),
+        ("worktree strict", "POLICY_UNENFORCEABLE"),
+        ("worktree +companion +hookless", "POLICY_UNENFORCEABLE"),
         ("gated +companion +hookless", "POLICY_UNENFORCEABLE"),
         ("readonly +hookless", "POLICY_UNENFORCEABLE"),
         ("tools +companion +hookless", "TRANSPORT_UNAVAILABLE"),

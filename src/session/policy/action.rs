@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::shell::{self, Command};
 use crate::blocking::unblock;
@@ -11,11 +12,13 @@ use crate::hermes::tools::{Category, Effect, Subject};
 /// The operation of a line whose commands cannot all be told. The model reads it in a refusal.
 const UNREADABLE: &str = "shell command that cannot be read in full";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(optional_fields)]
 pub struct Action {
     /// The name of Fusion's tool for the same job, so that the user's rules for it apply.
     pub tool_name: String,
+    #[ts(type = "string")]
     pub category: Category,
     pub operation: String,
     pub resource_type: &'static str,

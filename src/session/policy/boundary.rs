@@ -1,22 +1,15 @@
 //! Keeps the file tools of a session that runs in a worktree inside that worktree.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::worktree::Worktree;
+use crate::hermes::tool_arguments::patched_files;
 use crate::hermes::tools::Subject;
 
 /// No system opens a longer path, and following its links would take long.
 const PATH_LIMIT: usize = 4096;
-
-/// A line of a patch that names a file, or with `->` two.
-static PATCH_HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^\*\*\*[^\n!-~]*(Add|Delete|Move|Update)[^\n!-~]+File:(.*)")
-        .expect("the pattern is fixed")
-});
 
 pub struct Boundary<'a> {
     pub worktree: &'a Worktree,
@@ -56,9 +49,8 @@ impl Boundary<'_> {
         match subject {
             Subject::File => paths.extend(text("path")?),
             Subject::Patch => {
-                paths.extend(
-                    text("path")?.into_iter().chain(text("patch")?.into_iter().flat_map(patched)),
-                );
+                paths.extend(text("path")?);
+                paths.extend(text("patch")?.into_iter().flat_map(patched_files));
             }
             Subject::Folder => {
                 let path = text("path")?.unwrap_or(".");
@@ -114,15 +106,6 @@ fn is_shared(path: &Path, used: Use) -> bool {
     }
 }
 
-/// The files that a patch names.
-fn patched(patch: &str) -> impl Iterator<Item = &str> {
-    let names = PATCH_HEADER.captures_iter(patch).flat_map(|header| {
-        let (_, [verb, names]) = header.extract();
-        names.splitn(if verb == "Move" { 2 } else { 1 }, "->")
-    });
-    names.map(|name| name.trim_matches(|sign: char| sign.is_whitespace() || sign.is_control()))
-}
-
 impl Origins<'_> {
     /// The absolute path without `..`, which leaves a link's target, not the link.
     fn resolve(self, path: &str) -> Result<PathBuf, String> {
@@ -166,7 +149,6 @@ fn follow_links(path: &Path) -> PathBuf {
 mod tests {
     use std::os::unix::fs::symlink;
 
-    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -250,16 +232,6 @@ mod tests {
             let boundary = Boundary { worktree: &worktree, readable: &[] };
             let checked = boundary.check(Subject::Folder, &json!({}), Use::Read, origins);
             assert!(checked.unwrap_err().contains(words));
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn no_text_before_a_header_hides_its_file(before in "(\\*\\*\\* ?|Add |File:|[ -~\r\n]){0,12}") {
-            let patch = format!("{before}\n*** Update File: /b \n");
-            prop_assert_eq!(patched(&patch).last(), Some("/b"));
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
+use ts_rs::TS;
 
-use super::Grant;
 use super::action::Action;
 use crate::hermes::tools::{self, Category};
 use crate::session::{Host, Question};
@@ -13,28 +13,33 @@ use crate::session::{Host, Question};
 /// How long Fusion lets an approval wait to be used.
 const APPROVAL_LIFE_MS: f64 = 3_600_000.0;
 
-#[derive(Hash, Deserialize)]
+#[derive(Hash, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "GateRules", optional_fields)]
 pub struct Gate {
     #[serde(default)]
     agent_id: String,
     task_id: Option<String>,
     run_id: Option<String>,
+    #[ts(inline)]
     permission_policy: Rules,
+    #[ts(inline)]
     workflow_authority: Option<Authority>,
 }
 
-#[derive(Hash, Deserialize)]
+#[derive(Hash, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct Rules {
     #[serde(default)]
     rules: BTreeMap<String, Disposition>,
     #[serde(default)]
+    #[ts(as = "Option<BTreeMap<String, Disposition>>", optional)]
     tool_rules: BTreeMap<String, Disposition>,
 }
 
-#[derive(Hash, Deserialize)]
+#[derive(Hash, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(optional_fields)]
 #[expect(clippy::struct_field_names, reason = "they are Fusion's")]
 struct Authority {
     principal_agent_id: String,
@@ -43,7 +48,7 @@ struct Authority {
 }
 
 /// In order of strictness. One that a later Fusion adds counts as the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 enum Disposition {
     Allow,
@@ -53,15 +58,16 @@ enum Disposition {
 }
 
 /// In the shape that Fusion stores with an approval request.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "GateDecision")]
 pub struct Decision {
     disposition: Disposition,
     #[serde(flatten)]
     action: Action,
     summary: String,
     approval_dedupe_key: String,
-    metadata: Map<String, Value>,
+    metadata: BTreeMap<&'static str, String>,
 }
 
 #[derive(Deserialize)]
@@ -98,10 +104,10 @@ impl Gate {
         args: &Value,
         actions: Vec<Action>,
         host: &dyn Host,
-    ) -> Result<Grant, String> {
-        let Some(decision) = self.decide(tool, actions) else { return Ok(Grant::ByRule) };
+    ) -> Result<(), String> {
+        let Some(decision) = self.decide(tool, actions) else { return Ok(()) };
         if self.has_authority() && host.answer(Question::IsAuthorityLive).await == Ok(true) {
-            return Ok(Grant::ByRule);
+            return Ok(());
         }
         if decision.disposition == Disposition::Block {
             let category: &str = decision.action.category.into();
@@ -139,7 +145,7 @@ impl Gate {
         ]
         .join("|");
         let summary = format!("{tool_name}: {operation}");
-        let metadata = Map::from_iter([("hermesTool".into(), tool.into())]);
+        let metadata = [("hermesTool", tool.into())].into();
         (disposition != Disposition::Allow).then_some(Decision {
             disposition,
             action,
@@ -173,7 +179,7 @@ async fn seek_approval(
     decision: Decision,
     args: &Value,
     host: &dyn Host,
-) -> Result<Result<Grant, String>, String> {
+) -> Result<Result<(), String>, String> {
     let latest: Option<Approval> =
         host.answer(Question::FindApproval(decision.approval_dedupe_key.clone())).await?;
     let id = match latest {
@@ -185,7 +191,7 @@ async fn seek_approval(
         {
             // Before the call, so that not even a crash lets it run twice.
             host.ask(Question::CompleteApproval(id)).await?;
-            return Ok(Ok(Grant::ByPerson));
+            return Ok(Ok(()));
         }
         Some(Approval { id, status, .. }) if status == "pending" => Some(id),
         _ => {

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
+use ts_rs::TS;
 
 pub use gate::Decision;
 pub use shell::commands as git_commands;
@@ -20,12 +21,14 @@ pub use worktree::Worktree;
 
 use super::Host;
 use crate::hermes::tools::{self, Access, Subject, Tool};
+use crate::hermes::transport::Tools;
 use action::Action;
 use boundary::{Boundary, Origins, Use};
 use gate::Gate;
 
-#[derive(Default, Hash, Deserialize)]
+#[derive(Default, Hash, Deserialize, TS)]
 #[serde(default, rename_all = "camelCase")]
+#[ts(optional_fields)]
 pub struct Policy {
     pub read_only: bool,
     /// Besides being read-only, the session may not even read, and has none of the host's tools.
@@ -55,30 +58,20 @@ pub struct Surroundings {
     pub readable: Vec<PathBuf>,
     /// The names under which Hermes is given the session's MCP servers.
     pub servers: Vec<String>,
-    /// Fusion has set it to work. Where such a session has no gate, Fusion allows everything.
-    pub is_task: bool,
-}
-
-/// On whose word a call may go ahead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(clippy::enum_variant_names, reason = "`Grant::Default` would read as the trait")]
-pub enum Grant {
-    /// Nothing forbids it, but the host has brought no policy that allows it.
-    ByDefault,
-    ByRule,
-    ByPerson,
-}
-
-impl Grant {
-    /// Whether the host has decided, so that Hermes need not ask anyone, whatever it thinks of the call.
-    pub fn is_verdict(self) -> bool {
-        self != Self::ByDefault
-    }
 }
 
 impl Policy {
     pub fn read_only(read_only: bool) -> Self {
         Self { read_only, ..Self::default() }
+    }
+
+    /// Which of Hermes's own tools are worth offering.
+    pub fn tools(&self) -> Tools {
+        match (self.no_tools, self.read_only) {
+            (true, _) => Tools::None,
+            (false, true) => Tools::Reading,
+            (false, false) => Tools::All,
+        }
     }
 
     pub fn has_gate(&self) -> bool {
@@ -106,33 +99,27 @@ impl Policy {
         !self.no_tools && self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(is_named))
     }
 
-    /// As `check_in`, where Hermes has not told its folder.
-    pub async fn check(&self, tool: &str, args: &Value, host: &dyn Host) -> Result<Grant, String> {
-        self.check_in(tool, args, None, host).await
-    }
-
     /// `folder` is where Hermes starts a relative path. An error is what the model is told.
-    pub async fn check_in(
+    pub async fn check(
         &self,
         name: &str,
         args: &Value,
         folder: Option<&Path>,
         host: &dyn Host,
-    ) -> Result<Grant, String> {
+    ) -> Result<(), String> {
         let tool = Tool::named(name);
         let access = tool.access(args);
         // No approval lifts these, so none is asked for before they are passed.
         self.check_kind(name, &tool, access)?;
         self.check_reach(tool.subject, access, args, folder)?;
 
-        let Some(gate) = &self.gate else {
-            return Ok(if self.surroundings.is_task { Grant::ByRule } else { Grant::ByDefault });
+        let Some(gate) = self.gate.as_ref().filter(|gate| gate.is_restrictive()) else {
+            return Ok(());
         };
         let actions = match access {
-            _ if !gate.is_restrictive() => return Ok(Grant::ByRule),
             Access::Acts(effects) => action::actions(name, tool.subject, effects, args).await,
             _ if gate.has_rule_for(name) => vec![Action::reading(name, args)],
-            _ => return Ok(Grant::ByRule),
+            _ => return Ok(()),
         };
         gate.admit(name, args, actions, host).await
     }

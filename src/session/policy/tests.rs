@@ -42,13 +42,13 @@ fn parse(policy: &Value) -> Policy {
 }
 
 /// `text` is given under each name that a tool takes its main argument by.
-fn check_with(policy: &Policy, tool: &str, text: &str, board: &Board) -> Result<Grant, String> {
+fn check_with(policy: &Policy, tool: &str, text: &str, board: &Board) -> Result<(), String> {
     let args = json!({ "command": text, "data": text, "code": text, "path": text });
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime.block_on(policy.check_in(tool, &args, None, board))
+    runtime.block_on(policy.check(tool, &args, None, board))
 }
 
-fn check(policy: &Value, tool: &str, text: &str, board: &Board) -> Result<Grant, String> {
+fn check(policy: &Value, tool: &str, text: &str, board: &Board) -> Result<(), String> {
     check_with(&parse(policy), tool, text, board)
 }
 
@@ -193,25 +193,6 @@ fn the_floor_and_the_boundary_come_before_any_approval() {
             assert!(check_with(&policy, tool, text, &board).unwrap_err().contains(words), "{tool}");
             assert!(board.asked.into_inner().unwrap().is_empty());
         }
-    }
-}
-
-#[test]
-fn only_a_policy_or_a_task_gives_a_verdict() {
-    let unrestricted = gated(&json!({}), &json!({}));
-    let no_network = gated(&json!({ "network_api": "block" }), &json!({}));
-    let cases = [
-        (json!({}), false, false),
-        (json!({ "toolsAllowlist": ["bash"] }), false, false),
-        (json!({}), true, true),
-        (unrestricted, false, true),
-        (no_network, false, true),
-    ];
-    for (stated, is_task, expected) in cases {
-        let mut policy = parse(&stated);
-        policy.surroundings.is_task = is_task;
-        let grant = check_with(&policy, "terminal", "rm -rf dist", &Board::default()).unwrap();
-        assert_eq!(grant.is_verdict(), expected, "{stated}");
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use super::text::StreamedText;
 use super::{Host, Options};
 use crate::bridge::{self, Call, Progress, Report, Tokens};
+use crate::hermes::tool_arguments::subject_first;
 use crate::hermes::{Cause, Error, Event, Reply, ToolCall, ToolResult, Usage, failure, tools};
 
 /// After one of these the work is handed in, and the model need say nothing more.
@@ -158,7 +159,8 @@ impl<'a> TurnRecord<'a> {
     }
 
     pub fn start(&self, call: Call) {
-        let (name, args) = (call.tool_name.clone(), call.args.clone());
+        let name = call.tool_name.clone();
+        let args = subject_first(&name, call.args.clone());
         self.host.emit(Event::ToolStart(ToolCall { name, args }));
         self.facts().open.push(call);
     }
