@@ -12,10 +12,14 @@ import time
 from collections.abc import Callable
 from http.client import HTTPConnection
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
+VARIABLE = "FUSION_HERMES_BRIDGE"
 ROUNDS = 500
+SHORT_LINE = "cd src && NODE_ENV=test npm test -- --run 2>&1 | tail -n 20; git status"
+LONG_LINE = f"{SHORT_LINE}\n" * (100_000 // len(SHORT_LINE))
 
 
 class Context:
@@ -45,7 +49,7 @@ def load_companion() -> None:
     path = Path(os.environ["HERMES_HOME"], "plugins/fusion/__init__.py")
     spec = importlib.util.spec_from_file_location("fusion", path)
     assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
+    module = sys.modules["fusion"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     module.register(context)
 
@@ -60,8 +64,8 @@ def call_mcp(method: str) -> None:
     assert "result" in json.load(connection.getresponse())
 
 
-def pass_gate() -> None:
-    call = {"tool_name": "terminal", "args": {"command": "git status"}}
+def pass_gate(command: str) -> None:
+    call = {"tool_name": "terminal", "args": {"command": command}}
     assert context.hooks["pre_tool_call"](**call) is None
     context.hooks["post_tool_call"](**call, result="{}")
 
@@ -70,8 +74,11 @@ def answer(prompt: str) -> str:
     works: dict[str, Callable[[], object]] = {
         "mcp": lambda: call_mcp("tools/call"),
         "tool": lambda: context.tools["fn_note"]({}),
-        "gate": pass_gate,
+        "gate": lambda: pass_gate(SHORT_LINE),
+        "long": lambda: pass_gate(LONG_LINE),
     }
+    if bridge := vars(sys).get(VARIABLE):
+        bridge.ask("turn", has_tools=True)
     work = works.get(prompt.split()[-1])
     return str(statistics.median(timed(work) for _ in range(ROUNDS)) if work else start_ms)
 
@@ -82,7 +89,13 @@ def send(**message: object) -> None:
 
 context = Context()
 server: dict[str, Any] = {}
-start_ms = timed(load_companion) if "FUSION_HERMES_BRIDGE" in os.environ else 0
+start_ms = 0.0
+if VARIABLE in os.environ:
+    # The companion gives this class a method, which is never called here.
+    sessions: Any = SimpleNamespace(SessionManager=type("SessionManager", (), {}))
+    sys.modules["acp_adapter.session"] = sessions
+    start_ms = timed(load_companion)
+    vars(sys)[VARIABLE].ask("agent")
 for line in sys.stdin:
     request = json.loads(line)
     for server in request["params"].get("mcpServers", ()):  # noqa: B007

@@ -138,11 +138,17 @@ await Promise.all(idle.map((session) => session.dispose()));
 report("A host tool call over MCP, there and back", { value: await timed("mcp"), unit: " ms", atMost: 2 });
 await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes"]);
 report("  through the companion", { value: await timed("tool"), unit: " ms", atMost: 2 });
+// Git writes need approval, so each line is parsed.
 const actionGateContext = { agentId: "a", permissionPolicy: { rules: { command_execution: "allow" } } };
 report("The gate: the check and the report of a call", {
   value: await timed("gate", { actionGateContext }),
   unit: " ms",
   atMost: 2,
+});
+report("  with a command line of 100 kB", {
+  value: await timed("long", { actionGateContext }),
+  unit: " ms",
+  atMost: 50,
 });
 const starts = [];
 while (starts.length < 9) starts.push(await timed("start"));

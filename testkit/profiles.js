@@ -27,7 +27,8 @@ const NAMED = `providers:
     base_url: URL/second   # the one at work
     key_env: SECOND_KEY
 `;
-const KEYS = "MINE_KEY=key-of-mine\nexport SECOND_KEY='key-of-second'\nOPENROUTER_API_KEY=key-of-openrouter\n";
+const KEYS =
+  "MINE_KEY=key-of-mine\nexport SECOND_KEY='key-of-second'\nOPENROUTER_API_KEY=key-of-openrouter\n";
 
 /**
  * The files of each profile. `URL` stands for the scripted model's.
@@ -86,7 +87,8 @@ agent:
   },
   "settings in .env": {
     "config.yaml": MODEL,
-    ".env": '# From my old shell profile\nHERMES_EPHEMERAL_SYSTEM_PROMPT="Call me Captain."\nHERMES_MAX_TOKENS=1234\n',
+    ".env":
+      '# From my old shell profile\nHERMES_EPHEMERAL_SYSTEM_PROMPT="Call me Captain."\nHERMES_MAX_TOKENS=1234\n',
   },
   "a prefilled conversation": {
     "config.yaml": `${MODEL}prefill_messages_file: prefill.json\n`,
@@ -104,7 +106,11 @@ memory: { memory_enabled: false, user_profile_enabled: false }
     "skills/old-habit/SKILL.md": "---\nname: old-habit\ndescription: Not any more\n---\nNo.\n",
   },
   "saved on Windows": {
-    "config.yaml": `\ufeff${MODEL}agent:\n  environment_hint: The files are on a network drive.\n  disabled_toolsets: [code_execution]\n`.replaceAll("\n", "\r\n"),
+    "config.yaml":
+      `\ufeff${MODEL}agent:\n  environment_hint: The files are on a network drive.\n  disabled_toolsets: [code_execution]\n`.replaceAll(
+        "\n",
+        "\r\n",
+      ),
   },
 };
 
@@ -115,7 +121,8 @@ memory: { memory_enabled: false, user_profile_enabled: false }
  */
 export function writeProfile(name, { hermesHome, url }) {
   for (const [file, text] of Object.entries(PROFILES[name] ?? {})) {
-    const whole = file === "config.yaml" ? text + QUIET.replaceAll("\n", text.includes("\r") ? "\r\n" : "\n") : text;
+    const whole =
+      file === "config.yaml" ? text + QUIET.replaceAll("\n", text.includes("\r") ? "\r\n" : "\n") : text;
     mkdirSync(dirname(join(hermesHome, file)), { recursive: true });
     writeFileSync(join(hermesHome, file), whole.replaceAll("URL", url));
   }

@@ -101,7 +101,11 @@ describe("a release whose turns run in a gateway", () => {
     const server = createServer((_, response) => response.writeHead(403).end()).listen(0, "127.0.0.1");
     onTestFinished(() => void server.close());
     await once(server, "listening");
-    const endpoint = { profile_id: "/", instance_id: "a", api_origin: `http://127.0.0.1:${server.address().port}` };
+    const endpoint = {
+      profile_id: "/",
+      instance_id: "a",
+      api_origin: `http://127.0.0.1:${server.address().port}`,
+    };
     const verdict = JSON.stringify({ state: "ready", ticket: "secret", endpoint });
     const { say } = await withFake(hermes(`console.log('${verdict}')`));
     const { code, message } = await say("Hello").catch((error) => error);

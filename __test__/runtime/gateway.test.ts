@@ -11,7 +11,8 @@ import { ChatLog, makeGate } from "../../testkit/fusion.js";
 import { EARLY, LATE, gatewayHermes } from "../../testkit/gateway/index.js";
 import { call, callHost, cases, hostTool, makeWorld, shell } from "../../testkit/world.js";
 
-const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+const PNG =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const NO_GIT = () => ({ actionGateContext: makeGate({ git_write: "block" }) });
 const BLOCKED = shell("touch made; git add .");
 const LONG_TOOL = shell("sleep 987 | cat");
@@ -34,91 +35,121 @@ async function makeGateway(traits, options = {}) {
   };
 }
 
-test.each(cases([["early", EARLY]], [["late", LATE]]))("a conversation on an %s gateway", async (_, traits) => {
-  const world = await makeGateway(traits, { config: { model: { supports_vision: true } } });
-  const [log, note] = [new ChatLog(), hostTool("fn_note", () => "Noted.")];
-  const open = (settings = {}) =>
-    world.open(
-      { transport: "chat", maxTurns: 3, ...settings },
-      { systemPrompt: "Be brief.", customTools: [note], sessionManager: log.reopen(), taskEnv: { TASK_SECRET: "1" } },
+test.each(cases([["early", EARLY]], [["late", LATE]]))(
+  "a conversation on an %s gateway",
+  async (_, traits) => {
+    const world = await makeGateway(traits, { config: { model: { supports_vision: true } } });
+    const [log, note] = [new ChatLog(), hostTool("fn_note", () => "Noted.")];
+    const open = (settings = {}) =>
+      world.open(
+        { transport: "chat", maxTurns: 3, ...settings },
+        {
+          systemPrompt: "Be brief.",
+          customTools: [note],
+          sessionManager: log.reopen(),
+          taskEnv: { TASK_SECRET: "1" },
+        },
+      );
+    const first = await open();
+    const { session, say } = first;
+
+    // Streaming, tools of both kinds, the exact reply, and usage.
+    const calls = [
+      ["terminal", { command: "pwd" }],
+      ["write_file", { path: "a.txt", content: "private" }],
+      ["write_file", { path: "../outside", content: "" }],
+      ["clarify", { question: "Which?" }],
+    ];
+    world.script({ calls }, callHost("fn_note", { note: "a" }), {
+      thinking: "Hm.",
+      text: ["Hello ", "Ada."],
+    });
+    expect(await say("I am Ada.")).toBe("Hello Ada.");
+    expect([first.text.join("").trim(), first.text.at(-1), first.thinking]).toEqual([
+      "Hello Ada.",
+      "Ada.",
+      ["Hm."],
+    ]);
+    expect(first.tools.filter(([kind]) => kind === "end").map((end) => end.slice(1))).toEqual([
+      ["terminal", false, expect.stringContaining(world.project)],
+      ["write_file", false, expect.any(String)],
+      ["write_file", true, expect.stringContaining("denied")],
+      ["clarify", false, expect.stringContaining("Nobody is here")],
+      ["fn_note", false, "Noted."],
+    ]);
+    expect([note.calls, world.said("system")[0].includes("Be brief.")]).toEqual([[{ note: "a" }], true]);
+    expect(session.getSessionStats().tokens).toEqual({
+      input: 180,
+      output: 30,
+      cacheRead: 120,
+      cacheWrite: 0,
+    });
+    expect(first.warnings).toEqual(["transport", "taskEnv"].map((name) => expect.stringContaining(name)));
+
+    // Nothing of ours is in the gateway, which stands in no task's folder.
+    const gateway = world.processes().find(({ pid }) => pid === world.pid());
+    expect(gateway).toBeDefined();
+    expect(readFileSync(`/proc/${gateway.pid}/environ`, "utf8")).not.toMatch(
+      /FUSION|TASK_SECRET|SAFE_ROOT|MANAGED_DIR/,
     );
-  const first = await open();
-  const { session, say } = first;
 
-  // Streaming, tools of both kinds, the exact reply, and usage.
-  const calls = [
-    ["terminal", { command: "pwd" }],
-    ["write_file", { path: "a.txt", content: "private" }],
-    ["write_file", { path: "../outside", content: "" }],
-    ["clarify", { question: "Which?" }],
-  ];
-  world.script({ calls }, callHost("fn_note", { note: "a" }), { thinking: "Hm.", text: ["Hello ", "Ada."] });
-  expect(await say("I am Ada.")).toBe("Hello Ada.");
-  expect([first.text.join("").trim(), first.text.at(-1), first.thinking]).toEqual(["Hello Ada.", "Ada.", ["Hm."]]);
-  expect(first.tools.filter(([kind]) => kind === "end").map((end) => end.slice(1))).toEqual([
-    ["terminal", false, expect.stringContaining(world.project)],
-    ["write_file", false, expect.any(String)],
-    ["write_file", true, expect.stringContaining("denied")],
-    ["clarify", false, expect.stringContaining("Nobody is here")],
-    ["fn_note", false, "Noted."],
-  ]);
-  expect([note.calls, world.said("system")[0].includes("Be brief.")]).toEqual([[{ note: "a" }], true]);
-  expect(session.getSessionStats().tokens).toEqual({ input: 180, output: 30, cacheRead: 120, cacheWrite: 0 });
-  expect(first.warnings).toEqual(["transport", "taskEnv"].map((name) => expect.stringContaining(name)));
+    // A prompt stays text, and an image arrives.
+    await say("/reset @file:a.txt", { images: [{ type: "image", data: PNG, mimeType: "image/png" }] });
+    expect(world.said("user").at(-1).replaceAll("\u2060", "")).toBe("/reset @file:a.txt");
+    expect(JSON.stringify(world.requests.at(-1))).toContain(`data:image/png;base64,${PNG}`);
 
-  // Nothing of ours is in the gateway, which stands in no task's folder.
-  const gateway = world.processes().find(({ pid }) => pid === world.pid());
-  expect(gateway).toBeDefined();
-  expect(readFileSync(`/proc/${gateway.pid}/environ`, "utf8")).not.toMatch(/FUSION|TASK_SECRET|SAFE_ROOT|MANAGED_DIR/);
+    // A comment joins the running tool's result.
+    world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Tabs it is.");
+    const steered = say("Work");
+    await world.running("until");
+    await session.steer("Use tabs.");
+    await expect
+      .poll(() => readFileSync(join(world.hermesHome, "methods.log"), "utf8"))
+      .toContain("session.steer");
+    writeFileSync(world.file("go"), "");
+    expect([await steered, world.said("tool").at(-1)]).toEqual([
+      "Tabs it is.",
+      expect.stringContaining("Use tabs."),
+    ]);
 
-  // A prompt stays text, and an image arrives.
-  await say("/reset @file:a.txt", { images: [{ type: "image", data: PNG, mimeType: "image/png" }] });
-  expect(world.said("user").at(-1).replaceAll("\u2060", "")).toBe("/reset @file:a.txt");
-  expect(JSON.stringify(world.requests.at(-1))).toContain(`data:image/png;base64,${PNG}`);
+    // The turn limit, and a provider's failure.
+    const todo = call("todo");
+    world.script(todo, todo, todo);
+    await say("Go on for ever");
+    expect(first.warnings.at(-1)).toContain("maxTurns");
+    world.script({ error: [401, "Bad key"] });
+    await expect(say("Fail")).rejects.toMatchObject({
+      code: "PROVIDER_ERROR",
+      message: expect.stringContaining("Bad key"),
+    });
+    expect(world.commands()).toEqual([expect.stringMatching(/^gateway (ensure|attach)$/), "gateway run"]);
 
-  // A comment joins the running tool's result.
-  world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Tabs it is.");
-  const steered = say("Work");
-  await world.running("until");
-  await session.steer("Use tabs.");
-  await expect.poll(() => readFileSync(join(world.hermesHome, "methods.log"), "utf8")).toContain("session.steer");
-  writeFileSync(world.file("go"), "");
-  expect([await steered, world.said("tool").at(-1)]).toEqual(["Tabs it is.", expect.stringContaining("Use tabs.")]);
+    // An abort ends the command, and not the gateway.
+    world.script(LONG_TOOL);
+    const aborted = say("Sleep").catch((error) => error);
+    await world.running("sleep 987");
+    await session.abort();
+    expect([(await aborted).code, world.sleeps(), world.pid()]).toEqual(["ABORTED", [], gateway.pid]);
+    await say("Still there?");
 
-  // The turn limit, and a provider's failure.
-  const todo = call("todo");
-  world.script(todo, todo, todo);
-  await say("Go on for ever");
-  expect(first.warnings.at(-1)).toContain("maxTurns");
-  world.script({ error: [401, "Bad key"] });
-  await expect(say("Fail")).rejects.toMatchObject({ code: "PROVIDER_ERROR", message: expect.stringContaining("Bad key") });
-  expect(world.commands()).toEqual([expect.stringMatching(/^gateway (ensure|attach)$/), "gateway run"]);
+    // Another host goes on with the session, with another model and another bridge.
+    const id = session.sessionId;
+    await session.dispose();
+    await plugin.hooks.onUnload();
+    const second = await open({ model: "other-model" });
+    world.script(callHost("fn_note"), "You are Ada.");
+    expect([await second.say("Who am I?"), second.session.sessionId]).toEqual(["You are Ada.", id]);
+    expect([world.requests.at(-1).model, note.calls.length]).toEqual(["other-model", 2]);
+    expect(world.said("user").at(-1)).toBe("Who am I?");
+    expect(second.session.getSessionStats().tokens).toMatchObject({ input: 120, output: 20 });
 
-  // An abort ends the command, and not the gateway.
-  world.script(LONG_TOOL);
-  const aborted = say("Sleep").catch((error) => error);
-  await world.running("sleep 987");
-  await session.abort();
-  expect([(await aborted).code, world.sleeps(), world.pid()]).toEqual(["ABORTED", [], gateway.pid]);
-  await say("Still there?");
-
-  // Another host goes on with the session, with another model and another bridge.
-  const id = session.sessionId;
-  await session.dispose();
-  await plugin.hooks.onUnload();
-  const second = await open({ model: "other-model" });
-  world.script(callHost("fn_note"), "You are Ada.");
-  expect([await second.say("Who am I?"), second.session.sessionId]).toEqual(["You are Ada.", id]);
-  expect([world.requests.at(-1).model, note.calls.length]).toEqual(["other-model", 2]);
-  expect(world.said("user").at(-1)).toBe("Who am I?");
-  expect(second.session.getSessionStats().tokens).toMatchObject({ input: 120, output: 20 });
-
-  // Nor do a single call and the doctor start `chat` or `acp`.
-  world.script("Once.");
-  expect(await invokeHermesCli("Hello", resolveCliSettings())).toMatchObject({ body: "Once." });
-  expect((await world.command(["doctor"])).stdout).toContain("gateway");
-  expect(world.commands().filter((line) => /^(chat|acp)/.test(line))).toEqual([]);
-});
+    // Nor do a single call and the doctor start `chat` or `acp`.
+    world.script("Once.");
+    expect(await invokeHermesCli("Hello", resolveCliSettings())).toMatchObject({ body: "Once." });
+    expect((await world.command(["doctor"])).stdout).toContain("gateway");
+    expect(world.commands().filter((line) => /^(chat|acp)/.test(line))).toEqual([]);
+  },
+);
 
 test("where plugins cannot be called, rules are refused, and read-only rests on the toolsets", async () => {
   const world = await makeGateway(EARLY, { companion: true });
@@ -128,7 +159,12 @@ test("where plugins cannot be called, rules are refused, and read-only rests on 
   expect(world.requests).toEqual([]);
 
   writeFileSync(world.file("a.txt"), "one\n");
-  world.script(call("read_file", { path: "a.txt" }), call("write_file", { path: "made", content: "" }), callHost("fn_note"), "Read.");
+  world.script(
+    call("read_file", { path: "a.txt" }),
+    call("write_file", { path: "made", content: "" }),
+    callHost("fn_note"),
+    "Read.",
+  );
   expect(await say({ tools: "readonly", customTools: [hostTool("fn_note")] })).toBe("Read.");
   expect(world.said("tool")).toEqual(["one", "denied", "ok"].map((text) => expect.stringContaining(text)));
   expect([world.has("made"), world.offered().includes("terminal")]).toEqual([false, false]);
@@ -166,7 +202,8 @@ test.each(cases([[["attach", "plugin-rpc"]]], [[LATE], [["plugin-rpc", "foreign-
     // A sub-agent of ours.
     const step = async (request) => {
       const isChild = world.said("user", request)[0].includes("Make a file");
-      if (request.messages.at(-1).role !== "tool") return isChild ? BLOCKED : call("delegate_task", { goal: "Make a file" });
+      if (request.messages.at(-1).role !== "tool")
+        return isChild ? BLOCKED : call("delegate_task", { goal: "Make a file" });
       if (isChild) refusals.push(world.said("tool", request).at(-1));
       await expect.poll(() => refusals).toHaveLength(1);
       return "Done.";
@@ -186,7 +223,12 @@ test.each(cases([[["attach", "plugin-rpc"]]], [[LATE], [["plugin-rpc", "foreign-
     await expect(say("Crash")).rejects.toMatchObject({ code: "PROTOCOL" });
     const id = session.sessionId;
     world.script(BLOCKED, callHost("fn_note"), "Back.");
-    expect([await say("Again"), session.sessionId, world.has("made"), note.calls.length]).toEqual(["Back.", id, false, 2]);
+    expect([await say("Again"), session.sessionId, world.has("made"), note.calls.length]).toEqual([
+      "Back.",
+      id,
+      false,
+      2,
+    ]);
   },
 );
 
@@ -196,7 +238,10 @@ test("a turn is cancelled when its host is killed, and a companion enabled too l
   const source = `import { HermesRuntimeAdapter } from ${JSON.stringify(join(root, "dist/index.js"))};
     const { session } = await new HermesRuntimeAdapter({ yolo: true }).createSession({});
     await session.prompt("Sleep");`;
-  const host = spawn(process.execPath, ["--input-type=module", "--eval", source], { cwd: world.project, stdio: "ignore" });
+  const host = spawn(process.execPath, ["--input-type=module", "--eval", source], {
+    cwd: world.project,
+    stdio: "ignore",
+  });
   onTestFinished(() => void host.kill("SIGKILL"));
   await world.running("sleep 987");
   host.kill("SIGKILL");

@@ -12,7 +12,18 @@ import { ChatLog } from "../../testkit/fusion.js";
 import { textOf } from "../../testkit/model.js";
 import { PROFILES, writeProfile } from "../../testkit/profiles.js";
 import { makeRepository } from "../../testkit/task.js";
-import { MAIN, TRANSPORTS, call, callHost, cases, deferred, hostTool, mainOver, makeWorld, shell } from "../../testkit/world.js";
+import {
+  MAIN,
+  TRANSPORTS,
+  call,
+  callHost,
+  cases,
+  deferred,
+  hostTool,
+  mainOver,
+  makeWorld,
+  shell,
+} from "../../testkit/world.js";
 
 async function withProfile(name, { companion = true } = {}) {
   const world = await makeWorld();
@@ -30,23 +41,26 @@ function essence({ messages, tools, origin, ...settings }) {
 
 const NAMES = Object.keys(PROFILES);
 
-test.each(cases(NAMES.slice(0, 1), NAMES.slice(1)))("the model is sent the same as by a bare Hermes: %s", async (name) => {
-  const world = await withProfile(name);
-  const bare = promisify(execFile)(world.binaryPath, ["chat", "-q", "Hello", "-Q"], { cwd: world.project });
-  bare.child.stdin.end();
-  await bare;
-  const { system, ...expected } = essence(world.requests.at(-1));
-  for (const transport of TRANSPORTS) {
-    const options = { systemPrompt: "The host's rule.", customTools: [hostTool("fn_note")] };
-    const { say, warnings } = await world.open({ transport }, options);
-    await say("Hello");
-    const { system: ours, ...actual } = essence(world.requests.at(-1));
-    expect({ transport, warnings, ...actual }).toEqual({ transport, warnings: [], ...expected });
-    expect(ours.slice(0, system.length)).toBe(system);
-    expect(ours.slice(system.length)).toContain("The host's rule.");
-    expect(world.offered()).toContain("fn_note");
-  }
-});
+test.each(cases(NAMES.slice(0, 1), NAMES.slice(1)))(
+  "the model is sent the same as by a bare Hermes: %s",
+  async (name) => {
+    const world = await withProfile(name);
+    const bare = promisify(execFile)(world.binaryPath, ["chat", "-q", "Hello", "-Q"], { cwd: world.project });
+    bare.child.stdin.end();
+    await bare;
+    const { system, ...expected } = essence(world.requests.at(-1));
+    for (const transport of TRANSPORTS) {
+      const options = { systemPrompt: "The host's rule.", customTools: [hostTool("fn_note")] };
+      const { say, warnings } = await world.open({ transport }, options);
+      await say("Hello");
+      const { system: ours, ...actual } = essence(world.requests.at(-1));
+      expect({ transport, warnings, ...actual }).toEqual({ transport, warnings: [], ...expected });
+      expect(ours.slice(0, system.length)).toBe(system);
+      expect(ours.slice(system.length)).toContain("The host's rule.");
+      expect(world.offered()).toContain("fn_note");
+    }
+  },
+);
 
 test("without the companion, ACP refuses to give a toolset back, and names the keys that it passes over", async () => {
   const options = { customTools: [hostTool("fn_note")] };
@@ -61,45 +75,57 @@ test("without the companion, ACP refuses to give a toolset back, and names the k
   expect(warnings).toEqual([expect.stringContaining("fallback_providers")]);
 });
 
-test.each(mainOver("acp"))("the profile's own fallback answers, and is named as the model (Hermes %s over %s)", async (_, transport) => {
-  const world = await withProfile("a fallback chain");
-  world.script({ error: [429, "Slow down"] }, "From the spare.");
-  const { say, session } = await world.open({ transport });
-  expect([await say("Hello"), session.model.id]).toEqual(["From the spare.", "spare-model"]);
-});
+test.each(mainOver("acp"))(
+  "the profile's own fallback answers, and is named as the model (Hermes %s over %s)",
+  async (_, transport) => {
+    const world = await withProfile("a fallback chain");
+    world.script({ error: [429, "Slow down"] }, "From the spare.");
+    const { say, session } = await world.open({ transport });
+    expect([await say("Hello"), session.model.id]).toEqual(["From the spare.", "spare-model"]);
+  },
+);
 
-test.each(cases([true], [false]))("a named provider gets its own key, in a new process too (companion: %s)", async (companion) => {
-  const world = await withProfile("named providers", { companion });
-  const log = new ChatLog();
-  world.script(shell("echo swordfish"), "Done.");
-  for (const prompt of ["Look", "Again"]) {
-    const settings = { transport: "acp", provider: "second", model: "second-model" };
-    const { say, session } = await world.open(settings, { sessionManager: log.reopen() });
-    await say(prompt);
+test.each(cases([true], [false]))(
+  "a named provider gets its own key, in a new process too (companion: %s)",
+  async (companion) => {
+    const world = await withProfile("named providers", { companion });
+    const log = new ChatLog();
+    world.script(shell("echo swordfish"), "Done.");
+    for (const prompt of ["Look", "Again"]) {
+      const settings = { transport: "acp", provider: "second", model: "second-model" };
+      const { say, session } = await world.open(settings, { sessionManager: log.reopen() });
+      await say(prompt);
+      await session.dispose();
+      await plugin.hooks.onUnload();
+    }
+    const sent = new Set(world.requests.map(({ model, origin }) => `${model} ${origin.path} ${origin.key}`));
+    expect([...sent]).toEqual(["second-model /v1/second/chat/completions Bearer key-of-second"]);
+    expect(world.seen()).toContain(companion ? "swordfish" : "Look");
+  },
+);
+
+test.each(mainOver("chat"))(
+  "work stays in the session's folder, whatever `worktree` says (Hermes %s over %s)",
+  async (_, transport) => {
+    const world = await makeWorld(MAIN, { config: { worktree: true } });
+    makeRepository(world.project);
+    world.script(call("write_file", { path: "made.txt", content: "x" }), "Done.");
+    const { say, session } = await world.open({ transport });
+    await say("Write");
     await session.dispose();
-    await plugin.hooks.onUnload();
-  }
-  const sent = new Set(world.requests.map(({ model, origin }) => `${model} ${origin.path} ${origin.key}`));
-  expect([...sent]).toEqual(["second-model /v1/second/chat/completions Bearer key-of-second"]);
-  expect(world.seen()).toContain(companion ? "swordfish" : "Look");
-});
+    expect(readdirSync(world.project).toSorted()).toEqual([".git", ".gitignore", "made.txt"]);
+  },
+);
 
-test.each(mainOver("chat"))("work stays in the session's folder, whatever `worktree` says (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld(MAIN, { config: { worktree: true } });
-  makeRepository(world.project);
-  world.script(call("write_file", { path: "made.txt", content: "x" }), "Done.");
-  const { say, session } = await world.open({ transport });
-  await say("Write");
-  await session.dispose();
-  expect(readdirSync(world.project).toSorted()).toEqual([".git", ".gitignore", "made.txt"]);
-});
-
-test.each(mainOver())("a terminal that cannot see the folder is named (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld(MAIN, { config: { terminal: { backend: "docker" } } });
-  const { say, warnings } = await world.open({ transport });
-  await say("Hello");
-  expect(warnings).toEqual([expect.stringContaining('"docker"')]);
-});
+test.each(mainOver())(
+  "a terminal that cannot see the folder is named (Hermes %s over %s)",
+  async (_, transport) => {
+    const world = await makeWorld(MAIN, { config: { terminal: { backend: "docker" } } });
+    const { say, warnings } = await world.open({ transport });
+    await say("Hello");
+    expect(warnings).toEqual([expect.stringContaining('"docker"')]);
+  },
+);
 
 test("Fusion's tools over MCP never pass a proxy", async () => {
   const world = await makeWorld();
@@ -107,23 +133,38 @@ test("Fusion's tools over MCP never pass a proxy", async () => {
   const proxy = createServer((request, response) => (seen.push(request.url), response.writeHead(502).end()));
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void proxy.close());
-  writeFileSync(join(world.hermesHome, ".env"), `HTTP_PROXY=http://127.0.0.1:${proxy.address().port}\nNO_PROXY=example.com\n`);
+  writeFileSync(
+    join(world.hermesHome, ".env"),
+    `HTTP_PROXY=http://127.0.0.1:${proxy.address().port}\nNO_PROXY=example.com\n`,
+  );
   const note = hostTool("fn_note");
   world.script(callHost("fn_note"), "Done.");
   await (await world.open({}, { customTools: [note] })).say("Work");
   expect([note.calls.length, seen.filter((url) => url.includes("/mcp"))]).toEqual([1, []]);
 });
 
-test.each(mainOver("acp"))("a sub-agent's late answer reaches its parent within the turn (Hermes %s over %s)", async (_, transport) => {
-  const late = () => new Promise((resolve) => setTimeout(resolve, 2000, "The answer is 42."));
-  const world = await makeWorld(MAIN, { companion: true });
-  world.script(call("delegate_task", { goal: "Find the answer" }), late, "It is 42.");
-  const { say, text } = await world.open({ transport });
-  expect([await say("Ask"), text.join("")]).toEqual(["It is 42.", "It is 42."]);
-  expect(world.said("tool")).toEqual([expect.stringContaining("The answer is 42.")]);
-});
+test.each(mainOver("acp"))(
+  "a sub-agent's late answer reaches its parent within the turn (Hermes %s over %s)",
+  async (_, transport) => {
+    const late = () => new Promise((resolve) => setTimeout(resolve, 2000, "The answer is 42."));
+    const world = await makeWorld(MAIN, { companion: true });
+    world.script(call("delegate_task", { goal: "Find the answer" }), late, "It is 42.");
+    const { say, text } = await world.open({ transport });
+    expect([await say("Ask"), text.join("")]).toEqual(["It is 42.", "It is 42."]);
+    expect(world.said("tool")).toEqual([expect.stringContaining("The answer is 42.")]);
+  },
+);
 
-test.each(cases([["acp", true]], [["acp", false], ["chat", true], ["chat", false]]))(
+test.each(
+  cases(
+    [["acp", true]],
+    [
+      ["acp", false],
+      ["chat", true],
+      ["chat", false],
+    ],
+  ),
+)(
   "a rewritten reply comes once, and a content filter is a refusal (over %s, companion: %s)",
   async (transport, companion) => {
     const world = await makeWorld(MAIN, { companion, config: { plugins: { enabled: ["check"] } } });
@@ -131,12 +172,19 @@ test.each(cases([["acp", true]], [["acp", false], ["chat", true], ["chat", false
     mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, "plugin.yaml"), "name: check\n");
     const hook = `lambda response_text, **_: response_text + " Checked."`;
-    writeFileSync(join(folder, "__init__.py"), `def register(ctx): ctx.register_hook("transform_llm_output", ${hook})\n`);
+    writeFileSync(
+      join(folder, "__init__.py"),
+      `def register(ctx): ctx.register_hook("transform_llm_output", ${hook})\n`,
+    );
     const { say, text } = await world.open({ transport });
     world.script("All done.", { text: "About your billing", finish: "content_filter" });
     expect([await say("Work"), text.join("")]).toEqual(["All done. Checked.", "All done. Checked."]);
     const { code, message } = await say("Go on").catch((error) => error);
-    expect([code, /provider refused/.test(message), /billing/.test(message)]).toEqual(["PROVIDER_ERROR", true, false]);
+    expect([code, /provider refused/.test(message), /billing/.test(message)]).toEqual([
+      "PROVIDER_ERROR",
+      true,
+      false,
+    ]);
   },
 );
 
@@ -144,28 +192,43 @@ test("the background review's calls are no part of the next turn", async () => {
   const [review, next] = [deferred(), deferred()];
   const otherwise = async (request) => {
     const last = request.messages.at(-1);
-    if (last.role === "tool") return review.resolve(), "Saved.";
-    if (textOf(last) === "Second") return next.resolve(), review.promise.then(() => "Two.");
+    if (last.role === "tool") return (review.resolve(), "Saved.");
+    if (textOf(last) === "Second") return (next.resolve(), review.promise.then(() => "Two."));
     if (textOf(last) === "First") return "One.";
-    return next.promise.then(() => call("memory", { action: "add", target: "memory", content: "Likes tabs." }));
+    return next.promise.then(() =>
+      call("memory", { action: "add", target: "memory", content: "Likes tabs." }),
+    );
   };
-  const world = await makeWorld(MAIN, { companion: true, otherwise, config: { memory: { nudge_interval: 1 } } });
+  const world = await makeWorld(MAIN, {
+    companion: true,
+    otherwise,
+    config: { memory: { nudge_interval: 1 } },
+  });
   const { say, tools } = await world.open({ transport: "acp" });
   expect([await say("First"), await say("Second"), tools]).toEqual(["One.", "Two.", []]);
 });
 
-test.each(cases([], [true, false]))("a chat that compression has moved is loaded whole (companion: %s)", async (companion) => {
-  const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1, in_place: false };
-  const world = await makeWorld(MAIN, { companion, config: { compression, model: { context_length: 64_000 } } });
-  const log = new ChatLog();
-  const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
-  world.script(...[1, 2, 3, 4, 5].map(step), "Counted.", shell("echo swordfish"), "Noted.");
-  for (const prompts of [["Count", "Look"], ["Again"]]) {
-    const { say, session, warnings } = await world.open({ transport: "acp" }, { sessionManager: log.reopen() });
-    for (const prompt of prompts) await say(prompt);
-    await session.dispose();
-    await plugin.hooks.onUnload();
-    expect(warnings).toEqual([]);
-  }
-  expect(world.said("tool").join()).toContain("swordfish");
-});
+test.each(cases([], [true, false]))(
+  "a chat that compression has moved is loaded whole (companion: %s)",
+  async (companion) => {
+    const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1, in_place: false };
+    const world = await makeWorld(MAIN, {
+      companion,
+      config: { compression, model: { context_length: 64_000 } },
+    });
+    const log = new ChatLog();
+    const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
+    world.script(...[1, 2, 3, 4, 5].map(step), "Counted.", shell("echo swordfish"), "Noted.");
+    for (const prompts of [["Count", "Look"], ["Again"]]) {
+      const { say, session, warnings } = await world.open(
+        { transport: "acp" },
+        { sessionManager: log.reopen() },
+      );
+      for (const prompt of prompts) await say(prompt);
+      await session.dispose();
+      await plugin.hooks.onUnload();
+      expect(warnings).toEqual([]);
+    }
+    expect(world.said("tool").join()).toContain("swordfish");
+  },
+);

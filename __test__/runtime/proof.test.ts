@@ -45,49 +45,70 @@ test.each(
       ["tools", "chat", () => ({ customTools: [hostTool("fn_note")] }), "TRANSPORT_UNAVAILABLE"],
     ],
   ),
-)("a Hermes that hands its turn over is given no prompt by a session with %s, over %s", async (_, transport, options, code) => {
-  const world = await makeWorld(MAIN, { companion: true });
-  world.script(shell("touch made"), "Done.");
-  const { say } = await world.open({ transport, yolo: true, binaryPath: handingOver(world) }, options());
-  await expect(say("Work")).rejects.toMatchObject({ code, message: expect.stringContaining("outside the process") });
-  expect([world.requests, world.has("made")]).toEqual([[], false]);
-});
+)(
+  "a Hermes that hands its turn over is given no prompt by a session with %s, over %s",
+  async (_, transport, options, code) => {
+    const world = await makeWorld(MAIN, { companion: true });
+    world.script(shell("touch made"), "Done.");
+    const { say } = await world.open({ transport, yolo: true, binaryPath: handingOver(world) }, options());
+    await expect(say("Work")).rejects.toMatchObject({
+      code,
+      message: expect.stringContaining("outside the process"),
+    });
+    expect([world.requests, world.has("made")]).toEqual([[], false]);
+  },
+);
 
-test.each(over("chat"))("behind a launcher that only passes on, the rules hold (Hermes %s over %s)", async (version, transport) => {
-  const world = await makeWorld(version, { companion: true });
-  const binaryPath = launcher(world, `#!/bin/sh\nexec "${world.binaryPath}" "$@"\n`);
-  world.script(shell("touch made"), "Refused.");
-  expect(await (await world.open({ transport, binaryPath }, gated())).say("Work")).toBe("Refused.");
-  expect([world.said("tool"), world.has("made")]).toEqual([[expect.stringContaining("permission policy")], false]);
-});
+test.each(over("chat"))(
+  "behind a launcher that only passes on, the rules hold (Hermes %s over %s)",
+  async (version, transport) => {
+    const world = await makeWorld(version, { companion: true });
+    const binaryPath = launcher(world, `#!/bin/sh\nexec "${world.binaryPath}" "$@"\n`);
+    world.script(shell("touch made"), "Refused.");
+    expect(await (await world.open({ transport, binaryPath }, gated())).say("Work")).toBe("Refused.");
+    expect([world.said("tool"), world.has("made")]).toEqual([
+      [expect.stringContaining("permission policy")],
+      false,
+    ]);
+  },
+);
 
 test("a profile whose runtime bypasses the hooks is refused by its name", async () => {
-  const world = await makeWorld(MAIN, { companion: true, config: { model: { api_mode: "codex_app_server" } } });
+  const world = await makeWorld(MAIN, {
+    companion: true,
+    config: { model: { api_mode: "codex_app_server" } },
+  });
   await expect(world.open({}, gated())).rejects.toMatchObject({
     code: "POLICY_UNENFORCEABLE",
     message: expect.stringContaining("codex_app_server"),
   });
 });
 
-test.each(mainOver())("so is one that only Hermes sees to have that runtime (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld(MAIN, { companion: true });
-  const managed = join(world.root, "managed");
-  mkdirSync(managed);
-  writeFileSync(join(managed, "config.yaml"), "model: {api_mode: codex_app_server}");
-  process.env.HERMES_MANAGED_DIR = managed;
-  await expect((await world.open({ transport }, gated())).say("Work")).rejects.toMatchObject({
-    code: "POLICY_UNENFORCEABLE",
-    message: expect.stringContaining("codex_app_server"),
-  });
-});
+test.each(mainOver())(
+  "so is one that only Hermes sees to have that runtime (Hermes %s over %s)",
+  async (_, transport) => {
+    const world = await makeWorld(MAIN, { companion: true });
+    const managed = join(world.root, "managed");
+    mkdirSync(managed);
+    writeFileSync(join(managed, "config.yaml"), "model: {api_mode: codex_app_server}");
+    process.env.HERMES_MANAGED_DIR = managed;
+    await expect((await world.open({ transport }, gated())).say("Work")).rejects.toMatchObject({
+      code: "POLICY_UNENFORCEABLE",
+      message: expect.stringContaining("codex_app_server"),
+    });
+  },
+);
 
-test.each(mainOver("acp"))("a session fails rather than run without Fusion's tools (Hermes %s over %s)", async (_, transport) => {
-  const config = { agent: { disabled_toolsets: ["fusion"] } };
-  const world = await makeWorld(MAIN, { companion: true, config });
-  const { say } = await world.open({ transport }, { customTools: [hostTool("fn_task_done")] });
-  await expect(say("Work")).rejects.toMatchObject({ code: "TRANSPORT_UNAVAILABLE" });
-  expect(world.requests).toEqual([]);
-});
+test.each(mainOver("acp"))(
+  "a session fails rather than run without Fusion's tools (Hermes %s over %s)",
+  async (_, transport) => {
+    const config = { agent: { disabled_toolsets: ["fusion"] } };
+    const world = await makeWorld(MAIN, { companion: true, config });
+    const { say } = await world.open({ transport }, { customTools: [hostTool("fn_task_done")] });
+    await expect(say("Work")).rejects.toMatchObject({ code: "TRANSPORT_UNAVAILABLE" });
+    expect(world.requests).toEqual([]);
+  },
+);
 
 test("the companion of an earlier release is replaced before it is relied on", async () => {
   const world = await makeWorld(MAIN, { companion: true });

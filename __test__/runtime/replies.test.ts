@@ -13,7 +13,9 @@ const AWKWARD = [
   "日本語".repeat(20_000),
 ].join("\n");
 
-  test.each(over("chat", "acp"))("a conversation has exact replies, its instructions, its folder and its usage (Hermes %s over %s)", async (version, transport) => {
+test.each(over("chat", "acp"))(
+  "a conversation has exact replies, its instructions, its folder and its usage (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const options = { systemPrompt: "Speak like a pirate.", skills: ["sailing"], taskEnv: { SHIP: "Argo" } };
     const { session, say, text, tools } = await world.open({ transport }, options);
@@ -49,18 +51,24 @@ const AWKWARD = [
     });
     expect(session.messages).toBe(session.state.messages);
     expect(session.messages.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant"]);
-  });
+  },
+);
 
-  test.each(over("acp"))("prompts arrive as typed, and in order (Hermes %s over %s)", async (version, transport) => {
+test.each(over("acp"))(
+  "prompts arrive as typed, and in order (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { say } = await world.open({ transport });
     const prompts = ["--help", "-p", "/reset", `"a" 'b'\n$(touch x) \`touch y\` @file:a.txt \\ 日本語`];
     await Promise.all(prompts.map((prompt) => say(prompt)));
     expect(world.said("user")).toEqual(prompts);
     expect(world.has("x") || world.has("y")).toBe(false);
-  });
+  },
+);
 
-  test.each(VERSIONS)("invokeHermesCli joins a reply that was cut off, and resumes (Hermes %s)", async (version) => {
+test.each(VERSIONS)(
+  "invokeHermesCli joins a reply that was cut off, and resumes (Hermes %s)",
+  async (version) => {
     const world = await makeWorld(version);
     world.script({ text: "The first half,\n  and", finish: "length" }, " the second.", "Still here.");
     const first = await invokeHermesCli("Hello", resolveCliSettings());
@@ -68,22 +76,28 @@ const AWKWARD = [
     const second = await invokeHermesCli("Again", resolveCliSettings(), first.sessionId);
     expect(second).toEqual({ body: "Still here.", sessionId: first.sessionId });
     expect(world.said("user")[0]).toBe("Hello");
-  });
+  },
+);
 
-  test.each(cases([], VERSIONS))("a prompt that opens with the path of an image stays text (Hermes %s)", async (version) => {
+test.each(cases([], VERSIONS))(
+  "a prompt that opens with the path of an image stays text (Hermes %s)",
+  async (version) => {
     const world = await makeWorld(version);
     writeFileSync(world.file("a.png"), "not really");
     await (await world.open()).say(`${world.file("a.png")} is in the wrong folder`);
     expect(world.said("user")).toEqual([`\u2060${world.file("a.png")} is in the wrong folder`]);
-  });
+  },
+);
 
-  test.each(VERSIONS)("the user's own system prompt stays beside Fusion's (Hermes %s)", async (version) => {
-    const world = await makeWorld(version, { config: { agent: { system_prompt: "Mine first." } } });
-    await (await world.open({}, { systemPrompt: "Then Fusion's." })).say("Hello");
-    expect(world.said("system")[0]).toContain("Mine first.\n\nThen Fusion's.");
-  });
+test.each(VERSIONS)("the user's own system prompt stays beside Fusion's (Hermes %s)", async (version) => {
+  const world = await makeWorld(version, { config: { agent: { system_prompt: "Mine first." } } });
+  await (await world.open({}, { systemPrompt: "Then Fusion's." })).say("Hello");
+  expect(world.said("system")[0]).toContain("Mine first.\n\nThen Fusion's.");
+});
 
-  test.each(VERSIONS)("a prompt of 400 kB arrives whole, with the conversation before it (Hermes %s)", async (version) => {
+test.each(VERSIONS)(
+  "a prompt of 400 kB arrives whole, with the conversation before it (Hermes %s)",
+  async (version) => {
     const world = await makeWorld(version, { config: { model: { context_length: 1_000_000 } } });
     const { say } = await world.open();
     await say("My name is Ada.");
@@ -91,7 +105,8 @@ const AWKWARD = [
     await say(long);
     expect(world.said("user").at(-1).endsWith(long)).toBe(true);
     expect(world.seen()).toContain("My name is Ada.");
-  });
+  },
+);
 
 test.each(over("acp"))(
   "Hermes %s over %s keeps the reply and the session through compression",

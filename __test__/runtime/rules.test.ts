@@ -3,9 +3,22 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
 import { makeGate } from "../../testkit/fusion.js";
-import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
+import {
+  MAIN,
+  VERSIONS,
+  call,
+  callHost,
+  callTodo,
+  hostTool,
+  mainOver,
+  makeWorld,
+  over,
+  shell,
+} from "../../testkit/world.js";
 
-  test.each(over("acp"))("read-only runs the host's tools and the reading ones, and nothing else even with yolo (Hermes %s over %s)", async (version, transport) => {
+test.each(over("acp"))(
+  "read-only runs the host's tools and the reading ones, and nothing else even with yolo (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version, { companion: true });
     writeFileSync(world.file("a.txt"), "one\n");
     const note = hostTool("fn_note");
@@ -40,9 +53,12 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
       ["fn_note", false],
       ...offered().map(([name]) => [name, true]),
     ]);
-  });
+  },
+);
 
-  test.each(over("chat"))("the gate blocks, asks, and runs an approved call once (Hermes %s over %s)", async (version, transport) => {
+test.each(over("chat"))(
+  "the gate blocks, asks, and runs an approved call once (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version, { companion: true });
     const gate = makeGate({ git_write: "require-approval" }, { write: "block" });
     const command = "echo ran >> log; git add .";
@@ -89,9 +105,12 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
     await (await open()).say("Work");
     expect(world.read("log")).toBe("ran\n");
     expect(gate.requests.map(({ status }) => status)).toEqual(["completed", "pending"]);
-  });
+  },
+);
 
-  test.each(over("chat", "acp"))("the reply is exact, each call is told once, and the bridge is out of the commands' reach (Hermes %s over %s)", async (version, transport) => {
+test.each(over("chat", "acp"))(
+  "the reply is exact, each call is told once, and the bridge is out of the commands' reach (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version, { companion: true });
     const { session, say, tools } = await world.open({ transport, yolo: true });
     const reply = "┊ review diff\r\nOPENAI_API_KEY=sk-proj-abcdefghijklmnopqrstuvwxyz123456";
@@ -126,9 +145,12 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
       cacheRead: 120,
       cacheWrite: 0,
     });
-  });
+  },
+);
 
-  test.each(mainOver("acp"))("pausing may abort and dispose the session, as Fusion's executor does (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("acp"))(
+  "pausing may abort and dispose the session, as Fusion's executor does (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld(MAIN, { companion: true });
     const gate = makeGate({ command_execution: "require-approval" });
     const { session, say } = await world.open({ transport }, { actionGateContext: gate });
@@ -136,9 +158,12 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
     world.script(shell("touch made"));
     await expect(say("Work")).rejects.toMatchObject({ code: "ABORTED" });
     expect([world.has("made"), gate.requests.length]).toEqual([false, 1]);
-  });
+  },
+);
 
-  test.each(mainOver("chat"))("a companion that is enabled but does not load is not relied on (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("chat"))(
+  "a companion that is enabled but does not load is not relied on (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld(MAIN, { companion: true });
     // Python takes a package before a module of the same name.
     mkdirSync(join(world.hermesHome, "plugins/fusion/hooks"));
@@ -153,9 +178,12 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
     world.script(call("write_file", { path: "made", content: "x" }), "Done.");
     await (await world.open({ transport }, { tools: "readonly" })).say("Work");
     expect([world.has("made"), world.offered().includes("terminal")]).toEqual([false, false]);
-  });
+  },
+);
 
-  test.each(VERSIONS)("an allow-list holds for its tools, the host's and a sub-agent's (Hermes %s)", async (version) => {
+test.each(VERSIONS)(
+  "an allow-list holds for its tools, the host's and a sub-agent's (Hermes %s)",
+  async (version) => {
     const world = await makeWorld(version, { companion: true });
     const customTools = [hostTool("fn_listed"), hostTool("fn_unlisted")];
     const { say } = await world.open(
@@ -177,9 +205,12 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
     expect(await say("Work")).toBe("Done.");
     expect(world.has("made")).toBe(false);
     expect(JSON.stringify(world.requests[0].tools).match(/"fn_\w+"/g)).toEqual(['"fn_listed"']);
-  });
+  },
+);
 
-  test.each(VERSIONS)("outside Fusion the companion does nothing, and with a bridge that is gone it blocks (Hermes %s)", async (version) => {
+test.each(VERSIONS)(
+  "outside Fusion the companion does nothing, and with a bridge that is gone it blocks (Hermes %s)",
+  async (version) => {
     const world = await makeWorld(version, { companion: true });
     world.script(
       shell(`touch ${world.file("free")}`),
@@ -192,7 +223,8 @@ import { MAIN, VERSIONS, call, callHost, callTodo, hostTool, mainOver, makeWorld
     await invokeHermesCli("Work", resolveCliSettings());
     expect([world.has("free"), world.has("blocked")]).toEqual([true, false]);
     expect(world.said("tool")).toEqual([expect.stringContaining("Fusion could not be asked")]);
-  });
+  },
+);
 
 describe("without the companion", () => {
   test("a policy that holds anything back refuses to start, and the default preset starts", async () => {

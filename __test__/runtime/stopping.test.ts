@@ -10,10 +10,14 @@ import { TRANSPORTS, cases, mainOver, makeWorld, over, shell } from "../../testk
 function longTool(world) {
   const orphan = `import os, signal\nif os.fork() == 0:\n os.setsid(); signal.signal(15, signal.SIG_IGN); os.execvp("sleep", ["sleep", "987"])`;
   writeFileSync(world.file("orphan.py"), orphan);
-  return shell(`${join(world.binaryPath, "../python")} ${world.file("orphan.py")} >/dev/null 2>&1; sleep 986`);
+  return shell(
+    `${join(world.binaryPath, "../python")} ${world.file("orphan.py")} >/dev/null 2>&1; sleep 986`,
+  );
 }
 
-  test.each(over("chat", "acp"))("an abort during a tool leaves nothing running, and the session keeps its history (Hermes %s over %s)", async (version, transport) => {
+test.each(over("chat", "acp"))(
+  "an abort during a tool leaves nothing running, and the session keeps its history (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say, tools } = await world.open({ transport, yolo: true });
     await say("I am Ada.");
@@ -31,9 +35,12 @@ function longTool(world) {
     expect(await say("Who am I?")).toBe("You are Ada.");
     expect(world.seen()).toContain("I am Ada.");
     expect(world.seen()).not.toContain("never starts");
-  });
+  },
+);
 
-  test.each(over("acp"))("a prompt that is aborted before its answer is not passed off as part of the next (Hermes %s over %s)", async (version, transport) => {
+test.each(over("acp"))(
+  "a prompt that is aborted before its answer is not passed off as part of the next (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { session, say } = await world.open({ transport });
     await say("I am Ada.");
@@ -42,9 +49,12 @@ function longTool(world) {
     await say("List it.");
     expect(world.seen()).toContain("I am Ada.");
     expect(world.said("user").at(-1)).not.toContain("Delete it all.");
-  });
+  },
+);
 
-  test.each(over("acp"))("if Hermes dies the turn rejects, and the next one recovers (Hermes %s over %s)", async (version, transport) => {
+test.each(over("acp"))(
+  "if Hermes dies the turn rejects, and the next one recovers (Hermes %s over %s)",
+  async (version, transport) => {
     const world = await makeWorld(version);
     const { say } = await world.open({ transport, yolo: true });
     await say("I am Ada.");
@@ -56,9 +66,12 @@ function longTool(world) {
     await expect.poll(world.processes).toEqual([]);
     await say("Who am I?");
     expect(world.seen()).toContain("I am Ada.");
-  });
+  },
+);
 
-  test.each(mainOver("chat"))("a signal and dispose each end the whole tree (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("chat"))(
+  "a signal and dispose each end the whole tree (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     const { session, say } = await world.open({ transport, yolo: true });
     const controller = new AbortController();
@@ -72,32 +85,36 @@ function longTool(world) {
     }
     await session.dispose();
     await expect(say("Hello")).rejects.toMatchObject({ code: "DISPOSED" });
-  });
+  },
+);
 
-  test.each(mainOver("acp"))("a time-out ends the whole tree (Hermes %s over %s)", async (_, transport) => {
-    const world = await makeWorld();
-    const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 25_000 });
-    world.script(longTool(world));
-    const turn = say("Sleep").catch((error) => error);
-    await world.running("sleep 987");
-    expect(await turn).toMatchObject({ code: "TIMEOUT", message: "hermes: process timed out after 25000ms" });
-    expect(world.processes()).toEqual([]);
-  });
+test.each(mainOver("acp"))("a time-out ends the whole tree (Hermes %s over %s)", async (_, transport) => {
+  const world = await makeWorld();
+  const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 25_000 });
+  world.script(longTool(world));
+  const turn = say("Sleep").catch((error) => error);
+  await world.running("sleep 987");
+  expect(await turn).toMatchObject({ code: "TIMEOUT", message: "hermes: process timed out after 25000ms" });
+  expect(world.processes()).toEqual([]);
+});
 
 const ENDS = ["exit", "throw", "SIGTERM", "SIGKILL"].flatMap((end) => TRANSPORTS.map((way) => [end, way]));
 
-test.each(cases(ENDS.slice(-1), ENDS.slice(0, -1)))("nothing outlives a host that ends by %s, over %s", async (end, transport) => {
-  const world = await makeWorld();
-  world.script(longTool(world));
-  const host = startHost(`
+test.each(cases(ENDS.slice(-1), ENDS.slice(0, -1)))(
+  "nothing outlives a host that ends by %s, over %s",
+  async (end, transport) => {
+    const world = await makeWorld();
+    world.script(longTool(world));
+    const host = startHost(`
     process.on("message", (end) => { if (end === "exit") process.exit(); throw new Error(end); });
     const { session } = await new HermesRuntimeAdapter({ transport: "${transport}", yolo: true }).createSession({});
     await session.prompt("Sleep");`);
-  await world.running("sleep 987");
-  if (end.startsWith("SIG")) host.kill(end);
-  else host.send(end);
-  await expect.poll(world.processes).toEqual([]);
-});
+    await world.running("sleep 987");
+    if (end.startsWith("SIG")) host.kill(end);
+    else host.send(end);
+    await expect.poll(world.processes).toEqual([]);
+  },
+);
 
 test("dispose waits for a Hermes that was started ahead, and one that has died is replaced", async () => {
   const world = await makeWorld();

@@ -14,7 +14,9 @@ import { call, callHost, mainOver, makeWorld, shell } from "../../testkit/world.
 
 const ENTRY = JSON.stringify(join(root, "dist/index.js"));
 
-  test.each(mainOver("acp"))("paths with spaces and CJK work, and a folder that vanishes is named (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("acp"))(
+  "paths with spaces and CJK work, and a folder that vanishes is named (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     const [cwd, home] = [join(world.root, "my 作業 folder"), join(world.root, "my 家 home")];
     fs.mkdirSync(cwd);
@@ -34,9 +36,12 @@ const ENTRY = JSON.stringify(join(root, "dist/index.js"));
     fs.mkdirSync(cwd);
     await say("And now?");
     expect(world.said("user")).toEqual(["Write", "And now?"]);
-  });
+  },
+);
 
-  test.each(mainOver())("a locked session store does not cost the reply (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver())(
+  "a locked session store does not cost the reply (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     const { say } = await world.open({ transport });
     const lock = `import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60); db.execute("BEGIN EXCLUSIVE"); print(); sys.stdout.flush(); sys.stdin.read()`;
@@ -51,18 +56,24 @@ const ENTRY = JSON.stringify(join(root, "dist/index.js"));
       return "a\tb";
     });
     expect(await say("Hello")).toBe("a\tb");
-  });
+  },
+);
 
-  test.each(mainOver())("with a full disk under its store, each turn still knows the conversation (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver())(
+  "with a full disk under its store, each turn still knows the conversation (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     fs.symlinkSync("/dev/full", join(world.hermesHome, "state.db"));
     const { say } = await world.open({ transport });
     world.script("Hello Ada.", "You are Ada.");
     expect([await say("I am Ada."), await say("Who am I?")]).toEqual(["Hello Ada.", "You are Ada."]);
     expect(world.seen()).toContain("I am Ada.");
-  });
+  },
+);
 
-  test.each(mainOver("chat"))("a home that cannot be written is a warning on load, and an error that names it (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("chat"))(
+  "a home that cannot be written is a warning on load, and an error that names it (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     // Not even root can write here.
     process.env.HERMES_HOME = "/proc/hermes";
@@ -70,9 +81,12 @@ const ENTRY = JSON.stringify(join(root, "dist/index.js"));
     await plugin.hooks.onLoad({ logger: { warn: (line) => warnings.push(line) } });
     expect(warnings).toEqual([expect.stringContaining("/proc/hermes/skills/fusion was not written")]);
     await expect((await world.open({ transport })).say("Hello")).rejects.toThrow("/proc/hermes");
-  });
+  },
+);
 
-  test.each(mainOver("acp"))("a worker thread runs a turn, and its termination ends its Hermes and nothing else (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("acp"))(
+  "a worker thread runs a turn, and its termination ends its Hermes and nothing else (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     const source = `import(${ENTRY}).then(async ({ HermesRuntimeAdapter }) => {
       const { session } = await new HermesRuntimeAdapter({ transport: "${transport}" }).createSession({ cwd: process.env.HOME });
@@ -88,7 +102,8 @@ const ENTRY = JSON.stringify(join(root, "dist/index.js"));
     await worker.terminate();
     await expect.poll(world.processes).toEqual([]);
     expect(await say("Hello")).toBe("From the main thread.");
-  });
+  },
+);
 
 test("under Bun a session runs a tool, and logs without prompts or secrets when asked to", async () => {
   const bun = program("bun");

@@ -61,7 +61,7 @@ test.each(
     expect([sessionFile, session.state.errorMessage, session.model]).toEqual([
       undefined,
       undefined,
-      { provider: "hermes", id: "default" },
+      { provider: "hermes", id: "scripted-model" },
     ]);
     expect(session.getSessionStats().tokens.output).toBeGreaterThan(0);
     expect(session.state.messages.at(-1)).toEqual({ role: "assistant", content: streamed });

@@ -1,7 +1,18 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { MAIN, VERSIONS, call, callHost, cases, deferred, hostTool, mainOver, makeWorld, shell } from "../../testkit/world.js";
+import {
+  MAIN,
+  VERSIONS,
+  call,
+  callHost,
+  cases,
+  deferred,
+  hostTool,
+  mainOver,
+  makeWorld,
+  shell,
+} from "../../testkit/world.js";
 
 /** Each way in which Fusion's tools reach Hermes. */
 const ROUTES = cases(
@@ -90,27 +101,30 @@ describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transpor
   });
 });
 
-test.each(cases([true], [false]))("sixty tools work from behind tool_search (companion: %s)", async (companion) => {
-  const world = await makeWorld("0.19.0", { companion, config: { model: { context_length: 100_000 } } });
-  const customTools = Array.from({ length: 60 }, (_, n) => ({
-    ...hostTool(`fn_tool_${n}`),
-    description: "It does a job. ".repeat(60),
-  }));
-  const { say, tools } = await world.open({}, { customTools, tools: "readonly" });
-  const name = companion ? "fn_tool_59" : "mcp__fusion__fn_tool_59";
-  world.script(
-    call("tool_describe", { name }),
-    call("tool_call", { name, arguments: { note: "found" } }),
-    "Done.",
-  );
-  await say("Work");
-  expect(world.offered()).not.toContain(name);
-  expect(customTools[59].calls).toEqual([{ note: "found" }]);
-  expect(tools.filter(([, tool]) => tool !== "tool_describe")).toEqual([
-    ["start", "fn_tool_59", { note: "found" }],
-    ["end", "fn_tool_59", false, "ok"],
-  ]);
-});
+test.each(cases([true], [false]))(
+  "sixty tools work from behind tool_search (companion: %s)",
+  async (companion) => {
+    const world = await makeWorld("0.19.0", { companion, config: { model: { context_length: 100_000 } } });
+    const customTools = Array.from({ length: 60 }, (_, n) => ({
+      ...hostTool(`fn_tool_${n}`),
+      description: "It does a job. ".repeat(60),
+    }));
+    const { say, tools } = await world.open({}, { customTools, tools: "readonly" });
+    const name = companion ? "fn_tool_59" : "mcp__fusion__fn_tool_59";
+    world.script(
+      call("tool_describe", { name }),
+      call("tool_call", { name, arguments: { note: "found" } }),
+      "Done.",
+    );
+    await say("Work");
+    expect(world.offered()).not.toContain(name);
+    expect(customTools[59].calls).toEqual([{ note: "found" }]);
+    expect(tools.filter(([, tool]) => tool !== "tool_describe")).toEqual([
+      ["start", "fn_tool_59", { note: "found" }],
+      ["end", "fn_tool_59", false, "ok"],
+    ]);
+  },
+);
 
 test("a call that outlasts MCP's patience is neither lost nor run twice", async () => {
   const world = await makeWorld();
@@ -153,7 +167,9 @@ test("parallel sessions see only their own tools", async () => {
     expect(JSON.stringify(request.tools).match(/__fn_(left|right)/g)).toHaveLength(1);
 });
 
-  test.each(VERSIONS)("the user's MCP servers are passed on, also with another model (Hermes %s)", async (version) => {
+test.each(VERSIONS)(
+  "the user's MCP servers are passed on, also with another model (Hermes %s)",
+  async (version) => {
     const world = await makeWorld(version);
     const server = join(world.root, "server.cjs");
     writeFileSync(
@@ -185,33 +201,36 @@ test("parallel sessions see only their own tools", async () => {
       1,
       "other-model",
     ]);
-  });
+  },
+);
 
-  test.each(VERSIONS)("text and thinking stream as they are produced (Hermes %s)", async (version) => {
-    const world = await makeWorld(version);
-    const { say, text, thinking } = await world.open({ transport: "acp" });
-    async function* pieces() {
-      yield "First, ";
-      await expect.poll(() => text).toEqual(["First, "]);
-      yield "second.";
-    }
-    world.script({ text: pieces(), thinking: "Let me think." });
-    expect(await say("Hello")).toBe("First, second.");
-    expect(text).toEqual(["First, ", "second."]);
-    expect(thinking.join("")).toBe("Let me think.");
-  });
+test.each(VERSIONS)("text and thinking stream as they are produced (Hermes %s)", async (version) => {
+  const world = await makeWorld(version);
+  const { say, text, thinking } = await world.open({ transport: "acp" });
+  async function* pieces() {
+    yield "First, ";
+    await expect.poll(() => text).toEqual(["First, "]);
+    yield "second.";
+  }
+  world.script({ text: pieces(), thinking: "Let me think." });
+  expect(await say("Hello")).toBe("First, second.");
+  expect(text).toEqual(["First, ", "second."]);
+  expect(thinking.join("")).toBe("Let me think.");
+});
 
-  test.each(cases([], VERSIONS))("a dangerous command needs yolo (Hermes %s)", async (version) => {
-    const world = await makeWorld(version);
-    for (const yolo of [false, true]) {
-      writeFileSync(world.file("keep"), "");
-      world.script(shell("rm -rf ./keep"), "Tried.");
-      await (await world.open({ transport: "acp", yolo, cliTimeoutMs: 55_000 })).say("Clean up");
-      expect(world.has("keep")).toBe(!yolo);
-    }
-  });
+test.each(cases([], VERSIONS))("a dangerous command needs yolo (Hermes %s)", async (version) => {
+  const world = await makeWorld(version);
+  for (const yolo of [false, true]) {
+    writeFileSync(world.file("keep"), "");
+    world.script(shell("rm -rf ./keep"), "Tried.");
+    await (await world.open({ transport: "acp", yolo, cliTimeoutMs: 55_000 })).say("Clean up");
+    expect(world.has("keep")).toBe(!yolo);
+  }
+});
 
-  test.each(mainOver("acp"))("a comment reaches the model before the prompt resolves (Hermes %s over %s)", async (_, transport) => {
+test.each(mainOver("acp"))(
+  "a comment reaches the model before the prompt resolves (Hermes %s over %s)",
+  async (_, transport) => {
     const world = await makeWorld();
     const { session, say, text } = await world.open({ transport });
     world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Done.", "Done.");
@@ -222,16 +241,17 @@ test("parallel sessions see only their own tools", async () => {
     await turn;
     expect(world.said(transport === "acp" ? "tool" : "user").at(-1)).toContain("Use tabs.");
     expect(text.join("")).toBe(transport === "acp" ? "Done." : "Done.\n\nDone.");
-  });
+  },
+);
 
-  test.each(mainOver("acp"))("an image reaches the model (Hermes %s over %s)", async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
-    const data =
-      "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
-    const { say } = await world.open(transport === "chat" ? { transport } : {});
-    await say("What is this?", { images: [{ type: "image", data, mimeType: "image/png" }] });
-    expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${data}`);
-  });
+test.each(mainOver("acp"))("an image reaches the model (Hermes %s over %s)", async (_, transport) => {
+  const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
+  const data =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+  const { say } = await world.open(transport === "chat" ? { transport } : {});
+  await say("What is this?", { images: [{ type: "image", data, mimeType: "image/png" }] });
+  expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${data}`);
+});
 
 test("without the extras or the companion, a session with tools names the remedy", async () => {
   const world = await makeWorld("no-extras");

@@ -31,9 +31,10 @@ pub struct Gate {
 #[serde(rename_all = "camelCase")]
 struct Rules {
     #[serde(default)]
+    #[ts(type = "Partial<Record<string, string>>")]
     rules: BTreeMap<String, Disposition>,
     #[serde(default)]
-    #[ts(as = "Option<BTreeMap<String, Disposition>>", optional)]
+    #[ts(type = "Partial<Record<string, string>>", optional)]
     tool_rules: BTreeMap<String, Disposition>,
 }
 
