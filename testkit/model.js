@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import * as refusals from "./refusals.js";
 
 /**
  * @typedef {{ role: string, content: string | { type: string, text?: string }[] | null }} Message
@@ -41,7 +42,7 @@ export function textOf(message) {
 
 /**
  * Starts a model whose turns `respond` answers. Requests without tools are Hermes's side jobs, such
- * as titles and summaries, and go to `respondAside`.
+ * as titles and summaries, and go to `respondAside`. What OpenAI's API would refuse gets a 400.
  * @param {Responder} respond
  * @param {Responder} [respondAside]
  */
@@ -54,7 +55,11 @@ export async function startModel(respond, respondAside = () => "A summary.") {
     request.origin = { path: incoming.url, key: incoming.headers.authorization };
     // Newer releases keep the tools in their request for a summary at the turn limit.
     const isAtLimit = textOf(request.messages.at(-1)).startsWith("You've reached the maximum");
-    const step = await (request.tools?.length && !isAtLimit ? respond : respondAside)(request);
+    const [refusal] = refusals.chat(request);
+    /** @type {Step} */
+    const step = refusal
+      ? { error: [400, refusal] }
+      : await (request.tools?.length && !isAtLimit ? respond : respondAside)(request);
     await answer(
       response,
       request,

@@ -52,11 +52,19 @@ test.each([
   expect([code, ok, filesOf(scratch), scratch.processes()]).toEqual([0, true, [".hermes"], []]);
 });
 
-/** A Hermes that answers the scripted model's prompts without it, and does `more` in each turn. */
+/** A Hermes that gives the companion's proofs, answers without the scripted model, and does `more` in each turn. */
 const careless = (more) => `
   if (args.includes("--version")) console.log("Hermes Agent v9");
   else if (args.includes("--help")) args.includes("gateway") ? (console.error(args.join()), process.exit(2)) : console.log("usage");
-  else { ${more}; console.log("Made up."); console.error("session_id: a"); }`;
+  else (async () => {
+    let [port, token] = process.env.FUSION_HERMES_BRIDGE.split(":");
+    for (const type of ["hello", "agent", "turn"]) {
+      const body = JSON.stringify({ type, version: 2, has_tools: true });
+      const request = { method: "POST", headers: { authorization: "Bearer " + token }, body };
+      token = (await (await fetch("http://127.0.0.1:" + port + "/companion", request)).json())?.token ?? token;
+    }
+    ${more}; console.log("Made up."); console.error("session_id: a");
+  })();`;
 
 test("each broken promise has its line, and none of the user's keys reaches Hermes", async () => {
   const scratch = enterScratch();

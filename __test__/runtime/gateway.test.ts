@@ -5,7 +5,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { invokeHermesCli, plugin, resolveCliSettings } from "../../dist/index.js";
+import plugin, { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
 import { EARLY, LATE, gatewayHermes } from "../../testkit/gateway/index.js";

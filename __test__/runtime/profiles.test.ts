@@ -49,8 +49,10 @@ test.each(cases(NAMES.slice(0, 1), NAMES.slice(1)))(
     bare.child.stdin.end();
     await bare;
     const { system, ...expected } = essence(world.requests.at(-1));
+    // Newer releases mark `chat -q` in this way, and then offer no skill writing. ACP keeps that.
+    const taskEnv = { HERMES_SINGLE_QUERY_SESSION: "1" };
     for (const transport of TRANSPORTS) {
-      const options = { systemPrompt: "The host's rule.", customTools: [hostTool("fn_note")] };
+      const options = { systemPrompt: "The host's rule.", customTools: [hostTool("fn_note")], taskEnv };
       const { say, warnings } = await world.open({ transport }, options);
       await say("Hello");
       const { system: ours, ...actual } = essence(world.requests.at(-1));
@@ -105,15 +107,16 @@ test.each(cases([true], [false]))(
 );
 
 test.each(mainOver("chat"))(
-  "work stays in the session's folder, whatever `worktree` says (Hermes %s over %s)",
+  "work stays in the session's folder, whatever the profile says (Hermes %s over %s)",
   async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { worktree: true } });
+    const world = await makeWorld(MAIN, { config: { worktree: true, terminal: { cwd: "~" } } });
+    writeFileSync(join(world.hermesHome, ".env"), `TERMINAL_CWD=${world.home}\n`);
     makeRepository(world.project);
-    world.script(call("write_file", { path: "made.txt", content: "x" }), "Done.");
+    world.script(call("write_file", { path: "made.txt", content: "x" }), shell("touch run.txt"), "Done.");
     const { say, session } = await world.open({ transport });
     await say("Write");
     await session.dispose();
-    expect(readdirSync(world.project).toSorted()).toEqual([".git", ".gitignore", "made.txt"]);
+    expect(readdirSync(world.project).toSorted()).toEqual([".git", ".gitignore", "made.txt", "run.txt"]);
   },
 );
 
@@ -232,3 +235,34 @@ test.each(cases([], [true, false]))(
     expect(world.said("tool").join()).toContain("swordfish");
   },
 );
+
+test.each(mainOver("acp"))(
+  "the host can have the conversation compressed in a turn (Hermes %s over %s)",
+  async (_, transport) => {
+    const compression = { protect_last_n: 2, protect_first_n: 1 };
+    const world = await makeWorld(MAIN, {
+      companion: true,
+      config: { compression, model: { context_length: 64_000 } },
+    });
+    const { say, session } = await world.open({ transport });
+    const steps = [1, 2, 3, 4, 5].map((n) => shell(`seq ${n} 3000`));
+    let compacted;
+    world.script(...steps, async () => ((compacted = await session.compact()), shell("true")), "Counted.");
+    expect([await say("Count"), compacted]).toEqual(["Counted.", { summary: "", tokensBefore: 110 }]);
+    const hasSummary = world.requests.map((request) =>
+      JSON.stringify(request.messages).includes("A summary."),
+    );
+    expect(hasSummary).toEqual([...steps.map(() => false), false, true]);
+  },
+);
+
+test("without the companion, a request to compress is refused, and a broken config.yaml is told of", async () => {
+  const world = await makeWorld();
+  writeFileSync(join(world.hermesHome, "config.yaml"), "model: [");
+  const { say, session, warnings } = await world.open({
+    binaryPath: world.fake(`console.log("Hi"); console.error("session_id: a")`),
+  });
+  await expect(session.compact()).rejects.toMatchObject({ code: "TRANSPORT_UNAVAILABLE" });
+  await say("Hello");
+  expect(warnings).toEqual([expect.stringContaining("config.yaml cannot be read")]);
+});

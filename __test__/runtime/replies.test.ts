@@ -17,7 +17,9 @@ test.each(over("chat", "acp"))(
   "a conversation has exact replies, its instructions, its folder and its usage (Hermes %s over %s)",
   async (version, transport) => {
     const world = await makeWorld(version);
-    const options = { systemPrompt: "Speak like a pirate.", skills: ["sailing"], taskEnv: { SHIP: "Argo" } };
+    // Hermes keeps the second name from its commands, unless it has this prefix.
+    const taskEnv = { SHIP: "Ar", _HERMES_FORCE_GH_TOKEN: "go" };
+    const options = { systemPrompt: "Speak like a pirate.", skills: ["sailing"], taskEnv };
     const { session, say, text, tools } = await world.open({ transport }, options);
     expect(session.sessionId).toBe("");
 
@@ -31,7 +33,7 @@ test.each(over("chat", "acp"))(
     expect(world.read("a.txt")).toBe("one\n");
     expect(session.sessionId).not.toMatch(/^$|20200101/);
 
-    world.script(shell("echo $SHIP; pwd"), "HTTP 429: is only what this reply is about");
+    world.script(shell("echo $SHIP$GH_TOKEN; pwd"), "HTTP 429: is only what this reply is about");
     expect(await say("And now?")).toBe("HTTP 429: is only what this reply is about");
     expect(world.said("tool").at(-1)).toContain(`Argo\\n${world.project}`);
     expect(world.said("user")).toEqual([expect.stringMatching(/My name is Ada\.$/), "And now?"]);
@@ -40,7 +42,7 @@ test.each(over("chat", "acp"))(
     expect(tools.map((event) => event.slice(0, 3))).toEqual([
       ["start", "write_file", expect.objectContaining({ path: "a.txt" })],
       ["end", "write_file", false],
-      ["start", "terminal", { command: "echo $SHIP; pwd" }],
+      ["start", "terminal", { command: "echo $SHIP$GH_TOKEN; pwd" }],
       ["end", "terminal", false],
     ]);
     expect(session.getSessionStats().tokens).toEqual({

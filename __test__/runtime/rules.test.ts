@@ -209,7 +209,7 @@ test.each(VERSIONS)(
 );
 
 test.each(VERSIONS)(
-  "outside Fusion the companion does nothing, and with a bridge that is gone it blocks (Hermes %s)",
+  "outside Fusion the companion does nothing, and with a bridge that is gone no turn begins (Hermes %s)",
   async (version) => {
     const world = await makeWorld(version, { companion: true });
     world.script(
@@ -220,9 +220,8 @@ test.each(VERSIONS)(
     );
     await invokeHermesCli("Work", resolveCliSettings());
     process.env.FUSION_HERMES_BRIDGE = "0:gone";
-    await invokeHermesCli("Work", resolveCliSettings());
-    expect([world.has("free"), world.has("blocked")]).toEqual([true, false]);
-    expect(world.said("tool")).toEqual([expect.stringContaining("Fusion could not be asked")]);
+    await expect(invokeHermesCli("Work", resolveCliSettings())).rejects.toThrow("could not begin the turn");
+    expect([world.has("free"), world.has("blocked"), world.requests.length]).toEqual([true, false, 2]);
   },
 );
 

@@ -167,14 +167,12 @@ test("parallel sessions see only their own tools", async () => {
     expect(JSON.stringify(request.tools).match(/__fn_(left|right)/g)).toHaveLength(1);
 });
 
-test.each(VERSIONS)(
-  "the user's MCP servers are passed on, also with another model (Hermes %s)",
-  async (version) => {
-    const world = await makeWorld(version);
-    const server = join(world.root, "server.cjs");
-    writeFileSync(
-      server,
-      `require("readline").createInterface(process.stdin).on("line", (line) => {
+/** One MCP server, whose tool `secret` says "swordfish". */
+function notesServer(world) {
+  const server = join(world.root, "server.cjs");
+  writeFileSync(
+    server,
+    `require("readline").createInterface(process.stdin).on("line", (line) => {
         const { id, params } = JSON.parse(line);
         const result = {
           protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "n", version: "1" },
@@ -182,16 +180,36 @@ test.each(VERSIONS)(
         };
         if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
       });`,
-    );
-    const mcpServers = [
-      {
-        name: "notes",
-        transport: "stdio",
-        command: process.execPath,
-        args: [server],
-        env: { WORD: "swordfish" },
-      },
-    ];
+  );
+  return [
+    {
+      name: "notes",
+      transport: "stdio",
+      command: process.execPath,
+      args: [server],
+      env: { WORD: "swordfish" },
+    },
+  ];
+}
+
+test("a read-only session keeps its MCP servers if it is told to, and `none` has no tools", async () => {
+  const world = await makeWorld(MAIN, { companion: true });
+  const options = { mcpServers: notesServer(world), allowMcpToolsInReadonly: true };
+  writeFileSync(world.file("a.txt"), "private");
+  world.script(callHost("secret"), shell("touch made"), "Done.");
+  await (await world.open({}, { ...options, tools: "readonly" })).say("Work");
+  expect([world.said("tool")[0], world.has("made")]).toEqual([expect.stringContaining("swordfish"), false]);
+
+  world.script(call("read_file", { path: "a.txt" }), "Done.");
+  await (await world.open({}, { ...options, tools: "none" })).say("Work");
+  expect(JSON.stringify(world.requests.slice(3))).not.toMatch(/private|notes_+secret/);
+});
+
+test.each(VERSIONS)(
+  "the user's MCP servers are passed on, also with another model (Hermes %s)",
+  async (version) => {
+    const world = await makeWorld(version);
+    const mcpServers = notesServer(world);
     const done = hostTool("fn_task_done");
     const { say } = await world.open({ model: "other-model" }, { mcpServers, customTools: [done] });
     world.script(callHost("secret"), callHost("fn_task_done"), "Done.");

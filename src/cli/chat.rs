@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
 use super::{INTERRUPTED, Invocation, Outcome};
-use crate::hermes::{Cause, Error, Event, Prompt, REPLY_LIMIT, Settings};
+use crate::hermes::{Cause, Error, Event, Prompt, REPLY_LIMIT, Settings, transport};
 use crate::process::Lines;
 use crate::session::{Options, Policy, Session};
 
@@ -51,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u64).range(1..))]
     timeout_ms: Option<u64>,
     /// `acp` streams, and answers follow-ups at once [default: auto]
-    #[arg(long, value_parser = ["auto", "chat", "acp"])]
+    #[arg(long, value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(transport::names())))]
     transport: Option<String>,
 }
 

@@ -204,7 +204,7 @@ async fn check_features(target: &Target) -> Vec<Check> {
     };
     vec![
         Check::ok("capabilities", abilities.join(", ")),
-        extra("acp extra", features.acp, "missing, so no streaming and no instant follow-ups"),
+        extra("acp extra", features.acp, "missing, so no instant follow-ups"),
         extra(
             "mcp extra",
             features.mcp,

@@ -16,6 +16,7 @@ pub mod probe;
 pub mod profile_keys;
 pub mod profiles;
 pub mod project_instructions;
+mod proxy;
 pub mod remedy;
 mod settings;
 pub mod setup;

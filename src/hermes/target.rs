@@ -1,8 +1,11 @@
 //! The Hermes that a turn runs in: one install, one profile, one folder.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
+
+use regex::{Captures, Regex};
 
 use super::{Config, Error, Home, Install, Settings, Store};
 use crate::blocking::unblock;
@@ -10,9 +13,14 @@ use crate::log::{self, LogLevel};
 use crate::process::{Environment, Launch};
 
 /// A path under which nothing can be created, even by root.
-const NOWHERE: &str = if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
+pub(super) const NOWHERE: &str =
+    if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
 pub(super) const SYSTEM_PROMPT: &str = "HERMES_EPHEMERAL_SYSTEM_PROMPT";
 pub(super) const WRITE_ROOT: &str = "HERMES_WRITE_SAFE_ROOT";
+
+/// `${NAME}` in `config.yaml`, which Hermes replaces with a variable.
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{([^}]+)\}").expect("the pattern is fixed"));
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -47,6 +55,11 @@ impl Target {
             Ok(Self { settings, install, home, config, env, host_env, cwd, cwd_birth })
         })
         .await
+    }
+
+    /// The folder to work in.
+    pub fn folder(&self) -> PathBuf {
+        self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default()
     }
 
     pub fn store(&self) -> Store {
@@ -90,10 +103,25 @@ impl Target {
         if named { launch.args(["-p", &self.home.profile]) } else { launch }
     }
 
+    /// Whether [`SYSTEM_PROMPT`] can carry the host's instructions. It would displace a
+    /// personality, and `.env` would displace it.
+    pub(super) fn takes_system_prompt(&self) -> bool {
+        !self.config.overrides(SYSTEM_PROMPT) && !self.config.sets("display.personality")
+    }
+
+    /// A variable as Hermes will see it: `.env` outranks the environment.
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        self.config.variable(name).or_else(|| self.env.setting(name))
+    }
+
     /// Text for a variable that replaces the profile's `key`: the user's own stays in front.
     pub(super) fn after_own(&self, variable: &str, key: &str, text: &str) -> String {
-        let set = self.config.variable(variable).or_else(|| self.env.setting(variable));
-        match set.or_else(|| self.config.text(key)) {
+        let expanded = |own| {
+            REFERENCE.replace_all(own, |found: &Captures<'_>| {
+                self.variable(&found[1]).unwrap_or(&found[0]).to_owned()
+            })
+        };
+        match self.variable(variable).map(Cow::from).or(self.config.text(key).map(expanded)) {
             Some(own) => format!("{own}\n\n{text}"),
             None => text.to_owned(),
         }

@@ -32,7 +32,8 @@ pub struct Model {
 /// What Hermes seemed to have, and turned out not to.
 #[derive(Default)]
 pub struct Lacks {
-    pub companion: bool,
+    /// How it showed that the companion is not there.
+    pub companion: Option<String>,
     pub transports: Vec<&'static str>,
 }
 
@@ -77,7 +78,7 @@ impl<'a> Attempt<'a> {
             target.host_env = host_env.clone();
         }
         let features = target.install.features(&target.env, deadline).await?;
-        let has_companion = !lacks.companion && is_companion_ready(&target).await;
+        let has_companion = lacks.companion.is_none() && is_companion_ready(&target).await;
 
         let system_prompt = &options.system_prompt;
         let situation =
@@ -87,6 +88,7 @@ impl<'a> Attempt<'a> {
         let means = Means {
             transports: &offered.collect::<Vec<_>>(),
             companion: has_companion,
+            companion_failure: lacks.companion.as_deref(),
             bypasses_hooks: profile_keys::bypasses_hooks(&target),
             add_extras: &|| remedy::add_extras(&target.install),
         };
@@ -95,6 +97,11 @@ impl<'a> Attempt<'a> {
             format!(
                 "the profile's terminal back end is \"{backend}\", so commands and file tools do \
                  not work in the session's folder. Use a profile with `terminal.backend: local`"
+            )
+        }));
+        plan.warnings.extend(target.config.problem.as_ref().map(|problem| {
+            format!(
+                "the profile's config.yaml cannot be read, so none of its keys may hold: {problem}"
             )
         }));
         let instructions = instructions::compose(options, plan.companion_instructs());

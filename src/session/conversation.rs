@@ -165,7 +165,7 @@ impl Conversation {
             let used_companion = route.is_some_and(|(_, companion)| companion);
             match recovery::next(error.cause(), self.situation(has_acted, used_companion)) {
                 Next::Retry(Missing::Companion) => {
-                    self.lacks.companion = true;
+                    self.lacks.companion = Some(error.to_string());
                     host.emit(Event::Warning(format!("{NOT_LOADED} ({error})")));
                 }
                 Next::Retry(Missing::Transport) => match route {

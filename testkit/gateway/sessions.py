@@ -19,7 +19,7 @@ from hermes_cli import plugins
 from hermes_cli.config import load_config
 from hermes_cli.env_loader import load_hermes_dotenv
 from hermes_cli.runtime_provider import resolve_runtime_provider
-from hermes_cli.tools_config import _get_platform_tools
+from hermes_cli.tools_config import _DEFAULT_OFF_TOOLSETS, _get_platform_tools
 from hermes_constants import parse_reasoning_effort
 from hermes_state import SessionDB
 from tools import mcp_tool
@@ -135,7 +135,8 @@ class Session:
                 if name != "no_mcp" and not validate_toolset(name):
                     raise Refusal("invalid_params", field="toolsets", detail=f"unknown: {name}")
             # The list is not exact: plugins' toolsets join it, and MCP servers unless it says no.
-            toolsets = {*asked, *(key for key, *_ in plugins.get_plugin_toolsets())} - {"no_mcp"}
+            added = {key for key, *_ in plugins.get_plugin_toolsets()} - _DEFAULT_OFF_TOOLSETS
+            toolsets = {*asked, *added} - {"no_mcp"}
             toolsets.update(() if "no_mcp" in asked else config.get("mcp_servers") or ())
         self.toolsets = sorted(toolsets)
         self.prompt = request.pop("client_env", {}).get("HERMES_EPHEMERAL_SYSTEM_PROMPT")

@@ -6,14 +6,14 @@
 use crate::bridge::AcpAgent;
 use crate::hermes::chat::fits_a_variable;
 use crate::hermes::overlay::Overlay;
-use crate::hermes::target::SYSTEM_PROMPT;
+use crate::hermes::target::{NOWHERE, SYSTEM_PROMPT, WRITE_ROOT};
 use crate::hermes::transport::{Link, Setup, Tools};
-use crate::hermes::{Error, Settings, Target, companion, profile_keys};
+use crate::hermes::{Error, Settings, companion, profile_keys, proxy};
 use crate::process::Launch;
 
 /// Extends the system prompt, which is then stored with the session.
 const HINT: &str = "HERMES_ENVIRONMENT_HINT";
-const LOOPBACK: &str = "127.0.0.1";
+const YOLO: &str = "HERMES_YOLO_MODE";
 const TOOL_SEARCH: &str = "tools.tool_search.enabled";
 
 pub struct Prepared {
@@ -29,14 +29,16 @@ pub fn prepare(setup: &Setup) -> Result<Prepared, Error> {
     let Setup { target, features, .. } = setup;
     let read_only = setup.tools != Tools::All;
     let mut launch = target.launch(read_only).args(["acp"]);
-    if read_only || target.settings.yolo {
-        launch = launch.env("HERMES_YOLO_MODE", if read_only { "0" } else { "1" });
-    }
     let mut overlay = Overlay::new(target, *features);
+    if read_only || target.settings.yolo {
+        let yolo = if read_only { "0" } else { "1" };
+        launch = launch.env(YOLO, yolo);
+        overlay.keep_variable(YOLO, yolo);
+    }
     if let Some(bridge) = setup.companion() {
         let Settings { model, provider, max_turns, .. } = target.settings.clone();
         let address = bridge.invite(Some(AcpAgent { model, provider, max_turns }));
-        let launch = launch.env(companion::VARIABLE, address);
+        let launch = overlay.apply(launch.env(companion::VARIABLE, address));
         return Ok(Prepared { launch, overlay, has_instructions: true, has_effort: true });
     }
 
@@ -53,6 +55,8 @@ pub fn prepare(setup: &Setup) -> Result<Prepared, Error> {
     }
     if read_only {
         overlay.force("approvals.deny", ["*"]);
+        overlay.force("approvals.mode", "manual");
+        overlay.keep_variable(WRITE_ROOT, NOWHERE);
         // `execute_code` then asks for a permission, which it is refused.
         launch = launch.env("HERMES_EXEC_ASK", "1");
     }
@@ -63,7 +67,7 @@ pub fn prepare(setup: &Setup) -> Result<Prepared, Error> {
         choose_toolsets(setup, &mut overlay);
     }
     if let Some(Link::Mcp(_)) = setup.link {
-        launch = without_proxy_for_loopback(launch, target)?;
+        launch = proxy::exempt_loopback(launch, target)?;
         // Such a release hides every MCP tool, and the model is told their names.
         let is_default =
             !target.config.sets(TOOL_SEARCH) || target.config.get(TOOL_SEARCH) == "auto";
@@ -90,26 +94,8 @@ fn choose_toolsets(setup: &Setup, overlay: &mut Overlay) {
         let has_files = setup.tools == Tools::Reading && profile_keys::is_chosen(config, "file");
         names = vec![if has_files { "file" } else { "todo" }, "no_mcp"];
     }
-    if !names.is_empty() {
+    if !names.is_empty() || config.get(profile_keys::CHOSEN).is_array() {
         names.retain(|name| *name != "clarify");
         overlay.force("platform_toolsets.acp", names);
     }
-}
-
-/// Hermes's MCP client would send the bridge's requests, with their token, through a proxy.
-fn without_proxy_for_loopback(launch: Launch, target: &Target) -> Result<Launch, Error> {
-    // Python reads the name in lower case first, and `.env` outranks the environment.
-    let Target { config, env, .. } = target;
-    let own = ["no_proxy", "NO_PROXY"]
-        .into_iter()
-        .find_map(|name| config.variable(name).or_else(|| env.setting(name)))
-        .unwrap_or_default();
-    if own.split(',').any(|host| matches!(host.trim(), LOOPBACK | "*")) {
-        return Ok(launch);
-    }
-    if config.overrides("no_proxy") {
-        let remedy = format!("add {LOOPBACK} to `no_proxy` in .env, or run `fusion-hermes setup`");
-        return Err(Error::unavailable("Fusion's tools could be sent through a proxy", remedy));
-    }
-    Ok(launch.env("no_proxy", format!("{own},{LOOPBACK}").trim_start_matches(',')))
 }

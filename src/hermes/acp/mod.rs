@@ -57,6 +57,7 @@ impl Transport for Acp {
             offers.ignored_keys = profile_keys::ignored_by_acp(config, reads);
             offers.refused_keys = profile_keys::refused_by_acp(config, reads, can_choose);
         }
+        offers.ignored_keys.extend(profile_keys::only_for_chat(&target.config));
         // On a Hermes with a gateway, `acp` would start that gateway with our environment.
         (features.acp && !features.gateway).then_some(offers)
     }

@@ -25,7 +25,7 @@ pub async fn open(process: &mut Process, setup: &Setup) -> Result<(String, Opene
         loaded.map_err(|_| Error::without_companion(Progress::Absent))?;
     }
 
-    let cwd = setup.target.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+    let cwd = setup.target.folder();
     let servers: Vec<_> = setup.all_servers().iter().map(protocol::server).collect();
     let mut params = json!({ "cwd": cwd.to_string_lossy(), "mcpServers": servers });
     let (info, opened) = match load(process, setup, params.clone()).await? {

@@ -12,12 +12,9 @@ use crate::hermes::overlay::Overlay;
 use crate::hermes::target::{SYSTEM_PROMPT, WRITE_ROOT};
 use crate::hermes::transport::{Setup, Tools, Turn};
 use crate::hermes::{
-    EFFORT_WARNING, Error, Event, Image, Sink, Target, companion, profile_keys, with_instructions,
+    EFFORT_WARNING, Error, Event, Image, Sink, companion, profile_keys, with_instructions,
 };
 use crate::process::Launch;
-
-/// With this key `chat` works in a Git worktree of its own, and removes it at exit.
-pub const WORKTREE: &str = "worktree";
 
 pub struct Command {
     pub launch: Launch,
@@ -41,7 +38,7 @@ impl Command {
             launch = launch.args(["--format", "stream-json"]);
         }
 
-        let mut overlay = overlay(setup);
+        let mut overlay = Overlay::new(target, *features);
         let toolsets = match tools {
             Tools::All => unattended::toolsets_without_clarify(target, &mut overlay).await?,
             Tools::Reading => Some(reading_toolsets(setup, turn.emit)),
@@ -74,19 +71,6 @@ impl Command {
     }
 }
 
-pub fn makes_a_worktree(target: &Target) -> bool {
-    target.config.get(WORKTREE) == true
-}
-
-/// An overlay that keeps the work in the session's folder.
-pub fn overlay(setup: &Setup) -> Overlay {
-    let mut overlay = Overlay::new(&setup.target, setup.features);
-    if makes_a_worktree(&setup.target) {
-        overlay.force(WORKTREE, false);
-    }
-    overlay
-}
-
 /// Hermes with the prompt and the instructions, and what of them goes through stdin.
 fn with_prompt(setup: &Setup, turn: &Turn<'_>) -> Result<(Launch, String), Error> {
     let Setup { target, features, resume, tools, .. } = setup;
@@ -97,10 +81,7 @@ fn with_prompt(setup: &Setup, turn: &Turn<'_>) -> Result<(Launch, String), Error
     }
     if !turn.instructions.is_empty() {
         let system = target.after_own(SYSTEM_PROMPT, "agent.system_prompt", turn.instructions);
-        // The variable would displace a personality, and `.env` would displace the variable.
-        let is_taken =
-            target.config.overrides(SYSTEM_PROMPT) || target.config.sets("display.personality");
-        if fits_a_variable(&system) && !is_taken {
+        if fits_a_variable(&system) && target.takes_system_prompt() {
             launch = launch.env(SYSTEM_PROMPT, system);
         } else {
             text = with_instructions(turn.instructions, &text).into();

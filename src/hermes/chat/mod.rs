@@ -19,7 +19,7 @@ pub(super) use verdict::failure;
 
 use super::overlay::Overlay;
 use super::transport::{Offers, Opened, ReadOnly, Setup, Situation, Transport, Turn};
-use super::{Cause, Error, Reply, Sink};
+use super::{Cause, Error, Reply, Sink, profile_keys};
 use command::Command;
 use run::Run;
 
@@ -33,8 +33,7 @@ pub struct Chat {
 impl Transport for Chat {
     fn offers(situation: &Situation<'_>) -> Option<Offers> {
         let Situation { target, features, prompt, system_prompt, .. } = *situation;
-        let keeps_worktree =
-            command::makes_a_worktree(target) && !Overlay::is_possible(target, features);
+        let has_overlay = Overlay::is_possible(target, features);
         // On a Hermes with a gateway, `chat` would start that gateway with our environment.
         (!features.gateway).then(|| Offers {
             resumes_any: true,
@@ -48,7 +47,7 @@ impl Transport for Chat {
             } else {
                 ReadOnly::Unproven
             },
-            refused_keys: Vec::from_iter(keeps_worktree.then_some(command::WORKTREE)),
+            refused_keys: profile_keys::refused_by_chat(&target.config, features, has_overlay),
             ..Offers::default()
         })
     }

@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{command, failure};
+use super::failure;
 use crate::bridge::{Bridge, Progress};
+use crate::hermes::overlay::Overlay;
 use crate::hermes::transport::Setup;
 use crate::hermes::{Error, companion};
 use crate::process::Deadline;
@@ -28,7 +29,7 @@ pub async fn prove_turns_stay(setup: &Setup, bridge: &Bridge) -> Result<(), Erro
     if install.is_known_release() || passed().contains(&install.digest()) {
         return Ok(());
     }
-    let overlay = command::overlay(setup);
+    let overlay = Overlay::new(&setup.target, setup.features);
     let launch = overlay.apply(setup.target.launch(true));
     let launch = launch.env(companion::VARIABLE, bridge.invite(None));
     let running = launch.args(["chat", "-Q", "--source", "tool", "-t", "todo"]).spawn()?;

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::output::strip_ansi;
 use crate::hermes::overlay::Overlay;
+use crate::hermes::profile_keys::{self, DISABLED};
 use crate::hermes::transport::Setup;
-use crate::hermes::{Error, Target, companion};
+use crate::hermes::{Config, Error, Target, companion};
 use crate::process::{Deadline, Launch};
 
 /// The toolset that asks the user a question, and waits two minutes for the answer.
@@ -33,7 +34,6 @@ pub async fn toolsets_without_clarify(
     target: &Target,
     overlay: &mut Overlay,
 ) -> Result<Option<Vec<String>>, Error> {
-    const DISABLED: &str = "agent.disabled_toolsets";
     if target.config.lists(DISABLED, CLARIFY) || overlay.fill(DISABLED, [CLARIFY]) {
         return Ok(None);
     }
@@ -56,7 +56,7 @@ async fn enabled_toolsets(target: &Target) -> Result<Vec<String>, Error> {
     }
     let running = target.launch(false).args(["tools", "list"]).spawn()?;
     let output = running.output("", 1 << 20, &Deadline::after(LIST_LIMIT)).await;
-    let toolsets = parse_toolsets(&output.stdout);
+    let toolsets = parse_toolsets(&output.stdout, &target.config);
     if output.end?.success() {
         let mut known = known();
         if known.len() >= CACHE_LIMIT {
@@ -68,12 +68,15 @@ async fn enabled_toolsets(target: &Target) -> Result<Vec<String>, Error> {
 }
 
 /// The enabled toolsets and the MCP servers, whose names `-t` takes as well.
-fn parse_toolsets(list: &str) -> Vec<String> {
+fn parse_toolsets(list: &str, config: &Config) -> Vec<String> {
     let list = strip_ansi(list);
     let (toolsets, servers) = list.split_once("MCP servers:").unwrap_or((&list, ""));
     let enabled = toolsets.lines().filter_map(|line| line.trim().strip_prefix("✓ enabled"));
-    let names = enabled.chain(servers.lines()).filter_map(|line| line.split_whitespace().next());
-    names.map(Into::into).collect()
+    let [toolsets, servers] = [enabled.collect::<Vec<_>>(), servers.lines().collect()]
+        .map(|lines| lines.into_iter().filter_map(|line| line.split_whitespace().next()));
+    // The list also has the servers that the profile leaves out.
+    let servers = servers.filter(|name| profile_keys::offers_server(config, name));
+    toolsets.chain(servers).map(Into::into).collect()
 }
 
 #[cfg(test)]
@@ -84,6 +87,8 @@ mod tests {
     fn the_list_of_tools_gives_enabled_toolsets_and_servers() {
         let list = "Built-in toolsets (cli):\n  \x1b[32m✓ enabled\x1b[0m  web  Web\r\n  \
                     ✗ disabled  moa  Mix\n\nMCP servers:\n  notes  all tools enabled\n";
-        assert_eq!(parse_toolsets(list), ["web", "notes"]);
+        assert_eq!(parse_toolsets(list, &Config::default()), ["web", "notes"]);
+        let config = Config::of_texts(&Ok("platform_toolsets: {cli: [web, no_mcp]}".into()), "");
+        assert_eq!(parse_toolsets(list, &config), ["web"]);
     }
 }

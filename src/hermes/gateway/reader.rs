@@ -6,10 +6,12 @@ use serde_json::Value;
 use super::events::{Completion, Interim, Payload, Tool, Totals, or_default};
 use super::unexpected;
 use crate::hermes::error::NO_REPLY;
+use crate::hermes::failure::FILTERED;
 use crate::hermes::{Cause, Error, Event, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult};
 
 /// The values of `failure_reason` that are the model's doing or Hermes's, and not the provider's.
 const NO_REPLY_REASONS: [&str; 3] = ["empty_response", "invalid_response", "truncated"];
+const FOOTER: &str = "\n\n\u{26a0}\u{fe0f} File-mutation verifier:";
 
 /// What the gateway knows of a turn.
 #[derive(Debug, Default, Deserialize)]
@@ -146,7 +148,8 @@ impl Reader {
             _ => return Err(unexpected("it lost the turn, which may have run in part")),
         }
         let streamed = self.text.as_deref().unwrap_or_default();
-        let text = told.unwrap_or_else(|| unmasked(stored, streamed)).trim();
+        let text =
+            without_footer(told.unwrap_or_else(|| unmasked(stored, streamed)), streamed).trim();
         // Hermes puts a notice in the place of a reply that the model never gave.
         let is_notice = streamed.trim() != text && Cause::of(text) == Some(Cause::NoReply);
         if text.is_empty() || is_notice {
@@ -213,7 +216,16 @@ fn unmasked<'a>(stored: &'a str, streamed: &'a str) -> &'a str {
     if is_masked && !streamed.trim().is_empty() { streamed } else { stored }
 }
 
+/// The reply without the list of failed edits that Hermes adds. A gateway cannot be told not to.
+fn without_footer<'a>(reply: &'a str, streamed: &str) -> &'a str {
+    let is_added = reply.matches(FOOTER).count() > streamed.matches(FOOTER).count();
+    reply.rsplit_once(FOOTER).filter(|_| is_added).map_or(reply, |(own, _)| own)
+}
+
 fn failure(reason: Option<&str>, error: Option<&str>, text: &str) -> Error {
+    if reason == Some(FILTERED) {
+        return Error::failed(Cause::Provider, None, FILTERED);
+    }
     let error = error.filter(|error| !error.trim().is_empty());
     let read = error.and_then(Cause::of_text).or_else(|| Cause::of_text(text));
     let words = read.map(|(_, words)| words).or(error).unwrap_or(text);

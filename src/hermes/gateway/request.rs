@@ -112,7 +112,7 @@ impl Frozen {
         has_servers: bool,
         mut warn: impl FnMut(String),
     ) -> Result<Self, Error> {
-        let Target { settings, config, cwd, .. } = &setup.target;
+        let Target { settings, config, .. } = &setup.target;
         let reading: &[_] = match setup.tools {
             Tools::Reading if setup.companion().is_some() => &[FILES, "skills", "web"],
             Tools::Reading => &[FILES],
@@ -137,7 +137,7 @@ impl Frozen {
         };
         Ok(Self {
             source: if is_editor { EDITOR } else { INTEGRATION }.into(),
-            cwd: cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default(),
+            cwd: setup.target.folder(),
             max_turns: takes("max_turns").then_some(settings.max_turns),
             reasoning: setup.effort.clone().filter(|_| takes("reasoning")),
             yolo: settings.yolo && toolsets.is_none() && takes("yolo"),

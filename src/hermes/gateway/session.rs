@@ -10,7 +10,7 @@ use super::socket::{CallError, Socket};
 use super::{attach, new_id, unexpected};
 use crate::bridge::{Bridge, Progress, SERVER_NAME};
 use crate::hermes::transport::{Link, McpServer, Opened, Setup, Tools};
-use crate::hermes::{Cause, Error, acp, companion};
+use crate::hermes::{Cause, Error, acp, companion, proxy};
 
 const BIND: &str = "plugin.fusion.bind";
 const NO_FILES: &str = "this read-only session cannot read files either: Hermes's gateway would \
@@ -43,17 +43,19 @@ impl Session {
         system_prompt: &str,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
+        if host_tools(setup).is_some() {
+            proxy::check_loopback(&setup.target)?;
+        }
         let socket = Socket::connect(attach::attach(&setup.target).await?).await?;
         let runtime: Runtime = socket.call("runtime.describe", json!({})).await?;
         if setup.companion().is_some() && !runtime.can("plugin-rpc-v1") {
-            return Err(without_companion(
-                setup,
-                &format!("plugins cannot be called there; {UPDATE}"),
-            ));
+            return Err(without_companion(&format!("plugins cannot be called there; {UPDATE}")));
         }
         let servers: Vec<_> = servers(setup).iter().map(acp::protocol::server).collect();
         let wanted = Frozen::wanted(setup, &runtime, !servers.is_empty(), |w| warnings.push(w))?;
-        let fits = runtime.takes("client_env") && system_prompt.len() <= INSTRUCTIONS_LIMIT;
+        let fits = runtime.takes("client_env")
+            && setup.target.takes_system_prompt()
+            && system_prompt.len() <= INSTRUCTIONS_LIMIT;
         let system_prompt = if fits { system_prompt } else { "" };
         let opening = Opening { socket: &socket, setup, runtime: &runtime, servers, system_prompt };
 
@@ -134,13 +136,10 @@ impl Session {
         match self.socket.tell(BIND, params).await {
             Ok(()) if bridge.progress() == Progress::HoldsAgent => Ok(()),
             Err(error @ CallError::Unanswered { .. }) => Err(error.into()),
-            _ => Err(without_companion(
-                setup,
-                &format!(
-                    "it has not loaded this version of the plugin \"{}\"; run `hermes gateway restart`",
-                    companion::NAME
-                ),
-            )),
+            _ => Err(without_companion(&format!(
+                "it has not loaded this version of the plugin \"{}\"; run `hermes gateway restart`",
+                companion::NAME
+            ))),
         }
     }
 }
@@ -261,11 +260,8 @@ async fn show_reasoning(socket: &Socket, id: &str) -> Result<(), CallError> {
         .await
 }
 
-/// A session with no rules, or one that is only read-only, is planned again without the companion.
-fn without_companion(setup: &Setup, reason: &str) -> Error {
+/// The session is planned again without the companion, and refused there if it cannot do without.
+fn without_companion(reason: &str) -> Error {
     let words = format!("Fusion's companion does not answer in Hermes's gateway: {reason}");
-    if setup.is_restricted && setup.tools == Tools::All {
-        return Error::unenforceable("the session's permission policy", words);
-    }
     Error::failed(Cause::NoCompanion, None, &words)
 }

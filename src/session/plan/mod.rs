@@ -19,6 +19,8 @@ pub struct Needs {
     pub restricted: bool,
     /// The session runs in a worktree, which its file tools must not leave.
     pub boundary: bool,
+    /// Hermes's own check of commands is off, so the shell's floor is missed if it is not there.
+    pub floor: bool,
     /// The conversation has a transport open already, and had better stay there.
     pub is_open: bool,
 }
@@ -28,6 +30,8 @@ pub struct Means<'a> {
     /// The transports that reach it, by name, in the order of preference.
     pub transports: &'a [(&'static str, Offers)],
     pub companion: bool,
+    /// Why a companion that is set up is not there.
+    pub companion_failure: Option<&'a str>,
     pub bypasses_hooks: bool,
     /// The command that adds the `acp` and `mcp` extras to this install.
     pub add_extras: &'a dyn Fn() -> String,
@@ -58,6 +62,7 @@ impl Needs {
             read_only: options.policy.read_only,
             restricted: options.policy.is_restrictive(),
             boundary: options.policy.has_boundary(),
+            floor: options.has_hosts_verdict() && !options.policy.read_only,
             is_open: false,
         }
     }
@@ -75,7 +80,7 @@ pub fn choose(needs: Needs, means: &Means<'_>, settings: &Settings) -> Result<Pl
         refuse_hookless_runtime(needs)?;
     }
     if needs.restricted && !means.companion {
-        return Err(without_companion("the session's permission policy"));
+        return Err(without_companion("the session's permission policy", means));
     }
     let is_asked_for = |name: &str| settings.transport.is_none_or(|asked| asked == name);
     if !means.transports.iter().any(|(name, offers)| is_asked_for(name) || offers.is_only_way) {
@@ -161,25 +166,30 @@ fn fit(
     }
     if needs.read_only && !means.companion && offers.read_only != ReadOnly::Full {
         if settings.is_strict() {
-            return Err(without_companion("read-only, which `strictPolicy` requires in full,"));
+            return Err(without_companion(
+                "read-only, which `strictPolicy` requires in full,",
+                means,
+            ));
         }
         warnings.push(format!(
             "this read-only session is only partly restricted: without Fusion's companion, nothing \
              proves that Hermes's own tools are all stopped. Run {SETUP}"
         ));
     }
-    if needs.boundary && !means.companion {
-        if settings.is_strict() {
-            return Err(without_companion(&format!("{BOUNDARY}, which `strictPolicy` requires,")));
+    if (needs.boundary || needs.floor) && !means.companion {
+        if needs.boundary && settings.is_strict() {
+            let rule = format!("{BOUNDARY}, which `strictPolicy` requires,");
+            return Err(without_companion(&rule, means));
         }
         warnings.push(format!(
-            "without Fusion's companion, nothing keeps Hermes inside this worktree or away from \
+            "without Fusion's companion, nothing keeps Hermes inside its worktree or away from \
              Fusion's token. Run {SETUP}"
         ));
     }
     if !offers.ignored_keys.is_empty() {
         let keys = offers.ignored_keys.join(", ");
-        warnings.push(format!("`hermes {name}` passes over the profile's {keys}. Run {SETUP}"));
+        let remedy = if means.companion { String::new() } else { format!(". Run {SETUP}") };
+        warnings.push(format!("`hermes {name}` passes over the profile's {keys}{remedy}"));
     }
     if let Some(asked) = settings.transport.filter(|_| offers.is_only_way && !is_chosen) {
         warnings
@@ -188,8 +198,11 @@ fn fit(
     Ok(Plan { transport: name, offers: offers.clone(), companion: means.companion, warnings })
 }
 
-fn without_companion(rule: &str) -> Error {
-    let reason = format!("Fusion's companion plugin is not loaded in Hermes. Run {SETUP}");
+fn without_companion(rule: &str, means: &Means<'_>) -> Error {
+    let reason = match means.companion_failure {
+        Some(failure) => format!("{failure}. {SETUP} has been run; see `fusion-hermes doctor`"),
+        None => format!("Fusion's companion plugin is not loaded in Hermes. Run {SETUP}"),
+    };
     Error::unenforceable(rule, reason)
 }
 

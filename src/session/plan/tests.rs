@@ -12,6 +12,7 @@ fn outcome(words: &str) -> String {
         read_only: has("readonly"),
         restricted: has("gated"),
         boundary: has("worktree"),
+        floor: has("task"),
         is_open: has("open"),
     };
     let chat = Offers {
@@ -36,6 +37,7 @@ fn outcome(words: &str) -> String {
     let means = Means {
         transports: &all.into_iter().flatten().collect::<Vec<_>>(),
         companion: has("+companion"),
+        companion_failure: None,
         bypasses_hooks: has("+hookless"),
         add_extras: &String::new,
     };
@@ -88,6 +90,7 @@ fn a_rule_holds_or_the_session_refuses() {
         ("gated +companion", "chat"),
         ("worktree +companion strict", "chat"),
         ("worktree", "chat, warned"),
+        ("task strict", "chat, warned"),
         ("worktree strict", "POLICY_UNENFORCEABLE"),
         ("worktree +companion +hookless", "POLICY_UNENFORCEABLE"),
         ("gated +companion +hookless", "POLICY_UNENFORCEABLE"),
