@@ -96,7 +96,9 @@ export async function makeWorld(
     (request) => (asides.push(request), "A summary."),
   );
   onTestFinished(() => model.close());
-  configureHermes(scratch.hermesHome, model.url, config);
+  // Hermes's look at this machine's Python takes a fifth of each start.
+  const quick = (extra) => ({ agent: { api_max_retries: 1, environment_probe: false }, ...extra });
+  configureHermes(scratch.hermesHome, model.url, quick(config));
   process.env.HERMES_BIN = binaryPath;
   if (companion) expect(await scratch.command(["setup", "--yes"])).toMatchObject({ code: 0 });
 
@@ -116,7 +118,7 @@ export async function makeWorld(
     offered: () => requests.at(-1).tools.map((tool) => tool.function.name),
     url: model.url,
     addProfile: (name, extra) =>
-      configureHermes(join(scratch.hermesHome, "profiles", name), model.url, extra),
+      configureHermes(join(scratch.hermesHome, "profiles", name), model.url, quick(extra)),
     open: (settings = {}, options = {}) => open(settings, { cwd: scratch.project, ...options }),
     /** Waits until a process with this in its command line runs. */
     running: (text) =>

@@ -90,10 +90,9 @@ pub fn failure(exit: Exit, stdout: &str, stderr: &str) -> Error {
         .map(|cause| (cause, first_paragraph))
         .or_else(|| Cause::of_text(stdout.trim()))
         .or_else(|| {
-            stdout
-                .lines()
-                .filter(|_| exit.success())
-                .find_map(|line| Some((Cause::of(line)?, line)))
+            // After a crash stdout may be transcript, but the companion is missed before any turn.
+            let mut named = stdout.lines().filter_map(|line| Some((Cause::of(line)?, line)));
+            named.find(|(cause, _)| exit.success() || *cause == Cause::NoCompanion)
         })
         .or_else(|| complaints.iter().rev().find_map(|line| Some((Cause::of(line)?, *line))));
     let (cause, words) = match announced {
