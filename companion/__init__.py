@@ -39,6 +39,7 @@ def register(ctx: Any) -> None:
     host_tools.register(ctx, bridge)
     if bridge.welcome["acp_agent"]:
         acp.build_agents_as_chat_does(bridge)
-    # Asked to preload this skill, a Hermes without the companion stops before its first call.
-    ctx.register_skill("rules", Path(__file__).with_name("rules.md"))
+    else:
+        # Asked to preload this skill, a `chat` without the companion stops before its first call.
+        ctx.register_skill("rules", Path(__file__).with_name("rules.md"))
     bridge.tell("loaded")

@@ -61,7 +61,7 @@ class Hooks:
             return
         agent, self.has_answered = self.agent(), False
         try:
-            has_tools = host_tools.allow_bare_names(agent, self.bridge.tool_names)
+            has_tools = host_tools.make_callable(agent, self.bridge.tool_names)
             orders = self.bridge.ask("turn", runtime=agent.api_mode, has_tools=has_tools)
             if orders["may_run"]:
                 return self.set_up(agent, orders)

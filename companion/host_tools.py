@@ -36,9 +36,14 @@ def is_hosts(name: str) -> bool:
     return entry is not None and isinstance(entry.handler, Handler)
 
 
-def allow_bare_names(agent: Any, names: set[str]) -> bool:
-    """Lets the model call a tool by name from behind `tool_search`. False if one is missing."""
-    if "tool_search" in agent.valid_tool_names and TOOLSET in agent.enabled_toolsets:
+def make_callable(agent: Any, names: set[str]) -> bool:
+    """Lets the model call each tool by name, even from behind `tool_search`. False if it cannot."""
+    if names and TOOLSET not in agent.enabled_toolsets:
+        # Newer releases pick the plugins' toolsets by their last run, in which we may have had none.
+        agent.enabled_toolsets = [*agent.enabled_toolsets, TOOLSET]
+        with contextlib.suppress(ImportError):
+            import_module("tools.mcp_tool_agent").refresh_agent_mcp_tools(agent)
+    if "tool_search" in agent.valid_tool_names and TOOLSET not in (agent.disabled_toolsets or ()):
         agent.valid_tool_names |= names
     return all(name in agent.valid_tool_names for name in names if is_hosts(name))
 

@@ -46,9 +46,9 @@ export function makeScratch() {
  * Points the Hermes profile in `folder` at a scripted model, with its background work turned off.
  * @param {string} folder
  * @param {string} url
- * @param {{ model?: object } & Record<string, unknown>} [extra] More of `config.yaml`.
+ * @param {{ model?: object, agent?: object } & Record<string, unknown>} [extra] More of `config.yaml`.
  */
-export function configureHermes(folder, url, { model = {}, ...extra } = {}) {
+export function configureHermes(folder, url, { model = {}, agent = {}, ...extra } = {}) {
   const config = {
     model: {
       provider: "custom",
@@ -59,7 +59,7 @@ export function configureHermes(folder, url, { model = {}, ...extra } = {}) {
       ...model,
     },
     security: { tirith_enabled: false },
-    agent: { api_max_retries: 1 },
+    agent: { api_max_retries: 1, auto_recovery_cycles: 0, ...agent },
     auxiliary: { title_generation: { enabled: false } },
     memory: { nudge_interval: 0 },
     skills: { creation_nudge_interval: 0 },

@@ -97,7 +97,7 @@ export async function makeWorld(
   );
   onTestFinished(() => model.close());
   // Hermes's look at this machine's Python takes a fifth of each start.
-  const quick = (extra) => ({ agent: { api_max_retries: 1, environment_probe: false }, ...extra });
+  const quick = (extra) => ({ ...extra, agent: { environment_probe: false, ...extra?.agent } });
   configureHermes(scratch.hermesHome, model.url, quick(config));
   process.env.HERMES_BIN = binaryPath;
   if (companion) expect(await scratch.command(["setup", "--yes"])).toMatchObject({ code: 0 });

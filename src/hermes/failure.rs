@@ -49,6 +49,7 @@ impl Cause {
             ("Incomplete REASONING_SCRATCHPAD", Cause::NoReply),
             ("Codex response remained incomplete", Cause::NoReply),
             ("It looks like Hermes isn't configured", Cause::NotConfigured),
+            ("Hermes is not connected to any AI provider", Cause::NotConfigured),
             ("No inference provider configured", Cause::NotConfigured),
             ("No LLM provider configured", Cause::NotConfigured),
             ("Unknown provider ", Cause::NotConfigured),

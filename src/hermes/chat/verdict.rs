@@ -108,7 +108,8 @@ pub fn failure(exit: Exit, stdout: &str, stderr: &str) -> Error {
 
 /// Indented lines are the frames of a traceback or the body of a usage text.
 fn is_complaint(line: &str) -> bool {
-    const ROUTINE: [&str; 5] = ["session_id:", "Session: ", "↻ Resumed", "Traceback (", "usage: "];
+    const ROUTINE: &[&str] =
+        &["session_id:", "Session: ", "↻ Resumed", "cli.resume.resumed", "Traceback (", "usage: "];
     !line.trim().is_empty()
         && !line.starts_with("  ")
         && !ROUTINE.iter().any(|start| line.starts_with(start))
