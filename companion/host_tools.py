@@ -38,14 +38,20 @@ def is_hosts(name: str) -> bool:
 
 def make_callable(agent: Any, names: set[str]) -> bool:
     """Lets the model call each tool by name, even from behind `tool_search`. False if it cannot."""
-    if names and TOOLSET not in agent.enabled_toolsets:
-        # Newer releases pick the plugins' toolsets by their last run, in which we may have had none.
-        agent.enabled_toolsets = [*agent.enabled_toolsets, TOOLSET]
-        with contextlib.suppress(ImportError):
-            import_module("tools.mcp_tool_agent").refresh_agent_mcp_tools(agent)
-    if "tool_search" in agent.valid_tool_names and TOOLSET not in (agent.disabled_toolsets or ()):
-        agent.valid_tool_names |= names
+    if names and TOOLSET not in (agent.disabled_toolsets or ()):
+        if TOOLSET not in agent.enabled_toolsets:
+            _add_toolset(agent, {name for name in names if is_hosts(name)})
+        if "tool_search" in agent.valid_tool_names:
+            agent.valid_tool_names |= names
     return all(name in agent.valid_tool_names for name in names if is_hosts(name))
+
+
+def _add_toolset(agent: Any, names: set[str]) -> None:
+    """Newer releases pick the plugins' toolsets by their last run, in which we may have had none."""
+    missing = names - agent.valid_tool_names
+    agent.enabled_toolsets = [*agent.enabled_toolsets, TOOLSET]
+    agent.tools = [*agent.tools, *import_module("tools.registry").registry.get_definitions(missing)]
+    agent.valid_tool_names |= missing
 
 
 def _keep_listed(names: set[str]) -> None:

@@ -158,8 +158,13 @@ export function deferred<T = void>() {
   return { promise, resolve };
 }
 
+/** Calls a tool directly if it is offered, and else from behind `tool_search`. */
+export const callAnywhere =
+  (name, args = {}, formerName = name) =>
+  (request) =>
+    request.tools.some((tool) => tool.function.name === formerName)
+      ? call(formerName, args)
+      : call("tool_call", { calls: [{ name, arguments: args }] });
+
 /** Calls the to-do list, which newer releases have renamed and put behind `tool_search`. */
-export const callTodo = (args) => (request) =>
-  request.tools.some((tool) => tool.function.name === "todo")
-    ? call("todo", args)
-    : call("tool_call", { calls: [{ name: "todo_list", arguments: args }] });
+export const callTodo = (args) => callAnywhere("todo_list", args, "todo");

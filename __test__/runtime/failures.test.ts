@@ -6,7 +6,10 @@ import { VERSIONS, call, cases, mainOver, makeWorld, over, shell } from "../../t
 test.each(over("chat", "acp"))(
   "a failure has the provider's words and no transcript, and the session goes on (Hermes %s over %s)",
   async (version, transport) => {
-    const world = await makeWorld(version);
+    // Newer releases try a failed call again.
+    const world = await makeWorld(version, {
+      otherwise: () => ({ error: [500, "The server had an error"] }),
+    });
     const { session, say, text } = await world.open({ transport });
     const failure = (prompt) => say(prompt).then(expect.unreachable, (error) => error);
 
@@ -18,10 +21,7 @@ test.each(over("chat", "acp"))(
     });
     expect([session.state.errorMessage, session.messages, text]).toEqual([refused.message, [], []]);
 
-    world.script(
-      { text: "About your billing quota.", ...shell("true") },
-      { error: [500, "The server had an error"] },
-    );
+    world.script({ text: "About your billing quota.", ...shell("true") });
     const late = await failure("Go on");
     expect(late).toMatchObject({
       code: "PROVIDER_ERROR",

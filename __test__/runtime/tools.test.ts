@@ -5,6 +5,7 @@ import {
   MAIN,
   VERSIONS,
   call,
+  callAnywhere,
   callHost,
   cases,
   deferred,
@@ -196,7 +197,7 @@ test("a read-only session keeps its MCP servers if it is told to, and `none` has
   const world = await makeWorld(MAIN, { companion: true });
   const options = { mcpServers: notesServer(world), allowMcpToolsInReadonly: true };
   writeFileSync(world.file("a.txt"), "private");
-  world.script(callHost("secret"), shell("touch made"), "Done.");
+  world.script(callAnywhere("mcp__notes__secret"), shell("touch made"), "Done.");
   await (await world.open({}, { ...options, tools: "readonly" })).say("Work");
   expect([world.said("tool")[0], world.has("made")]).toEqual([expect.stringContaining("swordfish"), false]);
 
@@ -257,7 +258,10 @@ test.each(mainOver("acp"))(
     await session.steer("Use tabs.");
     setTimeout(() => writeFileSync(world.file("go"), ""), 1000);
     await turn;
-    expect(world.said(transport === "acp" ? "tool" : "user").at(-1)).toContain("Use tabs.");
+    expect([world.seen().includes("Use tabs."), world.requests.length]).toEqual([
+      true,
+      transport === "acp" ? 2 : 3,
+    ]);
     expect(text.join("")).toBe(transport === "acp" ? "Done." : "Done.\n\nDone.");
   },
 );
