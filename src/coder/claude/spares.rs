@@ -97,13 +97,9 @@ impl Spares {
             closing.run_until_cancelled(wait).await;
         });
         waiting.push(Spare { fit, claim });
-
-        // Used ones go first, since a new one serves any conversation.
-        let is_used = |spare: &Spare| spare.fit.conversation.is_some();
-        if waiting.len() > self.limit()
-            || waiting.iter().filter(|it| is_used(it)).count() > USED_LIMIT
-        {
-            waiting.remove(waiting.iter().position(is_used).unwrap_or(0));
+        let fits: Vec<_> = waiting.iter().map(|spare| &spare.fit).collect();
+        if let Some(place) = surplus(&fits, self.limit()) {
+            waiting.remove(place);
         }
     }
 
@@ -116,5 +112,43 @@ impl Spares {
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.retain(|spare| !spare.claim.is_closed());
         waiting
+    }
+}
+
+/// Which process must go, now that the last of `fits` has come. It is the oldest, but the new
+/// processes of the model in use stay, since they serve any conversation.
+fn surplus(fits: &[&Fit], limit: usize) -> Option<usize> {
+    let is_used = |fit: &&Fit| fit.conversation.is_some();
+    if fits.iter().copied().filter(is_used).count() > USED_LIMIT {
+        return fits.iter().position(is_used);
+    }
+    let model = &fits.last()?.model;
+    let oldest = fits.iter().position(|fit| is_used(fit) || fit.model != *model);
+    (fits.len() > limit).then(|| oldest.unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A letter stands for a model, and is a capital for a used process.
+    #[test]
+    fn a_model_that_is_out_of_use_leaves_room_for_a_conversation() {
+        let fit = |letter: char| Fit {
+            model: Some(letter.to_ascii_lowercase().into()),
+            conversation: letter.is_uppercase().then_some(1),
+        };
+        let cases = [
+            ("aabB", 4, None),
+            ("aabbB", 4, Some(0)),
+            ("aaAAA", 4, Some(2)),
+            ("aA", 1, Some(1)),
+            ("A", 0, Some(0)),
+            ("bAAAAA", 9, Some(1)),
+        ];
+        for (letters, limit, expected) in cases {
+            let fits: Vec<_> = letters.chars().map(fit).collect();
+            assert_eq!(surplus(&fits.iter().collect::<Vec<_>>(), limit), expected, "{letters}");
+        }
     }
 }
