@@ -83,7 +83,9 @@ async fn models(State(app): Shared) -> Answer {
 }
 
 async fn model(State(app): Shared, Path(name): Path<String>) -> Answer {
-    if !is_model_name(&name) || !names(&app).await?.contains(&name) {
+    let is_meant =
+        |listed: &String| *listed == name || listed == app.model.program().unqualified(&name);
+    if !is_model_name(&name) || !names(&app).await?.iter().any(is_meant) {
         let problem = format!("`{name}` is not listed; see /v1/models, or add it with `--model`");
         return Err(ApiError::new(StatusCode::NOT_FOUND, "model_not_found", problem));
     }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::coder::count::Count;
+use crate::coder::model::text::Scanner;
 use crate::coder::model::{Call, Ending, Error, Event, Signed, Sink, Stop, Usage};
 
 #[derive(Deserialize)]
@@ -138,6 +139,8 @@ impl From<Tokens> for Usage {
 pub struct Translator {
     /// `None` if the thinking can never be sent back.
     model: Option<String>,
+    /// Finds the calls, where the tools were offered as text.
+    scanner: Option<Scanner>,
     block: OpenBlock,
     stop: Option<StopReason>,
     tokens: Tokens,
@@ -145,7 +148,18 @@ pub struct Translator {
 
 impl Translator {
     pub fn new(model: Option<String>) -> Self {
-        Self { model, block: OpenBlock::Other, stop: None, tokens: Tokens::default() }
+        Self {
+            model,
+            scanner: None,
+            block: OpenBlock::Other,
+            stop: None,
+            tokens: Tokens::default(),
+        }
+    }
+
+    /// For the answer to a transcript.
+    pub fn of_text(scanner: Scanner) -> Self {
+        Self { scanner: Some(scanner), ..Self::new(None) }
     }
 
     /// Gives the ending once the message is complete.
@@ -160,7 +174,11 @@ impl Translator {
                 self.stop = delta.stop_reason;
             }
             // The CLI also makes one up for a stream that broke off, which has no stop reason.
-            StreamEvent::MessageStop => return Ok(self.stop.map(|reason| self.ending(reason))),
+            StreamEvent::MessageStop => {
+                let Some(reason) = self.stop else { return Ok(None) };
+                sink.send_all(self.scanner.take().into_iter().flat_map(Scanner::finish));
+                return Ok(Some(self.ending(reason)));
+            }
             StreamEvent::Other => {}
         }
         Ok(None)
@@ -170,7 +188,10 @@ impl Translator {
         match (delta, &mut self.block) {
             (Delta::Text { text }, _) => {
                 sink.charge(text.len())?;
-                sink.send(Event::Text(text));
+                match &mut self.scanner {
+                    Some(scanner) => sink.send_all(scanner.feed(&text)),
+                    None => sink.send(Event::Text(text)),
+                }
             }
             (Delta::Thinking { thinking: piece }, OpenBlock::Thinking { thinking, .. }) => {
                 sink.charge(piece.len())?;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::events::{StreamEvent, Tokens};
 use crate::coder::count::Count;
+use crate::coder::model::Error;
 use crate::coder::task::ToolInput;
 
 #[derive(Deserialize)]
@@ -69,6 +70,8 @@ pub struct TurnResult {
     /// The last thing that the model said, or the cause of a failure.
     pub result: Option<String>,
     pub errors: Vec<String>,
+    /// The status with which the provider refused.
+    pub api_error_status: Option<u64>,
     pub session_id: String,
     pub num_turns: Count,
     pub usage: Option<Tokens>,
@@ -139,10 +142,17 @@ impl TurnResult {
     pub fn complaint(&self) -> Option<&str> {
         self.result.as_deref().or(self.errors.first().map(String::as_str))
     }
+
+    /// For a turn that has ended without an answer.
+    pub fn error(&self) -> Error {
+        let complaint = self.complaint().unwrap_or("`claude` ended its turn without an answer");
+        Error::from_provider(self.api_error_status, complaint)
+    }
 }
 
-/// Unless it is `client_composed`, `@path` attaches a file and a leading `/` is a command.
-pub fn user_message(text: &str) -> Value {
-    let message = json!({ "role": "user", "content": text });
+/// `content` is a text, or blocks. Unless the message is `client_composed`,
+/// `@path` attaches a file and a leading `/` is a command.
+pub fn user_message(content: impl Serialize) -> Value {
+    let message = json!({ "role": "user", "content": content });
     json!({ "type": "user", "message": message, "client_composed": true })
 }

@@ -61,6 +61,18 @@ pub fn text(text: &str) -> Value {
     json!({ "type": "text", "text": text })
 }
 
+pub fn image(image: &Image) -> Value {
+    let source = match image {
+        Image::Remote(url) => json!({ "type": "url", "url": url }),
+        Image::Inline { media_type, base64 } => {
+            let found = IMAGE_STARTS.iter().find(|(start, _)| base64.starts_with(start));
+            let media_type = found.map_or(media_type.as_str(), |(_, found)| found);
+            json!({ "type": "base64", "media_type": media_type, "data": base64 })
+        }
+    };
+    json!({ "type": "image", "source": source })
+}
+
 fn or_continue(question: Vec<Value>) -> Vec<Value> {
     if question.is_empty() { vec![text(CONTINUE)] } else { question }
 }
@@ -90,15 +102,9 @@ fn answer_content(answer: &Assistant, model: &str) -> Vec<Value> {
 }
 
 fn content(parts: &[Part]) -> Vec<Value> {
-    let image = |source| Some(json!({ "type": "image", "source": source }));
     let blocks = parts.iter().filter_map(|part| match part {
         Part::Text(words) => (!words.trim().is_empty()).then(|| text(words)),
-        Part::Image(Image::Remote(url)) => image(json!({ "type": "url", "url": url })),
-        Part::Image(Image::Inline { media_type, base64 }) => {
-            let found = IMAGE_STARTS.iter().find(|(start, _)| base64.starts_with(start));
-            let media_type = found.map_or(media_type.as_str(), |(_, found)| found);
-            image(json!({ "type": "base64", "media_type": media_type, "data": base64 }))
-        }
+        Part::Image(picture) => Some(image(picture)),
     });
     let blocks: Vec<_> = blocks.collect();
     if blocks.is_empty() { vec![text(EMPTY)] } else { blocks }

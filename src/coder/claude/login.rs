@@ -22,6 +22,9 @@ struct Status {
 
 pub async fn examine(program: &Program, settings: &Settings) -> Result<Login, Error> {
     let login = ask(program, settings.env.clone(), settings.flag.as_deref()).await?;
+    if let Some(variable) = settings.cloud {
+        return Ok(Login::Cloud { variable });
+    }
     let Login::Key { source, .. } = login else { return Ok(login) };
     let mut keyless = settings.env.clone();
     keyless.remove("ANTHROPIC_API_KEY");

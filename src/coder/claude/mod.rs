@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod cloud;
 pub mod events;
 mod frames;
 mod history;

@@ -1,4 +1,4 @@
-//! `claude` over stream-json: a process for each conversation, behind a relay.
+//! `claude` over stream-json: a process for each conversation, behind a relay unless a cloud answers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,7 +12,7 @@ use super::frames::Frame;
 use super::process::{Launcher, Process};
 use super::request::Amendments;
 use super::spares::{Fit, Spares};
-use super::{history, login};
+use super::{cloud, history, login};
 use crate::coder::model::{
     Backend, Ending, Error, Limits, Login, NameRules, Program, Prompt, SetupError, Sink, Tasks,
 };
@@ -56,8 +56,7 @@ impl Claude {
         sink: &Sink,
     ) -> Result<Ending, Error> {
         let id = self.resolve(model).await?.id;
-        let new = Fit::new_process(model);
-        let same = Fit { conversation: Some(fingerprint(prompt)), ..new.clone() };
+        let same = Fit { conversation: Some(fingerprint(prompt)), ..Fit::new_process(model) };
         let keep = |process, ending| {
             self.spares.keep(process, same.clone());
             Ok(ending)
@@ -70,16 +69,28 @@ impl Claude {
                 Err(_) => {}
             }
         }
-        let mut process = match self.spares.take(&new).await {
-            Some(process) => process,
-            None => self.launcher.start(model)?,
-        };
-        process.initialize(&prompt.system, &prompt.tools).await?;
-        if let Some(effort) = prompt.effort {
-            process.set_effort(effort).await?;
-        }
+        let mut process = self.fresh_process(model).await?;
+        process.initialize(&prompt.system, &prompt.tools, prompt.effort).await?;
         let ending = self.ask(&mut process, model, &id, prompt, sink).await?;
         keep(process, ending)
+    }
+
+    async fn converse_with_cloud(
+        &self,
+        model: Option<&str>,
+        prompt: &Prompt,
+        sink: &Sink,
+    ) -> Result<Ending, Error> {
+        let tuning = &self.launcher.program.tuning;
+        let mut process = self.fresh_process(model).await?;
+        self.prepare(model);
+        process.start_log(tuning.raw_log_folder.as_deref()).await;
+        cloud::ask(process, prompt, tuning.repair_json, sink).await
+    }
+
+    async fn fresh_process(&self, model: Option<&str>) -> Result<Process, Error> {
+        let spare = self.spares.take(&Fit::new_process(model)).await;
+        spare.map_or_else(|| self.launcher.start(model), Ok)
     }
 
     /// `model` is the client's name for the model, and `id` the provider's.
@@ -125,7 +136,7 @@ impl Claude {
         };
         let ask = || async {
             let mut process = self.launcher.start(model)?;
-            process.initialize("", &[]).await?;
+            process.initialize("", &[], None).await?;
             let usage = process.context_usage().await?;
             let id = usage.model.trim_end_matches("[1m]").to_owned();
             Ok(Resolved { id, window: usage.max_tokens.unwrap_or(SMALLEST.window) })
@@ -145,7 +156,7 @@ impl Backend for Claude {
     }
 
     fn name_rules(&self) -> Option<&'static NameRules> {
-        Some(&NAME_RULES)
+        self.launcher.settings.cloud.is_none().then_some(&NAME_RULES)
     }
 
     fn prepare(&self, model: Option<&str>) {
@@ -166,7 +177,10 @@ impl Backend for Claude {
         prompt: &Prompt,
         sink: &Sink,
     ) -> Result<Ending, Error> {
-        sink.watch(self.converse(model, prompt, sink)).await
+        match self.launcher.settings.cloud {
+            Some(_) => sink.watch(self.converse_with_cloud(model, prompt, sink)).await,
+            None => sink.watch(self.converse(model, prompt, sink)).await,
+        }
     }
 }
 

@@ -112,16 +112,19 @@ impl Process {
         self.log = RawLog::create(folder).await;
     }
 
-    pub async fn initialize(&mut self, system: &str, tools: &[Tool]) -> Result<(), Error> {
+    pub async fn initialize(
+        &mut self,
+        system: &str,
+        tools: &[Tool],
+        effort: Option<Effort>,
+    ) -> Result<(), Error> {
         let describe = |Tool { name, description, parameters }: &Tool| json!({ "name": name, "description": description, "inputSchema": parameters });
         self.tools = tools.iter().map(describe).collect();
         let servers: &[&str] = if tools.is_empty() { &[] } else { &[MCP_SERVER] };
         let request =
             json!({ "subtype": "initialize", "systemPrompt": [system], "sdkMcpServers": servers });
-        self.control("initialize", request).await.map(drop)
-    }
-
-    pub async fn set_effort(&mut self, effort: Effort) -> Result<(), Error> {
+        self.control("initialize", request).await?;
+        let Some(effort) = effort else { return Ok(()) };
         let request =
             json!({ "subtype": "apply_flag_settings", "settings": { "effortLevel": effort } });
         self.control("effort", request).await.map(drop)
@@ -156,6 +159,11 @@ impl Process {
         let opening: String = opening.chars().take(OPENING_LIMIT).collect();
         self.relay.admit(amendments);
         self.send(user_message(opening.trim())).await
+    }
+
+    /// Sends a whole message, for a request that does not pass the relay.
+    pub async fn tell(&mut self, content: Vec<Value>) -> Result<(), Error> {
+        self.send(user_message(content)).await
     }
 
     /// Whether the request that [`Process::ask`] allowed has been made.
@@ -214,8 +222,7 @@ impl Process {
         if self.has_asked_provider() {
             return Error::new(Kind::Unavailable, "the provider's answer broke off; try again");
         }
-        let complaint = result.complaint();
-        Error::from_provider(None, complaint.unwrap_or("`claude` ended its turn without an answer"))
+        result.error()
     }
 
     /// Plays an MCP server that lists tools and runs none, and refuses every other request.

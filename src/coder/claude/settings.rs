@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::coder::model::{Program, SetupError, http};
 use crate::process::Environment;
@@ -43,6 +43,10 @@ const CLOUDS: [&str; 6] = [
     "CLAUDE_CODE_USE_FOUNDRY",
 ];
 
+/// The commands that print or renew a login, and a cloud's names for the models.
+const LOGIN_SETTINGS: [&str; 5] =
+    ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "modelOverrides"];
+
 /// What a session of Claude Code tells the commands that it runs. A `claude` of ours is no part of
 /// that session, even if it started the shim.
 const OUTER_SESSION: [&str; 5] = [
@@ -59,17 +63,19 @@ const DIRECT_SDK_CONFIG_FOLDER: &str = "CLAUDE_SUBSCRIPTION_DIRECTSDK_CONFIG_DIR
 
 /// The part of the user's `settings.json` that says how the provider is reached.
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 struct UserSettings {
     env: Map<String, Value>,
-    /// A command that prints a key.
-    api_key_helper: Option<String>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
 /// The route and the login that `claude` would take from the user's settings, were those not left out.
 pub struct Settings {
     pub env: Environment,
-    /// Names a file with the user's key helper, if there is one.
+    /// The variable that sends `claude` to a cloud, if one does.
+    pub cloud: Option<&'static str>,
+    /// Names a file with the user's [`LOGIN_SETTINGS`], if there are any.
     pub flag: Option<String>,
 }
 
@@ -83,22 +89,22 @@ impl Settings {
             env.set(CONFIG_FOLDER, folder.to_string_lossy());
         }
         let user = UserSettings::read(chosen.or_else(|| Some(env.home()?.join(".claude"))));
-        // A helper may need any of the variables.
-        let is_needed = |name: &str| user.api_key_helper.is_some() || concerns_the_route(name);
-        for (name, value) in &user.env {
-            if let Some(value) = value.as_str().filter(|_| is_needed(name)) {
-                env.set(name, value);
-            }
+        let users = || user.env.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        for (name, value) in users().filter(|(name, _)| concerns_the_route(name)) {
+            env.set(name, value);
+        }
+        let cloud = CLOUDS.into_iter().find(|name| env.setting(name).is_some_and(is_on));
+        let mut logins = user.rest.clone();
+        logins.retain(|name, value| LOGIN_SETTINGS.contains(&name.as_str()) && !value.is_null());
+        // A helper or a cloud's library may need any of the variables.
+        if cloud.is_some() || !logins.is_empty() {
+            users().for_each(|(name, value)| env.set(name, value));
         }
         for name in OUTER_SESSION {
             env.remove(name);
         }
-        let is_on = |name: &&str| env.setting(name).is_some_and(|it| !matches!(it, "0" | "false"));
-        if let Some(name) = CLOUDS.into_iter().find(is_on) {
-            return Err(SetupError::Unrelayed(name));
-        }
-        let flag = user.api_key_helper.map(|helper| helper_flag(&helper, program.scratch()));
-        Ok(Self { env, flag: flag.transpose().map_err(SetupError::NoScratch)? })
+        let flag = (!logins.is_empty()).then(|| settings_flag(logins, program.scratch()));
+        Ok(Self { env, cloud, flag: flag.transpose().map_err(SetupError::NoScratch)? })
     }
 
     /// The environment of a process that answers a prompt.
@@ -121,11 +127,16 @@ impl UserSettings {
     }
 }
 
-/// The command may hold a secret, so it goes in the private folder and not on the command line.
-fn helper_flag(helper: &str, private_folder: &Path) -> std::io::Result<String> {
+/// A command may hold a secret, so it goes in the private folder and not on the command line.
+fn settings_flag(settings: Map<String, Value>, private_folder: &Path) -> std::io::Result<String> {
     let path = private_folder.join("settings.json");
-    std::fs::write(&path, json!({ "apiKeyHelper": helper }).to_string())?;
+    std::fs::write(&path, Value::from(settings).to_string())?;
     Ok(format!("--settings={}", path.display()))
+}
+
+/// As the CLI reads a switch.
+fn is_on(value: &str) -> bool {
+    matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")
 }
 
 fn concerns_the_route(name: &str) -> bool {

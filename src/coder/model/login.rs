@@ -11,6 +11,10 @@ pub enum Login {
         /// Whether a subscription would pay if the key were not there.
         displaces_subscription: bool,
     },
+    Cloud {
+        /// The variable that chooses it.
+        variable: &'static str,
+    },
     /// The CLI does not tell.
     Unknown,
 }
@@ -32,6 +36,9 @@ impl fmt::Display for Login {
                 formatter,
                 "an API key will be billed, from {source}; remove it to use your subscription"
             ),
+            Self::Cloud { variable } => {
+                write!(formatter, "a cloud account will be billed, because of {variable}")
+            }
             Self::Unknown => write!(formatter, "the CLI does not tell how its provider bills"),
         }
     }

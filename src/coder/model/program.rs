@@ -52,8 +52,6 @@ pub enum SetupError {
     NoFolder(PathBuf),
     #[error("no private folder could be made ({0}); point TMPDIR at a folder that you may write")]
     NoScratch(io::Error),
-    #[error("{0} makes `claude` go around the shim's relay; unset it, or use `--profile generic`")]
-    Unrelayed(&'static str),
     #[error("ANTHROPIC_BASE_URL is no http or https URL; correct it or unset it")]
     BaseUrl,
 }
@@ -173,8 +171,15 @@ impl Program {
         if requested == self.default_model || PLACEHOLDERS.contains(&requested) {
             self.arguments.model.as_deref()
         } else {
-            Some(requested)
+            Some(self.unqualified(requested))
         }
+    }
+
+    /// `opus`, given `claude-cli/opus`. Hermes takes a switch to a model that it knows for a switch
+    /// to that model's usual provider, and does not know one by such a name.
+    pub fn unqualified<'a>(&self, model: &'a str) -> &'a str {
+        let rest = model.strip_prefix(&self.default_model).and_then(|it| it.strip_prefix('/'));
+        rest.filter(|rest| rest.starts_with(char::is_alphanumeric)).unwrap_or(model)
     }
 }
 
