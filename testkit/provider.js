@@ -37,6 +37,7 @@ export async function startProvider(respond = () => "Hello.") {
     const { url = "", headers } = incoming;
     const dialect = Object.entries(DIALECTS).find(([path]) => url.split("?")[0]?.endsWith(path))?.[1];
     const raw = await readText(incoming).catch(() => "");
+    if (url.endsWith("/accounts/check")) return void response.end(workspaceOf(headers));
     if (!dialect || !raw) return void response.writeHead(404).end();
     const seen = { url, headers, raw, body: JSON.parse(raw), closed: once(response, "close") };
     provider.requests.push(seen);
@@ -76,6 +77,19 @@ export async function startProvider(respond = () => "Hello.") {
     },
   };
   return provider;
+}
+
+/**
+ * With a subscription, `codex` first asks which server its workspace is on.
+ * @param {import("node:http").IncomingHttpHeaders} headers
+ */
+function workspaceOf({ host, "chatgpt-account-id": id }) {
+  const account = {
+    id,
+    workspace_backend_origin: `https://${host}`,
+    account_routing_override: "NO_CONSTRAINT",
+  };
+  return JSON.stringify({ accounts: [account] });
 }
 
 /** @param {Script} script */

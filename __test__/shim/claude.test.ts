@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, readdirSync, statSync, writeFileSync } from "n
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { startShim } from "../../dist/index.js";
+import { cases } from "../../testkit/matrix.js";
 import { program } from "../../testkit/programs.js";
 import { processesWith } from "../../testkit/processes.js";
 import type { Seen } from "../../testkit/provider.js";
@@ -39,7 +40,7 @@ describe("one shim", () => {
   });
   const sent = () => setup.provider.requests.at(-1)!;
 
-  test.each(["sonnet", "claude-haiku-4-5"])(
+  test.each(cases(["sonnet"], ["claude-haiku-4-5"]))(
     "each request to %s extends the one before, byte for byte",
     async (model) => {
       const image = { type: "image_url", image_url: { url: `data:image/png;base64,${PIXEL}` } };
@@ -84,11 +85,12 @@ describe("one shim", () => {
     const first = await session("One", { calls: [["terminal", {}]] });
     const envelope = sent().raw;
     expect(await session("Two", { text: "Yes." })).not.toBe(first);
+    expect(await session("One", { text: "Yes." })).toBe(first);
     expect(await session("One", { text: "Yes." }, { tools: undefined })).not.toBe(first);
     expect(await session("One", { text: "Half", stop: "max_tokens" })).toBe(first);
     expect(sent().raw).toBe(envelope);
     expect(await session("One", { text: "Yes." })).not.toBe(first);
-    expect(setup.provider.requests).toHaveLength(5);
+    expect(setup.provider.requests).toHaveLength(6);
   });
 
   test("signed thinking goes back only to the model that wrote it", async () => {
@@ -127,14 +129,21 @@ describe("one shim", () => {
     expect(sent().body.max_tokens).toBeLessThanOrEqual(64_000);
   });
 
-  test.each([
-    ["sonnet", "claude-sonnet-5-6", 1_000_000],
-    ["opus", "claude-opus-5-6", 1_000_000],
-    ["haiku", "claude-haiku-5-5", 1_000_000],
-    ["fable", "claude-fable-5-2", 1_000_000],
-    ["claude-sonnet-4-6", "claude-sonnet-4-6", 200_000],
-    ["claude-sonnet-4-6[1m]", "claude-sonnet-4-6", 1_000_000],
-  ])("%s is %s, with %i tokens", async (model, id, context_tokens_limit) => {
+  test.each(
+    cases(
+      [
+        ["sonnet", "claude-sonnet-5-6", 1_000_000],
+        ["claude-cli/opus", "claude-opus-5-6", 1_000_000],
+        ["claude-sonnet-4-6", "claude-sonnet-4-6", 200_000],
+        ["claude-sonnet-4-6[1m]", "claude-sonnet-4-6", 1_000_000],
+      ],
+      [
+        ["opus", "claude-opus-5-6", 1_000_000],
+        ["haiku", "claude-haiku-5-5", 1_000_000],
+        ["fable", "claude-fable-5-2", 1_000_000],
+      ],
+    ),
+  )("%s is %s, with %i tokens", async (model, id, context_tokens_limit) => {
     expect(await setup.chat({ model })).toMatchObject({ model, usage: { context_tokens_limit } });
     expect(setup.provider.requests.map(({ body }) => body.model)).toEqual([id]);
   });

@@ -45,6 +45,8 @@ describe.each(cases<Cli>(["claude", "codex", "opencode2"], ["opencode"]))("%s", 
     }[cli];
     expect(data).toContainEqual(expect.objectContaining({ id, context_length }));
     expect(await setup.get(`/v1/models/${id}`)).toMatchObject({ id, context_length });
+    const qualified = `${data[0].id}/${id}`;
+    expect(await setup.get(`/v1/models/${qualified}`)).toMatchObject({ id: qualified, context_length });
     expect(setup.provider.requests).toEqual([]);
   });
 

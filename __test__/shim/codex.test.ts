@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { cases } from "../../testkit/matrix.js";
 import { program } from "../../testkit/programs.js";
 import { openForTest, user } from "./support.js";
 
@@ -25,16 +26,24 @@ test("a long history goes whole or is an overflow, and is never compacted", asyn
   });
 });
 
-test("its built-in provider is reached over HTTP where a web socket is refused", async () => {
-  const { chat, provider } = await openForTest("codex", ({ scratch, provider: { url } }) => {
-    const config = `openai_base_url = "${url}/v1"\nchatgpt_base_url = "${url}"\nanalytics.enabled = false\n`;
-    writeFileSync(join(scratch.home, ".codex/config.toml"), config);
-    writeFileSync(join(scratch.home, ".codex/auth.json"), '{"OPENAI_API_KEY":"made-up-login"}');
-    return {};
-  });
-  expect((await chat("Hi")).choices[0]?.message.content).toBe("Hello.");
-  expect(provider.requests).toMatchObject([{ headers: { authorization: "Bearer made-up-login" } }]);
-});
+test.each(cases(["made-up-variable"], ["made-up-login"]))(
+  "its built-in provider is reached where a web socket is refused, with a stored key or else CODEX_API_KEY (%s)",
+  async (key) => {
+    const isStored = key === "made-up-login";
+    const { chat, provider, scratch } = await openForTest(
+      "codex",
+      ({ scratch: { home }, provider: { url } }) => {
+        const config = `openai_base_url = "${url}/v1"\nchatgpt_base_url = "${url}"\nanalytics.enabled = false\n`;
+        writeFileSync(join(home, ".codex/config.toml"), config);
+        if (isStored) writeFileSync(join(home, ".codex/auth.json"), JSON.stringify({ OPENAI_API_KEY: key }));
+        return { env: { CODEX_API_KEY: "made-up-variable" } };
+      },
+    );
+    expect((await chat("Hi")).choices[0]?.message.content).toBe("Hello.");
+    expect(provider.requests).toMatchObject([{ headers: { authorization: `Bearer ${key}` } }]);
+    expect(existsSync(join(scratch.home, ".codex/auth.json"))).toBe(isStored);
+  },
+);
 
 test("a provider and an MCP server that are given by `-c` count as they do for `codex exec`", async () => {
   const { chat, provider } = await openForTest("codex", ({ provider: { url } }) => ({
@@ -58,18 +67,4 @@ test("CODEX_BIN names the program, and a `-c` flag outranks the configured base 
   }));
   await chat("Hi");
   expect(provider.requests.map(({ url }) => url)).toEqual(["/flag/responses"]);
-});
-
-test("CODEX_API_KEY is a login, as it is for `codex exec`, and is not stored", async () => {
-  const { chat, provider, scratch } = await openForTest(
-    "codex",
-    ({ scratch: { home }, provider: { url } }) => {
-      const config = `openai_base_url = "${url}/v1"\nchatgpt_base_url = "${url}"\nanalytics.enabled = false\n`;
-      writeFileSync(join(home, ".codex/config.toml"), config);
-      return { env: { CODEX_API_KEY: "made-up-variable" } };
-    },
-  );
-  await chat("Hi");
-  expect(provider.requests).toMatchObject([{ headers: { authorization: "Bearer made-up-variable" } }]);
-  expect(existsSync(join(scratch.home, ".codex/auth.json"))).toBe(false);
 });

@@ -3,6 +3,7 @@
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { readManifest, root } from "../../scripts/lib/project.js";
+import { cases } from "../../testkit/matrix.js";
 import { processesWith } from "../../testkit/processes.js";
 import { type Cli, launch, prepare, runShim, serve } from "./support.js";
 
@@ -47,16 +48,19 @@ test("every flag of the Python server is taken, and the log holds no prompt and 
   expect(stdout + stderr).not.toMatch(/confidence|made-up/);
 });
 
-test.each(["SIGTERM", "SIGKILL"] as const)("no process outlives a shim that gets %s", async (signal) => {
-  const { scratch, provider, env, flags } = await prepared("claude");
-  const shim = await serve(flags, env);
-  provider.respond = () => new Promise(() => {});
-  const request = shim.chat("Hi").catch(() => "failed");
-  await expect.poll(() => provider.requests).toHaveLength(1);
-  shim.child.kill(signal);
-  expect(await request).toBe("failed");
-  await expect.poll(() => processesWith(scratch.home)).toEqual([]);
-});
+test.each(cases<NodeJS.Signals>(["SIGKILL"], ["SIGTERM"]))(
+  "no process outlives a shim that gets %s",
+  async (signal) => {
+    const { scratch, provider, env, flags } = await prepared("claude");
+    const shim = await serve(flags, env);
+    provider.respond = () => new Promise(() => {});
+    const request = shim.chat("Hi").catch(() => "failed");
+    await expect.poll(() => provider.requests).toHaveLength(1);
+    shim.child.kill(signal);
+    expect(await request).toBe("failed");
+    await expect.poll(() => processesWith(scratch.home)).toEqual([]);
+  },
+);
 
 test("`--doctor` reports on the set-up, and asks no model", async () => {
   const { provider, env, flags } = await prepared("claude");

@@ -73,7 +73,7 @@ test.each([
     (body) => body.messages[0].content,
   ],
   ["/v1/responses", { instructions: "Mine.", input: "Hi" }, (body) => body.instructions],
-  ["/v1/messages?beta=true", { system: "Mine.", messages: [] }, (body) => body.system],
+  ["/v1/messages?beta=true", { system: "Mine.", messages: [user("Hi")] }, (body) => body.system],
 ])("%s gets the context after its own system text, as data", async (path, body, systemOf) => {
   const { provider, post } = await openGateway();
   await (await post(path, body, { headers: CONTEXT })).text();

@@ -4,18 +4,23 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
+import { configure } from "../../testkit/clis.js";
+import { gatewayHermes } from "../../testkit/gateway/index.js";
+import { program } from "../../testkit/programs.js";
 import { setUpShim } from "./on-demand.js";
 import { PIXEL, launch, thoughtsIn } from "./support.js";
 
 const [PROMPTS, TURNS_EACH] = [10, 5];
 
 test.each([
-  ["claude", "opus", /opus/],
-  ["codex", "gpt-5.5", /^gpt-5\.5$/],
+  ["claude", "claude-cli/opus", /opus/],
+  ["codex", "codex-cli/gpt-5.5", /^gpt-5\.5$/],
 ] as const)(
   "over %s, no request of a 50-turn job with tools, images, compression and a change of model is refused",
   async (cli, laterModel, laterId) => {
-    const { scratch, provider, acp, setup } = await setUpShim(cli);
+    const { scratch, provider, env, acp, setup } = await setUpShim(cli);
+    // At a change of model Hermes looks for OpenRouter's list, and this keeps it on loopback.
+    Object.assign(env, { HTTPS_PROXY: provider.url });
     await setup("--workers");
     const turns: typeof provider.requests = [];
     provider.respond = (seen) => {
@@ -76,6 +81,30 @@ test.each(["chat", "acp"])("a shim that a session on %s started stays for the ot
     scratch.project,
   ).ended;
   expect([stdout, shims().length]).toEqual(["Hello.\n", 1]);
+});
+
+test("a gateway starts the shim too", async () => {
+  const { scratch, env, hermes, shims } = await setUpShim("claude", gatewayHermes());
+  const args = [join(root, "bin/fusion-hermes.js"), "chat", "Hi"];
+  const { stdout } = await launch(process.execPath, args, env, scratch.project).ended;
+  const count = shims().length;
+  await hermes(["gateway", "stop", "--yes"]);
+  expect([stdout, count]).toEqual(["Hello.\n", 1]);
+});
+
+test("with `--fallback-command`, a turn goes on over codex when claude runs out of quota in its midst", async () => {
+  const { scratch, provider, env, hermes, setup } = await setUpShim("claude");
+  Object.assign(env, configure("codex", scratch, provider.url));
+  const flags = ["--command", program("claude"), "--fallback-command", program("codex")];
+  expect(await setup("--shim", ...flags)).toMatchObject({ code: 0 });
+  provider.respond = ({ url, raw }) => {
+    if (!raw.includes("sum-42")) {
+      return { thinking: "Add", calls: [["terminal", { command: "echo sum-$((40 + 2))" }]] };
+    }
+    return url.includes("/messages") ? { error: [429, { message: "Out of quota" }] } : "From codex.";
+  };
+  expect((await hermes(["chat", "-Q", "-t", "terminal", "-q", "Add."])).stdout).toContain("From codex.");
+  expect(provider.requests.map(thoughtsIn)).toEqual([[], ["Add"], []]);
 });
 
 test("a shim that cannot start says why", async () => {

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cases } from "../../testkit/matrix.js";
-import type { ProgramName } from "../../testkit/programs.js";
+import { type ProgramName, program } from "../../testkit/programs.js";
 import { setUpShim } from "./on-demand.js";
 import { type Cli, PIXEL, calling, thoughtsIn } from "./support.js";
 
@@ -17,13 +17,16 @@ test.each(
     ],
   ),
 )("over %s, %s chats with no second terminal, and the shim leaves when idle", async (cli, release) => {
-  const { scratch, provider, hermes, shims, editSettings } = await setUpShim(cli, release);
-  editSettings({ idleSeconds: 15 });
+  const { scratch, provider, hermes, shims, editSettings } = await setUpShim(cli, program(release));
+  editSettings({ idleSeconds: 5 });
   writeFileSync(join(scratch.hermesHome, ".env"), "ANTHROPIC_AUTH_TOKEN=meant-for-hermes\n");
-  provider.respond = (seen) =>
-    seen.raw.includes("sum-42")
+  let running = 0;
+  provider.respond = (seen) => {
+    running = shims().length;
+    return seen.raw.includes("sum-42")
       ? "The sum is in."
       : { ...calling(seen, [["terminal", { command: "echo sum-$((40 + 2))" }]]), thinking: "Add." };
+  };
   expect(shims()).toEqual([]);
   expect(await hermes(["chat", "-Q", "-t", "terminal", "-q", "Add them up."])).toMatchObject({
     code: 0,
@@ -31,7 +34,7 @@ test.each(
   });
   expect(thoughtsIn(provider.requests.find(({ raw }) => raw.includes("sum-42"))!)).toEqual(["Add"]);
   expect(JSON.stringify(provider.requests.map(({ headers }) => headers))).not.toContain("meant-for-hermes");
-  expect(shims()).toHaveLength(1);
+  expect(running).toBe(1);
   await expect.poll(shims).toEqual([]);
 });
 

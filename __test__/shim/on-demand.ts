@@ -8,13 +8,12 @@ import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { root } from "../../scripts/lib/project.js";
 import { processesWith } from "../../testkit/processes.js";
-import { type ProgramName, program } from "../../testkit/programs.js";
+import { program } from "../../testkit/programs.js";
 import { configureHermes } from "../../testkit/scratch.js";
 import { type Cli, launch, prepare } from "./support.js";
 
-export async function setUpShim(cli: Cli, release: ProgramName = "hermes-0.19.0", config = {}) {
+export async function setUpShim(cli: Cli, binaryPath = program("hermes-0.19.0")) {
   const { scratch, provider, options, remove } = await prepare(cli);
-  const binaryPath = program(release);
   const env = { ...options.env, HERMES_BIN: binaryPath };
   const settingsPath = join(scratch.hermesHome, "plugins/hermes-shim/settings.json");
   const setup = (...flags: string[]) =>
@@ -32,7 +31,7 @@ export async function setUpShim(cli: Cli, release: ProgramName = "hermes-0.19.0"
   });
 
   // The user's own model leads nowhere.
-  configureHermes(scratch.hermesHome, "", config);
+  configureHermes(scratch.hermesHome, "");
   expect(await setup("--shim", "--command", options.command!)).toMatchObject({ code: 0 });
   const hermes = (args: string[], more = {}) =>
     launch(binaryPath, args, { ...env, ...more }, scratch.project).ended;

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import OpenAI from "openai";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { type ShimOptions, startShim } from "../../dist/index.js";
 import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
@@ -23,7 +23,7 @@ export const terminal = {
 export const tools = [{ type: "function" as const, function: terminal }];
 export const user = (content: string) => ({ role: "user" as const, content });
 
-/** A scratch home in which `cli` talks to a scripted model. */
+/** A scratch home in which `cli` talks to a scripted model. `remove` fails if that has refused a request. */
 export async function prepare(cli: Cli) {
   const [scratch, provider] = [makeScratch(), await startProvider()];
   const options: ShimOptions =
@@ -37,6 +37,7 @@ export async function prepare(cli: Cli) {
   const remove = () => {
     provider.close();
     scratch.remove();
+    expect(provider.refusals).toEqual([]);
   };
   return { scratch, provider, options: { port: 0, logLevel: "off" as const, ...options }, remove };
 }

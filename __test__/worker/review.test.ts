@@ -37,7 +37,7 @@ function workingTree(project: string) {
   return files.filter((file) => !file.startsWith(".git")).toSorted();
 }
 
-test.each(cases<CliName>(["claude", "codex", "opencode2"], ["opencode"]))(
+test.each(cases<CliName>(["claude", "codex"], ["opencode", "opencode2"]))(
   "a review by %s stays read-only, when continued after a restart too",
   async (cli) => {
     const { prefix, write, shell } = CLIS[cli];

@@ -4,6 +4,7 @@ import { chmodSync, lstatSync, mkdirSync, readFileSync, readdirSync, statSync, s
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { cases } from "../../testkit/matrix.js";
 import { CLIS, NEVER, setUp, writeFiles } from "./support.js";
 
 const sample = (name) => readFileSync(join(import.meta.dirname, "samples", name), "utf8");
@@ -17,7 +18,7 @@ function setAside(statePath: string, label: string): string[] {
   return names.map((name) => readFileSync(join(dirname(statePath), name), "utf8"));
 }
 
-test.each(["SIGTERM", "SIGKILL", "the end of its input"])(
+test.each(cases(["SIGKILL"], ["SIGTERM", "the end of its input"]))(
   "a server stopped by %s leaves no process, and an interrupted job that can be continued",
   async (cause) => {
     const { project, script, requests, serve, processes, state, statePath } = await setUp("claude");
