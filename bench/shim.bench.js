@@ -112,6 +112,10 @@ async function overClaude() {
   ratio("request with 30 tools ÷ claude -p", times.tools, times.bare, 0.5);
   const { rushed } = await race(20, { rushed: () => chat(shim, one) });
   ratio("requests back to back ÷ claude -p", rushed, times.bare, 0.5);
+  // A conversation keeps its process, so only these pay for a start each.
+  let opened = 0;
+  const { unrelated } = await race(20, { unrelated: () => chat(shim, conversation(1, {}, `${++opened}`)) });
+  ratio("the same, each opening a conversation ÷ claude -p", unrelated, times.bare);
   growth("claude", 3, await paced(5, { short: () => chat(shim, hundred), long: () => chat(shim, thousand) }));
 
   provider.respond = ({ raw }) => ({ text: Array(50).fill(raw.match(/mark-\d+;/)?.[0]) });
