@@ -13,7 +13,7 @@ import { PIXEL, launch, thoughtsIn } from "./support.js";
 const [PROMPTS, TURNS_EACH] = [10, 5];
 
 test.each([
-  ["claude", "claude-cli/opus", /opus/],
+  ["claude", "claude-cli/sonnet", /sonnet/],
   ["codex", "codex-cli/gpt-5.5", /^gpt-5\.5$/],
 ] as const)(
   "over %s, no request of a 50-turn job with tools, images, compression and a change of model is refused",
