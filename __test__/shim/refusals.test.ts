@@ -38,7 +38,7 @@ test.each([
   ["custom.name", offering("a.b")],
   ["at the top level", offering("f", { oneOf: [] })],
   ["Property keys", offering("f", { properties: { "a[b]": {} } })],
-  ["A maximum of 4", asking(...Array(5).fill(marked))],
+  ["A maximum of 4", asking(marked, marked, marked, marked, marked)],
   ["media type", asking({ type: "image", source: { type: "base64", media_type: "image/gif", data: PIXEL } })],
 ])("Anthropic refuses with %j", (words, fields) => {
   expect([...anthropic({ model, messages: [user("Hi")], ...fields })].join()).toContain(words);
