@@ -143,7 +143,9 @@ def call_of(facts: Facts) -> Facts:
 
 def file_tools_folder(facts: Facts) -> str | None:
     """Where a file tool starts a relative path: in the shell's folder, which `cd` moves."""
-    if facts["tool_name"] == "search_files" or {"path", "patch", "workdir"} & set(facts.get("args") or ()):
+    if facts["tool_name"] == "search_files" or {"path", "patch", "workdir"} & set(
+        facts.get("args") or ()
+    ):
         with contextlib.suppress(Exception):
             resolve = import_module("tools.file_tools")._resolve_path_for_task
             return str(resolve(".", facts.get("task_id") or "default"))

@@ -47,7 +47,7 @@ def make_callable(agent: Any, names: set[str]) -> bool:
 
 
 def _add_toolset(agent: Any, names: set[str]) -> None:
-    """Newer releases pick the plugins' toolsets by their last run, in which we may have had none."""
+    """Newer releases pick the plugins' toolsets by their last run, when we may have had none."""
     missing = names - agent.valid_tool_names
     agent.enabled_toolsets = [*agent.enabled_toolsets, TOOLSET]
     agent.tools = [*agent.tools, *import_module("tools.registry").registry.get_definitions(missing)]

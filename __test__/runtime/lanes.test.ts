@@ -73,7 +73,11 @@ test.each(
 )(
   "a fallback that Hermes cannot reach neither hides the first error nor sticks (over %s, companion: %s)",
   async (transport, companion) => {
-    const world = await makeWorld(MAIN, { companion });
+    // Newer releases try a failed call again.
+    const world = await makeWorld(MAIN, {
+      companion,
+      otherwise: () => ({ error: [503, "Service Unavailable"] }),
+    });
     const used = [];
     const { say, session } = await world.open(
       { transport },
@@ -83,13 +87,13 @@ test.each(
         onFallbackModelUsed: (event) => used.push(event),
       },
     );
-    world.script({ error: [503, "Service Unavailable"] }, "Back.");
     await expect(say("Hello")).rejects.toMatchObject({
       code: "PROVIDER_ERROR",
       message: expect.stringMatching(/503.*Service Unavailable.*"type":"server_error"/),
     });
+    world.script("Back.");
     expect([await say("Hello"), used, session.model.id]).toEqual(["Back.", [], "scripted-model"]);
-    expect(world.requests.map(({ model }) => model)).toEqual(["scripted-model", "scripted-model"]);
+    expect(new Set(world.requests.map(({ model }) => model))).toEqual(new Set(["scripted-model"]));
   },
 );
 

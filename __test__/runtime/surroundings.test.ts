@@ -44,7 +44,8 @@ test.each(mainOver())(
   async (_, transport) => {
     const world = await makeWorld();
     const { say } = await world.open({ transport });
-    const lock = `import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60); db.execute("BEGIN EXCLUSIVE"); print(); sys.stdout.flush(); sys.stdin.read()`;
+    // Newer releases wait for as long as the lock is held.
+    const lock = `import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1], timeout=60); db.execute("BEGIN EXCLUSIVE"); print(); sys.stdout.flush(); time.sleep(45)`;
     world.script(async () => {
       const locker = spawn(join(world.binaryPath, "../python"), [
         "-c",

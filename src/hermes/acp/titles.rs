@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::protocol::ToolUpdate;
-use crate::hermes::ToolCall;
+use crate::hermes::{ToolCall, tools};
 
 /// How a title begins, the tool, and the argument that the rest of the title shows.
 const TITLES: &[(&str, &str, &str)] = &[
@@ -50,18 +50,25 @@ impl HiddenCall {
 
 pub fn tool_call(update: &ToolUpdate) -> ToolCall {
     let (title, input) = (update.title.as_deref().unwrap_or("tool"), &update.raw_input);
-    if title == "tool_call"
+    // Newer releases put the tool's own name before the colon.
+    let (head, preview) = title.split_once(": ").unwrap_or((title, ""));
+    if head == "tool_call"
         && let Some(call) = HiddenCall::deserialize(input).ok().and_then(HiddenCall::first)
     {
         return call;
     }
-    let known = TITLES
-        .iter()
-        .find_map(|(opening, name, key)| Some((title.strip_prefix(opening)?, *name, *key)));
-    let Some((rest, name, key)) = known.filter(|_| title.contains(' ') || !title.contains('_'))
-    else {
+    let is_name = !head.contains(' ') && (head.contains('_') || tools::is_built_in(head));
+    let known = TITLES.iter().find_map(|&(opening, name, key)| {
+        let rest =
+            if is_name { (head == name).then_some(preview) } else { title.strip_prefix(opening) };
+        Some((rest?, name, key))
+    });
+    let Some((rest, name, key)) = known else {
         let args = if input.is_object() { input.clone() } else { json!({}) };
-        return ToolCall { name: title.replace(' ', "_"), args };
+        return ToolCall {
+            name: if is_name { head.into() } else { title.replace(' ', "_") },
+            args,
+        };
     };
     // Titles are cut short, while the content has the whole command.
     let text = text_of(update);
@@ -94,6 +101,9 @@ mod tests {
         let cases = [
             (json!({ "title": "patch (replace): a b.rs" }), "patch", json!({ "path": "a b.rs" })),
             (json!({ "title": "skill view (fusion)" }), "skill_view", json!({ "name": "fusion" })),
+            (json!({ "title": "write_file: a.rs" }), "write_file", json!({ "path": "a.rs" })),
+            (json!({ "title": "patch: a.rs" }), "patch", json!({ "path": "a.rs" })),
+            (json!({ "title": "todo_list: planning 2 tasks" }), "todo_list", json!({})),
             (json!({ "title": "browser snapshot" }), "browser_snapshot", json!({})),
             (
                 json!({ "title": "todo_sync", "rawInput": { "a": 1 } }),
