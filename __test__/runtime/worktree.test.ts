@@ -60,8 +60,18 @@ test.each(firstOn("chat"))(
     );
     await (await world.open({ transport, yolo: true }, { cwd })).say("Work");
     const outside = /outside the worktree boundary/;
+    // Whether the last path starts where the shell stands differs between releases.
     expect(world.said("tool").slice(2)).toEqual(
-      matching(/A plan/, outside, outside, outside, outside, /fusion-global-dir/, /moved/, outside),
+      matching(
+        /A plan/,
+        outside,
+        outside,
+        outside,
+        outside,
+        /fusion-global-dir/,
+        /moved/,
+        /boundary|kb-001\/made/,
+      ),
     );
     const files = [".worktrees/kb-001/inside.txt", ".fusion/memory/MEMORY.md", "a.txt", "made"];
     expect(files.map(world.has)).toEqual([true, true, true, false]);
