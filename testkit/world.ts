@@ -82,7 +82,12 @@ export async function open(settings, options) {
 
 export async function makeWorld(
   version = MAIN,
-  { companion = false, config = {}, otherwise = (_request): unknown => "Nothing more was scripted." } = {},
+  {
+    companion = false,
+    config = {},
+    otherwise = (_request): unknown => "Nothing more was scripted.",
+    aside = (_request): unknown => "A summary.",
+  } = {},
 ) {
   const binaryPath = hermes(version);
   const scratch = enterScratch();
@@ -93,7 +98,7 @@ export async function makeWorld(
       const step = steps.shift() ?? otherwise;
       return typeof step === "function" ? step(request) : step;
     },
-    (request) => (asides.push(request), "A summary."),
+    (request) => (asides.push(request), aside(request)),
   );
   onTestFinished(() => model.close());
   // Hermes's look at this machine's Python takes a fifth of each start.

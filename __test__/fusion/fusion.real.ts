@@ -35,7 +35,9 @@ test.each(cases([[MAIN, false]], [["no-extras", true]]))(
 async function openProject(version, companion) {
   let special;
   const otherwise = (request) => special?.(request) ?? workTask(request);
-  const world = await makeWorld(version, { companion, otherwise });
+  // A session without tools is answered as a side job.
+  const aside = (request) => special?.(request) ?? "A summary.";
+  const world = await makeWorld(version, { companion, otherwise, aside });
   // Only the plugin's setting names Hermes.
   delete process.env.HERMES_BIN;
   const git = makeRepository(world.project);
@@ -154,7 +156,8 @@ async function beat({ api, world, override }) {
   const page = world.file(".fusion/skills/greeting/SKILL.md");
   mkdirSync(join(page, ".."), { recursive: true });
   writeFileSync(page, "---\nname: greeting\ndescription: How we greet\n---\nAlways wave.\n");
-  const open = () => call("read_file", { path: /\S+greeting\/SKILL\.md/.exec(world.said("system")[0])?.[0] });
+  const open = () =>
+    call("read_file", { path: /\/\S+greeting\/SKILL\.md/.exec(world.said("system")[0])?.[0] });
   const done = callHost("fn_heartbeat_done", { summary: "All is well." });
   override((request) => nextMove(request, [open, ...CHORES, done, "Done."]));
 
