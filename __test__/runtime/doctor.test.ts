@@ -50,12 +50,17 @@ test("every problem comes with the command that mends it", async () => {
     "acp extra": extras,
     "mcp extra": extras,
     profile: "failed: hermes -p default config edit",
-    provider: "failed: hermes -p default model",
+    provider: "warning: hermes -p default config edit",
     skill: "warning: fusion-hermes setup --profile default",
-    companion: "warning: fusion-hermes setup --profile default",
+    companion: "warning: hermes -p default config edit",
     claude: "warning: npm install --global @anthropic-ai/claude-code",
     codex: "warning: npm install --global @openai/codex",
     opencode: "warning: npm install --global opencode-ai",
+  });
+  writeFileSync(join(world.hermesHome, "config.yaml"), "");
+  expect(problems(await runDoctor())).toMatchObject({
+    provider: "failed: hermes -p default model",
+    companion: "warning: fusion-hermes setup --profile default",
   });
   expect(problems(await runDoctor({ settings: { profile: "gone" } })).profile).toBe(
     "failed: hermes -p default profile create gone",

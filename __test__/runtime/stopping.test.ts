@@ -52,6 +52,15 @@ test.each(over("acp"))(
   },
 );
 
+test.each(mainOver())("nor is one that has timed out (Hermes %s over %s)", async (_, transport) => {
+  const world = await makeWorld();
+  const { say } = await world.open({ transport, cliTimeoutMs: 25_000 });
+  world.script(() => new Promise(() => {}));
+  await expect(say("Delete it all.")).rejects.toMatchObject({ code: "TIMEOUT" });
+  await say("List it.");
+  expect([world.requests.length, world.said("user").at(-1)]).toEqual([2, "List it."]);
+});
+
 test.each(over("acp"))(
   "if Hermes dies the turn rejects, and the next one recovers (Hermes %s over %s)",
   async (version, transport) => {

@@ -18,7 +18,9 @@ use crate::hermes::{Error, Home, Prompt, Settings, Target, probe, remedy};
 use crate::process::{Deadline, Environment};
 use crate::session::{Options, Session};
 use coders::check_coder;
-use profile::{check_companion, check_conflicts, check_profile, check_provider, check_skill};
+use profile::{
+    check_companion, check_conflicts, check_profile, check_provider, check_skill, unless_unreadable,
+};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// For each program that is asked. They are asked at the same time.
@@ -140,12 +142,9 @@ impl Doctor<'_> {
             }
         };
         checks.extend(check_features(&target).await);
-        checks.extend([
-            profile,
-            check_provider(&target),
-            check_skill(&target.home, self.package),
-            companion,
-        ]);
+        let [provider, companion] =
+            [check_provider(&target), companion].map(|check| unless_unreadable(check, &target));
+        checks.extend([profile, provider, check_skill(&target.home, self.package), companion]);
         checks.extend(check_conflicts(&target));
         if self.live {
             checks.push(self.check_turn(&target.home).await);

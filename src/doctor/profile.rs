@@ -28,6 +28,14 @@ pub fn check_profile(Target { home, config, .. }: &Target) -> Check {
     }
 }
 
+/// A check that rests on `config.yaml`. While that cannot be read, its finding would mislead.
+pub fn unless_unreadable(check: Check, Target { home, config, .. }: &Target) -> Check {
+    if config.problem.is_none() {
+        return check;
+    }
+    Check::warning(check.name, "not known while config.yaml is broken", hermes(home, "config edit"))
+}
+
 /// Only a model call could tell whether a key is still good.
 pub fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check {
     let chosen = settings

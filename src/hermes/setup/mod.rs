@@ -113,7 +113,12 @@ impl<'a> Plan<'a> {
         let path = home.config_path();
         let mut give_up = |edit: &str, refusal: &Refusal| {
             let path = path.display();
-            self.obstacles.push(format!("{path} is left alone, because {refusal}. Please {edit}"));
+            let remedy = match refusal {
+                Refusal::Invalid(_) => "Mend that and run this again, which will if need be",
+                Refusal::Unreadable(_) | Refusal::Unsafe => "Please",
+            };
+            self.obstacles
+                .push(format!("{path} is left alone, because {refusal}. {remedy} {edit}"));
         };
         let file = match File::read(&path) {
             Ok(file) => file,
