@@ -1,19 +1,21 @@
 /** Many turns at once, with faults drawn from a seed. `npm run soak` runs the long form. */
 
+import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { HermesRuntimeAdapter } from "../../dist/index.js";
 import { textOf } from "../../testkit/model.js";
+import { zombies } from "../../testkit/processes.js";
 import { MAIN, enterScratch, makeWorld, shell } from "../../testkit/world.js";
 
 const { SOAK_SEED = "1", SOAK_FAKE_TURNS = "320", SOAK_REAL_TURNS = "16" } = process.env;
 const HALF_AN_HOUR = { timeout: 1_800_000 };
-/** The allocator keeps some of what the floods took. A leak of 10 kB a turn would exceed this. */
-const MEMORY_SLACK = 96 << 20;
+/** Over 9,000 turns, a leak of little more than 1 kB a turn would exceed this. */
+const MEMORY_SLACK = 10e6;
 
 test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async () => {
   const scratch = enterScratch();
@@ -106,10 +108,16 @@ async function soak(scratch, { turns, lanes, faults, timeout, delay }) {
     await expect.poll(scratch.processes).toEqual([]);
   }
 
-  // The first quarter starts the threads and fills the caches.
-  await round("a", turns / 4);
+  // Node takes SIGCHLD over whenever it starts a child of its own.
+  const children = setInterval(() => execFile("true"), 100);
+  onTestFinished(() => clearInterval(children));
+  // The first tenth starts the threads and fills the caches.
+  const opening = Math.max(turns / 10, lanes);
+  await round("a", opening);
   const before = await footprint();
-  await round("b", turns - turns / 4);
+  await round("b", turns - opening);
+  clearInterval(children);
+  await expect.poll(zombies).toEqual([]);
   await expect.poll(async () => (await footprint()).descriptors).toBeLessThanOrEqual(before.descriptors);
   const after = await footprint();
   console.log({ tally, before, after });
@@ -132,7 +140,11 @@ async function footprint() {
   setFlagsFromString("--expose-gc");
   runInNewContext("gc")();
   await sleep(200);
-  return { descriptors: readdirSync("/dev/fd").length, memory: process.memoryUsage.rss() };
+  return {
+    descriptors: readdirSync("/dev/fd").length,
+    memory: process.memoryUsage.rss(),
+    heap: process.memoryUsage().heapUsed,
+  };
 }
 
 /** Whole numbers below a bound, the same for the same seed. */

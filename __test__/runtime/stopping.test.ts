@@ -1,8 +1,11 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { probeHermesBinary } from "../../dist/index.js";
+import { zombies } from "../../testkit/processes.js";
 import { root } from "../../scripts/lib/project.js";
 import { TRANSPORTS, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
@@ -137,6 +140,21 @@ test("dispose waits for a Hermes that was started ahead, and one that has died i
   process.kill(world.processes().find(({ command }) => command.endsWith(" acp")).pid, "SIGKILL");
   world.script("Hello.");
   expect(await say("Hello")).toBe("Hello.");
+});
+
+test("a Hermes that is ended as it starts leaves no zombie, in a host with children of its own", async () => {
+  const world = await makeWorld();
+  for (let cycle = 0; cycle < 5; cycle++) {
+    const { session } = await world.open({ transport: "acp" });
+    await world.running(" acp");
+    await Promise.all([promisify(execFile)("true"), session.dispose()]);
+    // A program that is given up on is not waited for either.
+    await probeHermesBinary({
+      binaryPath: world.fake("setInterval(() => {}, 1000)", `slow${cycle}`),
+      timeoutMs: 50,
+    });
+  }
+  await expect.poll(zombies).toEqual([]);
 });
 
 test("an idle Hermes does not keep its host alive", async () => {

@@ -24,6 +24,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A process stuck in the kernel survives SIGKILL, and is not waited for any longer than this.
 const KILL_WAIT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(20);
+/// How often a program's end is looked for, in case the system's notice of it goes to the host.
+const EXIT_POLL: Duration = Duration::from_millis(250);
 
 /// The name of the mark. It is unique to this host, so that a tree inside a tree keeps both.
 static MARK: LazyLock<String> =
@@ -47,10 +49,12 @@ static WATCHDOG: LazyLock<io::Result<std::process::Child>> = LazyLock::new(|| {
 });
 
 pub struct Tree {
-    root: Child,
+    /// `None` only while the tree is dropped.
+    root: Option<Child>,
     id: u32,
     /// `None` if the descendants are not ours, and once the tree is ended or released.
     mark: Option<OsString>,
+    is_released: bool,
 }
 
 impl Tree {
@@ -71,7 +75,6 @@ impl Tree {
         for mark in marks {
             command.env_remove(mark);
         }
-        command.kill_on_drop(true);
         Self::start(command, None)
     }
 
@@ -84,7 +87,7 @@ impl Tree {
         }
         let root = command.spawn()?;
         let id = root.id().expect("nothing has waited for the child yet");
-        Ok(Self { root, id, mark })
+        Ok(Self { root: Some(root), id, mark, is_released: false })
     }
 
     pub fn id(&self) -> u32 {
@@ -92,22 +95,31 @@ impl Tree {
     }
 
     pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
-        (self.root.stdin.take(), self.root.stdout.take(), self.root.stderr.take())
+        let root = self.root();
+        (root.stdin.take(), root.stdout.take(), root.stderr.take())
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.root.wait().await
+        loop {
+            if let Ok(status) = tokio::time::timeout(EXIT_POLL, self.root().wait()).await {
+                return status;
+            }
+        }
     }
 
     pub async fn end(&mut self) {
         if self.begin_ending().await.is_err() {
             // No thread was to be had, or only the root is ours to end.
-            let _ = self.root.start_kill();
+            let _ = self.root().start_kill();
         }
     }
 
     pub fn release(mut self) {
-        self.mark = None;
+        (self.mark, self.is_released) = (None, true);
+    }
+
+    fn root(&mut self) -> &mut Child {
+        self.root.as_mut().expect("it is taken only by `drop`")
     }
 
     /// Uses a thread, because a tree may be dropped while the async runtime shuts down.
@@ -115,7 +127,7 @@ impl Tree {
         let (done, ended) = oneshot::channel();
         if let Some(mark) = self.mark.take() {
             // Once the root has been waited for, its id may come to mean another process.
-            let root = self.root.id().map(Pid::from_u32);
+            let root = self.root().id().map(Pid::from_u32);
             let members = Members { mark, root, seen: HashSet::new() };
             let _ = thread::Builder::new().name("end-process-tree".into()).spawn(move || {
                 members.end();
@@ -128,7 +140,25 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
+        if self.mark.is_none() && !self.is_released {
+            // Fails when the root is already gone, which is the goal.
+            let _ = self.root().start_kill();
+        }
         drop(self.begin_ending());
+        self.root.take().into_iter().for_each(reap);
+    }
+}
+
+/// Collects a program's status once it has ended, so that it leaves no zombie. Tokio would wait for
+/// SIGCHLD to do that, but Node takes the signal over whenever it starts a child of its own.
+fn reap(mut root: Child) {
+    let mut is_running = move || matches!(root.try_wait(), Ok(None));
+    if is_running() {
+        let _ = thread::Builder::new().name("reap-process".into()).spawn(move || {
+            while is_running() {
+                thread::sleep(POLL);
+            }
+        });
     }
 }
 
