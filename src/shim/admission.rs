@@ -1,6 +1,7 @@
 //! Decides which requests run, which wait, and which are refused.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -14,20 +15,23 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 type Keys = Arc<Mutex<HashSet<String>>>;
 
 pub struct Admission {
-    /// A permit for each request that runs or waits.
+    /// A permit for each request that waits, runs or is being sent its answer.
     admitted: Arc<Semaphore>,
     /// A permit for each request that runs.
     running: Semaphore,
-    concurrent: usize,
+    /// How many of the admitted requests no longer wait.
+    begun: Arc<AtomicUsize>,
     capacity: usize,
     keys: Keys,
     last_answer: Arc<Mutex<Instant>>,
 }
 
-/// Lets one request run or wait. Dropping it makes room for another.
+/// One request's place, from its arrival to the end of its answer. Dropping it makes room for another.
 pub struct Permit {
     _admitted: OwnedSemaphorePermit,
     key: Option<(Keys, String)>,
+    begun: Arc<AtomicUsize>,
+    has_begun: AtomicBool,
     last_answer: Arc<Mutex<Instant>>,
 }
 
@@ -44,7 +48,7 @@ impl Admission {
         Self {
             admitted,
             running,
-            concurrent,
+            begun: Arc::default(),
             capacity,
             keys: Keys::default(),
             last_answer: Arc::new(Mutex::new(Instant::now())),
@@ -68,13 +72,18 @@ impl Admission {
         Ok(Permit {
             _admitted: admitted,
             key: key.map(|key| (Arc::clone(&self.keys), key.into())),
+            begun: Arc::clone(&self.begun),
+            has_begun: AtomicBool::new(false),
             last_answer: Arc::clone(&self.last_answer),
         })
     }
 
     /// Requests run in the order of their arrival.
-    pub async fn wait_to_run(&self) -> SemaphorePermit<'_> {
-        self.running.acquire().await.expect("the semaphore is never closed")
+    pub async fn wait_to_run(&self, permit: &Permit) -> SemaphorePermit<'_> {
+        let running = self.running.acquire().await.expect("the semaphore is never closed");
+        permit.has_begun.store(true, Ordering::Relaxed);
+        self.begun.fetch_add(1, Ordering::Relaxed);
+        running
     }
 
     /// The time since the last request ended, unless one is in flight.
@@ -84,7 +93,7 @@ impl Admission {
     }
 
     pub fn load(&self) -> Load {
-        let running = self.concurrent - self.running.available_permits();
+        let running = self.begun.load(Ordering::Relaxed);
         let held = self.capacity - self.admitted.available_permits();
         Load { running, waiting: held.saturating_sub(running) }
     }
@@ -92,6 +101,7 @@ impl Admission {
 
 impl Drop for Permit {
     fn drop(&mut self) {
+        self.begun.fetch_sub((*self.has_begun.get_mut()).into(), Ordering::Relaxed);
         *self.last_answer.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
         if let Some((keys, key)) = &self.key {
             keys.lock().unwrap_or_else(PoisonError::into_inner).remove(key);

@@ -15,11 +15,11 @@ use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
 use super::app::App;
-use super::body;
 use super::error::ApiError;
 use super::generation::Generation;
 use super::update::{Head, Update};
 use super::wire::{Events, Reply, Request};
+use super::{body, delivery};
 use crate::context;
 
 const IDEMPOTENCY_HEADERS: [&str; 3] = ["idempotency-key", "x-idempotency-key", "x-request-id"];
@@ -46,7 +46,9 @@ async fn try_respond<R: Reply>(
     drop(body);
     let model = model.unwrap_or_else(|| app.default_model().into());
     prompt.instruct(&context::render(&headers, &model).unwrap_or_default());
-    let mut generation = Generation::start(Arc::clone(&app), permit, model.clone(), prompt, schema);
+    let permit = Arc::new(permit);
+    let mut generation =
+        Generation::start(Arc::clone(&app), Arc::clone(&permit), model.clone(), prompt, schema);
 
     // Nothing is sent before the first output, so that a failure still gets its own status.
     let delay = if stream { app.options.status_delay() } else { Duration::MAX };
@@ -73,7 +75,7 @@ async fn try_respond<R: Reply>(
     if head.compacted {
         response.headers_mut().insert("x-context-compacted", HeaderValue::from_static("true"));
     }
-    Ok(response)
+    Ok(delivery::holding(permit, response))
 }
 
 struct Stream<R> {

@@ -16,6 +16,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::admission::{Admission, Permit};
+use super::density;
 use super::error::ApiError;
 use super::options::Options;
 use super::start_error::StartError;
@@ -137,8 +138,11 @@ fn with_context(headers: &mut HeaderMap, body: Vec<u8>, path: &str) -> Vec<u8> {
         path if path.ends_with("/messages") => Dialect::Anthropic,
         _ => return body,
     };
-    let Some(Ok(mut json)) = body::text(&body).map(context::parse_json::<Value>) else {
-        tracing::warn!("the body is no plain JSON, so it goes without its context");
+    let text = body::text(&body).filter(|text| density::check(&[text]).is_ok());
+    let Some(Ok(mut json)) = text.map(context::parse_json::<Value>) else {
+        tracing::warn!(
+            "the body is no plain JSON, or holds too many values, so it goes without its context"
+        );
         return body;
     };
     context::inject(headers, &mut json, dialect);

@@ -30,7 +30,7 @@ pub struct Generation {
 impl Generation {
     pub fn start(
         app: Arc<App>,
-        permit: Permit,
+        permit: Arc<Permit>,
         model: String,
         prompt: Prompt,
         schema: Option<Schema>,
@@ -45,8 +45,8 @@ impl Generation {
                 head: Head::default(),
                 has_begun: false,
             };
-            let outcome = task.respond(model, prompt).await;
-            // A client that has its answer may ask again at once.
+            let outcome = task.respond(&permit, model, prompt).await;
+            // From here on the response alone holds it, so a client that has that may ask again.
             drop(permit);
             let _ = sender.send(outcome.map(Update::End).map_err(|error| {
                 app.stats.add_failure();
@@ -82,12 +82,17 @@ struct Task<'a> {
 type Answered = Result<(Assistant, Outcome), Error>;
 
 impl Task<'_> {
-    async fn respond(&mut self, model: String, mut prompt: Prompt) -> Result<Outcome, Error> {
+    async fn respond(
+        &mut self,
+        permit: &Permit,
+        model: String,
+        mut prompt: Prompt,
+    ) -> Result<Outcome, Error> {
         let (app, start) = (self.app, Instant::now());
         let conversation = Conversation::read(prompt.messages);
         (prompt.messages, self.forced_compaction) = (conversation.messages, conversation.compact);
         let model = conversation.model.unwrap_or(model);
-        let _running = app.admission.wait_to_run().await;
+        let _running = app.admission.wait_to_run(permit).await;
         if let Some(command) = conversation.pending {
             return self.run_command(command, &prompt, model).await;
         }

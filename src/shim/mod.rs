@@ -10,6 +10,8 @@ mod body;
 mod commands;
 mod compaction;
 mod completion;
+mod delivery;
+mod density;
 pub mod doctor;
 mod error;
 mod gateway;

@@ -5,13 +5,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::middleware;
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::instrument::WithSubscriber;
 
 use super::app::App;
+use super::delivery::Listener;
 use super::gateway::Gateway;
 use super::guard::{self, Guard};
 use super::options::Options;
@@ -58,7 +58,7 @@ impl Shim {
 
         let url = format!("http://{}", reachable(address));
         tracing::info!(url, "listening");
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let listener = Listener::new(listener, Duration::from_secs_f64(options.timeout));
         let server =
             axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
         let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));

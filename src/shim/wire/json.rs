@@ -6,8 +6,8 @@
 use serde::de::DeserializeOwned;
 
 use crate::context;
-use crate::shim::body;
 use crate::shim::error::ApiError;
+use crate::shim::{body, density};
 
 /// An error may quote the value at fault, which may be megabytes long.
 const QUOTE_LIMIT: usize = 300;
@@ -15,6 +15,7 @@ const QUOTE_LIMIT: usize = 300;
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     let json = body::text(body).filter(|json| json.trim_start().starts_with('{'));
     let json = json.ok_or_else(|| ApiError::invalid("body", "must be a JSON object, in UTF-8"))?;
+    density::check(&[json])?;
     context::parse_json(json).map_err(|error| {
         // Keeping track of the path costs time, so only a failure is read that way.
         let again = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));

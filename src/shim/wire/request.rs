@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use crate::coder::model::{Message, Part, Prompt, Tool, text_of};
+use crate::shim::density;
 use crate::shim::error::ApiError;
 use crate::shim::model_name::is_model_name;
 use crate::shim::schema::{JsonFormat, Schema};
@@ -39,6 +40,12 @@ impl Request {
             let problem = format!("must hold 1 to {MESSAGE_LIMIT} messages besides the system's");
             return Err(ApiError::invalid(conversation, problem));
         }
+        // The arguments are JSON inside strings, and are parsed later.
+        let calls = prompt.messages.iter().filter_map(|message| match message {
+            Message::Assistant(answer) => Some(answer.calls().map(|call| call.arguments.as_str())),
+            _ => None,
+        });
+        density::check(&calls.flatten().collect::<Vec<_>>())?;
         let names: HashSet<_> = prompt.tools.iter().map(|tool| &tool.name).collect();
         if names.len() < prompt.tools.len() || names.len() > TOOL_LIMIT {
             let problem =

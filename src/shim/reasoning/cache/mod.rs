@@ -3,9 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use rusqlite::{Connection, OptionalExtension, Transaction, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, params};
 use sha2::{Digest, Sha256};
 
 use super::prefix::{Fingerprint, Prefix};
@@ -25,6 +25,10 @@ const SCHEMA: &str = "
 
 /// A longer answer is not kept, so that the number of entries bounds their size.
 const ENTRY_LIMIT: usize = 1 << 20;
+/// Another shim holds the file for milliseconds. A longer lock is not waited for, and the cache is
+/// then left alone for a while, since requests would wait for it one after the other.
+const LOCK_WAIT: Duration = Duration::from_millis(250);
+const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("`--cache-path` names \"{}\", which cannot be used ({cause}); choose another file", path.display())]
@@ -48,9 +52,15 @@ struct Entry {
 
 /// A failing cache fails no request: the model only loses its earlier reasoning.
 pub struct Cache {
-    connection: Arc<Mutex<Connection>>,
+    database: Arc<Mutex<Database>>,
     lifetime: Duration,
     capacity: u32,
+}
+
+struct Database {
+    connection: Connection,
+    /// When another program was last found to hold its lock.
+    found_locked: Option<Instant>,
 }
 
 impl Cache {
@@ -62,11 +72,12 @@ impl Cache {
                 None => Connection::open_in_memory()?,
             };
             connection.execute_batch(SCHEMA)?;
-            Ok(connection)
+            connection.busy_timeout(LOCK_WAIT)?;
+            Ok(Database { connection, found_locked: None })
         };
         let failed =
             |cause| OpenError { path: path.map(Path::to_owned).unwrap_or_default(), cause };
-        Ok(Self { connection: Arc::new(Mutex::new(open().map_err(failed)?)), lifetime, capacity })
+        Ok(Self { database: Arc::new(Mutex::new(open().map_err(failed)?)), lifetime, capacity })
     }
 
     /// Gives the answers in `prompt` their reasoning back, and says whether any was found.
@@ -137,20 +148,37 @@ impl Cache {
         &self,
         work: impl FnOnce(&Transaction, f64) -> rusqlite::Result<T> + Send + 'static,
     ) -> T {
-        let (connection, lifetime) = (Arc::clone(&self.connection), self.lifetime.as_secs_f64());
+        let (database, lifetime) = (Arc::clone(&self.database), self.lifetime);
         let outcome = unblock(move || {
-            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
-            let transaction = connection.transaction()?;
-            let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-            for table in ["signed_reasoning_v1", "signed_reasoning_v2"] {
-                let expire = format!("DELETE FROM {table} WHERE used <= ?1");
-                transaction.prepare_cached(&expire)?.execute([now - lifetime])?;
+            let mut database = database.lock().unwrap_or_else(PoisonError::into_inner);
+            if database.found_locked.is_some_and(|then| then.elapsed() < PAUSE) {
+                return Ok(T::default());
             }
-            let value = work(&transaction, now)?;
-            transaction.commit().map(|()| value)
+            database.transact(lifetime, work).inspect_err(|error| {
+                let is_locked = error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
+                database.found_locked = is_locked.then(Instant::now);
+            })
         });
-        let outcome = outcome.await;
-        outcome.inspect_err(|error| tracing::warn!(%error, "the cache failed")).unwrap_or_default()
+        let warn =
+            |error: &_| tracing::warn!(%error, "the cache failed; requests go on without it");
+        outcome.await.inspect_err(warn).unwrap_or_default()
+    }
+}
+
+impl Database {
+    fn transact<T>(
+        &mut self,
+        lifetime: Duration,
+        work: impl FnOnce(&Transaction, f64) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        let transaction = self.connection.transaction()?;
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        for table in ["signed_reasoning_v1", "signed_reasoning_v2"] {
+            let expire = format!("DELETE FROM {table} WHERE used <= ?1");
+            transaction.prepare_cached(&expire)?.execute([now - lifetime.as_secs_f64()])?;
+        }
+        let value = work(&transaction, now)?;
+        transaction.commit().map(|()| value)
     }
 }
 

@@ -98,3 +98,20 @@ async fn a_file_of_version_1_opens_whole_and_each_entry_goes_to_one_conversation
         assert_eq!(recall(&cache, "c", &[text("Yes.")]).await, [text("Yes.")]);
     }
 }
+
+#[tokio::test]
+async fn a_locked_file_is_waited_for_once_and_then_left_alone_for_a_while() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache");
+    let cache = Cache::open(Some(&path), HOUR, 8).unwrap();
+    remember(&cache, "A", &[thought("a"), text("Yes.")]).await;
+
+    let other = Connection::open(&path).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    assert_eq!(recall(&cache, "A", &[text("Yes.")]).await, [text("Yes.")]);
+    drop(other);
+    assert_eq!(cache.len().await, 0);
+
+    cache.database.lock().unwrap().found_locked = Instant::now().checked_sub(PAUSE);
+    assert_eq!(recall(&cache, "A", &[text("Yes.")]).await, [thought("a"), text("Yes.")]);
+}
