@@ -3,6 +3,11 @@
 import type { SessionCallbacks, SessionEvent } from "./fusion.js";
 import { messageOf } from "./native.js";
 
+/** Calls the host's logger. One that throws or rejects leaves nowhere to say so. */
+export function ignoringFailure(log: () => unknown): void {
+  (async () => log())().catch(() => undefined);
+}
+
 export class Listeners {
   readonly #subscribers = new Set<(event: SessionEvent) => unknown>();
   readonly #warned = new Set<string>();
@@ -49,11 +54,7 @@ export class Listeners {
   warn(message: string): void {
     if (this.#warned.has(message)) return;
     this.#warned.add(message);
-    try {
-      this.#log(`hermes: ${message}`);
-    } catch {
-      // A logger that fails leaves nowhere to say so.
-    }
+    ignoringFailure(() => this.#log(`hermes: ${message}`));
   }
 
   /** Runs the host's code. What it throws or rejects with becomes a warning. */

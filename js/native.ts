@@ -95,6 +95,11 @@ export function decode<T>(json: Json<T>): T {
   return JSON.parse(json) as T;
 }
 
+/** It never throws, whatever the host's code has thrown. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  try {
+    return String(error instanceof Error ? error.message : error);
+  } catch {
+    return "a value that cannot be shown as text";
+  }
 }

@@ -2,6 +2,7 @@
 
 import { type HermesCliSettings, resolveCliSettings } from "./cli.js";
 import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions } from "./fusion.js";
+import { ignoringFailure } from "./listeners.js";
 import { messageOf, native, variables } from "./native.js";
 import { demand } from "./options.js";
 import { type AgentSessionResult, type HermesSession, openSession } from "./session.js";
@@ -61,7 +62,7 @@ export async function hermesRuntimeFactory(context: PluginContext): Promise<Herm
 
 /** A problem here is a warning: the runtime works without the skill and reports its own errors. */
 async function onLoad({ settings, logger, emitEvent }: PluginContext): Promise<void> {
-  const warn = (problem: string): void => logger?.warn?.(`hermes: ${problem}`);
+  const warn = (problem: string): void => ignoringFailure(() => logger?.warn?.(`hermes: ${problem}`));
   try {
     const { binaryPath, profile } = resolveCliSettings(settings);
     await pointPickerAt(binaryPath);
@@ -72,8 +73,10 @@ async function onLoad({ settings, logger, emitEvent }: PluginContext): Promise<v
   } catch (error) {
     warn(messageOf(error));
   }
-  logger?.info?.(`${NAME} ${VERSION} is loaded`);
-  emitEvent?.("hermes-runtime:loaded", { runtimeId: HERMES_RUNTIME_ID, version: VERSION });
+  ignoringFailure(() => logger?.info?.(`${NAME} ${VERSION} is loaded`));
+  ignoringFailure(() =>
+    emitEvent?.("hermes-runtime:loaded", { runtimeId: HERMES_RUNTIME_ID, version: VERSION }),
+  );
 }
 
 async function onUnload(): Promise<void> {

@@ -192,7 +192,7 @@ class Session implements HermesSession {
   }
 
   /** Once the session is disposed, the log is Fusion's again. */
-  #log(write: (manager: Fusion.SessionManager) => void): void {
+  #log(write: (manager: Fusion.SessionManager) => unknown): void {
     const manager = this.#options.sessionManager;
     if (manager && !this.#disposal) this.#context.listeners.guard(() => write(manager));
   }

@@ -79,9 +79,11 @@ export class Turn {
     const { listeners, tools } = this.#context;
     return new Promise((resolve) => {
       const end = (result: ToolResult): void => {
+        // Reading the result may throw, and the call must then still be open for its error.
+        const output = { content: result.content, isError: result.isError === true };
         if (!this.#running.delete(end)) return;
-        listeners.toolEnd(name, result.isError === true, result);
-        resolve({ content: result.content, isError: result.isError === true });
+        listeners.toolEnd(name, output.isError, result);
+        resolve(output);
       };
       this.#running.add(end);
       listeners.toolStart(name, args);
@@ -89,8 +91,8 @@ export class Turn {
         tools.get(name)?.execute(`hermes-${crypto.randomUUID()}`, args, this.#stop.signal);
       execute()
         .then(asResult)
-        .catch((error: unknown) => ({ ...asResult(messageOf(error)), isError: true }))
-        .then(end);
+        .then(end)
+        .catch((error: unknown) => end({ ...asResult(messageOf(error)), isError: true }));
     });
   }
 }

@@ -2,6 +2,8 @@
 
 import type * as shapes from "../native/shapes.js";
 import type { WorkerJob, WorkerStarted, WorkerTelemetry, WorkerWorktree } from "../native/shapes.js";
+import type { Logger } from "./fusion.js";
+import { ignoringFailure } from "./listeners.js";
 import { cancellable, decode, encode, native, variables } from "./native.js";
 
 export type { WorkerJob, WorkerStarted, WorkerTelemetry, WorkerWorktree };
@@ -11,6 +13,8 @@ export type WorkerCli = WorkerJob["coder"];
 export interface WorkersOptions extends Partial<shapes.WorkerSettings> {
   /** The environment of the CLIs, which also names them and the state file. Default `process.env`. */
   env?: Record<string, string | undefined>;
+  /** Takes the warnings about the state file. Default `console`. */
+  logger?: Logger;
 }
 
 export interface WorkerRun extends Pick<shapes.DelegateArguments, "model" | "max_turns"> {
@@ -62,8 +66,11 @@ export interface Workers extends Record<WorkerCli, CodingWorker> {
 }
 
 /** Throws an error with the code `INVALID_ARGUMENT` for an option that it cannot use. */
-export function createWorkers({ env, ...settings }: WorkersOptions = {}): Workers {
+export function createWorkers({ env, logger = console, ...settings }: WorkersOptions = {}): Workers {
   const workers = new (native().Workers)(encode(settings), variables(env));
+  const passWarningsOn = (): void => {
+    for (const warning of workers.takeWarnings()) ignoringFailure(() => logger.warn?.(`hermes: ${warning}`));
+  };
 
   /** Which of the replies a tool gives is stated by `CodingWorker`. */
   function operation(tool: string): (request?: object) => Promise<never> {
@@ -71,6 +78,7 @@ export function createWorkers({ env, ...settings }: WorkersOptions = {}): Worker
       const reply = decode(
         await cancellable(signal, (cancellation) => workers.call(tool, encode(request), cancellation)),
       );
+      passWarningsOn();
       if ("success" in reply) return reply.success as never;
       const { error, ...details } = reply.failure;
       throw Object.assign(new Error(error), details);
@@ -94,6 +102,6 @@ export function createWorkers({ env, ...settings }: WorkersOptions = {}): Worker
   return {
     ...(each as Record<WorkerCli, CodingWorker>),
     installed: () => workers.installed(),
-    close: () => workers.close(),
+    close: () => workers.close().then(passWarningsOn),
   };
 }

@@ -50,6 +50,11 @@ impl Workers {
     }
 
     #[napi(catch_unwind)]
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.0.take_warnings()
+    }
+
+    #[napi(catch_unwind)]
     pub fn close<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, ()>> {
         let workers = self.0.clone();
         promise(env, async move {

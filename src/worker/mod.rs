@@ -16,6 +16,7 @@ mod state;
 mod store;
 mod supervisor;
 mod tools;
+mod warnings;
 mod worktree;
 
 pub use error::Error;

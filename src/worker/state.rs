@@ -52,6 +52,8 @@ pub struct Session {
 #[derive(Debug, PartialEq)]
 pub enum Parsed {
     Current(State),
+    /// No release writes such a file, so whatever it held is lost.
+    Empty,
     /// Written by claude-for-hermes, with details that have been dropped.
     Upgraded(State),
     Newer(u64),
@@ -69,7 +71,7 @@ impl State {
     pub fn parse(bytes: &[u8]) -> Parsed {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
         if bytes.is_empty() {
-            return Parsed::Current(Self::default());
+            return Parsed::Empty;
         }
         let file: Map<String, Value> = match serde_json::from_slice(bytes) {
             Ok(object) => object,

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use super::error::Error;
 use super::job::now;
 use super::state::{Parsed, State};
+use super::warnings::Warnings;
 use crate::blocking::unblock;
 
 /// A change takes milliseconds, so a lock held this long belongs to a suspended process.
@@ -23,6 +24,7 @@ const FILE_LIMIT: u64 = 64 << 20;
 #[derive(Clone)]
 pub struct Store {
     path: PathBuf,
+    pub warnings: Warnings,
 }
 
 /// The state, for as long as no one else can change it.
@@ -44,7 +46,7 @@ pub struct Lease {
 
 impl Store {
     pub fn new(path: PathBuf) -> Self {
-        Self { path }
+        Self { path, warnings: Warnings::default() }
     }
 
     /// The folder beside the state file that holds the sessions' worktrees. It is made if need be.
@@ -62,9 +64,9 @@ impl Store {
         &self,
         change: impl FnOnce(&mut Locked) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let path = self.path.clone();
+        let Self { path, warnings } = self.clone();
         unblock(move || {
-            let mut locked = Locked::open(&path).map_err(unusable(&path))?;
+            let mut locked = Locked::open(&path, &warnings).map_err(unusable(&path))?;
             let value = change(&mut locked)?;
             locked.save().map_err(unusable(&path))?;
             Ok(value)
@@ -74,7 +76,7 @@ impl Store {
 }
 
 impl Locked {
-    fn open(path: &Path) -> io::Result<Self> {
+    fn open(path: &Path, warnings: &Warnings) -> io::Result<Self> {
         // A rename would replace a link, rather than the file that it leads to.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         if path.metadata().is_ok_and(|found| !found.is_file()) {
@@ -85,7 +87,7 @@ impl Locked {
         let lock = wait_for_lock(&side_folder.join("lock"))?;
         let mut locked =
             Self { state: State::default(), path, side_folder, stored: None, _lock: lock };
-        locked.load()?;
+        locked.load(warnings)?;
         for job in locked.state.jobs.iter_mut().filter(|job| job.is_running()) {
             if Lease::take(&locked.side_folder, &job.id)?.is_some() {
                 job.interrupt();
@@ -94,7 +96,7 @@ impl Locked {
         Ok(locked)
     }
 
-    fn load(&mut self) -> io::Result<()> {
+    fn load(&mut self, warnings: &Warnings) -> io::Result<()> {
         let mut bytes = Vec::new();
         match File::open(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -117,11 +119,13 @@ impl Locked {
             Parsed::Corrupt(cause) => {
                 let aside = self.unused_name("corrupt");
                 fs::rename(&self.path, &aside)?;
-                tracing::warn!(
-                    "the state file is corrupt ({cause}); it is now {}",
-                    aside.display()
-                );
+                let aside = aside.display();
+                warnings.add(format!("the state file is corrupt ({cause}); it is now {aside}"));
             }
+            Parsed::Empty => warnings.add(format!(
+                "the state file {} is empty; if it held jobs and sessions, they are lost",
+                self.path.display()
+            )),
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ use crate::process::{Deadline, Environment};
 
 /// How far behind the activity is that other servers see.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
-/// How often the state file is read for the end of another server's job.
+/// How often the state file is read for the end of another server's job, or tried again.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The jobs of one server. Its clones share them.
@@ -71,6 +71,11 @@ impl Workers {
         self.closing.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// What has gone wrong with the state file since the last call, without failing an operation.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.store.warnings.take()
     }
 
     pub(super) fn closing(&self) -> CancellationToken {
@@ -183,10 +188,16 @@ impl Workers {
         let deadline = Deadline::new(limit, cancel);
         let workers = self.clone();
         self.tasks.spawn(async move {
-            let ended = workers.supervise(&task, session, &job, &deadline).await;
-            // Whoever sees the end may start the next job at once.
-            drop((slot, lease));
-            job.send_replace(ended);
+            let ended = workers.supervise(&task, &mut session, &job, &deadline).await;
+            let is_saved = workers.save_end(&ended, &session).await;
+            // Whoever sees the end may start the next job at once. Until the end is saved, the
+            // lease stays, or other servers would take the job for interrupted.
+            let _lease = Some(lease).filter(|_| !is_saved);
+            drop(slot);
+            job.send_replace(ended.clone());
+            if !is_saved {
+                workers.save_end_when_possible(&ended, &session).await;
+            }
         });
         Ok(handle)
     }
@@ -207,11 +218,11 @@ impl Workers {
         admitted.await
     }
 
-    /// Runs the job and saves its end.
+    /// Runs the job, and gives it as it has ended.
     async fn supervise(
         &self,
         task: &Task,
-        mut session: Session,
+        session: &mut Session,
         job: &watch::Sender<Job>,
         deadline: &Deadline,
     ) -> Job {
@@ -222,7 +233,7 @@ impl Workers {
             work(agent, task, job, deadline).await
         };
         let ((mut outcome, changed_files), ()) =
-            tokio::join!(work, self.save_progress(job.subscribe(), &session, &done));
+            tokio::join!(work, self.save_progress(job.subscribe(), session, &done));
 
         if agent.reports_session_totals()
             && let Some(usage) = &mut outcome.transcript.usage
@@ -239,10 +250,29 @@ impl Workers {
         if job.state == Phase::Cancelled && self.closing.is_cancelled() {
             job.interrupt();
         }
-        if self.save(job.clone(), session).await {
-            self.active().remove(&job.id);
-        }
         job
+    }
+
+    async fn save_end(&self, job: &Job, session: &Session) -> bool {
+        let saved = self.save(job.clone(), session.clone()).await;
+        if let Err(error) = &saved {
+            let warning = format!("the end of {} is not saved yet, since {error}", job.id);
+            self.store.warnings.add(warning);
+        }
+        saved.is_ok()
+    }
+
+    /// Tries until it works, and for the last time when the workers close.
+    async fn save_end_when_possible(&self, job: &Job, session: &Session) {
+        while self.closing.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await.is_some() {
+            if self.save(job.clone(), session.clone()).await.is_ok() {
+                return;
+            }
+        }
+        if let Err(error) = self.save(job.clone(), session.clone()).await {
+            let warning = format!("{} has ended, but will read as interrupted: {error}", job.id);
+            self.store.warnings.add(warning);
+        }
     }
 
     /// Saves the session's id at once, so that it outlives a crash, and the activity now and then.
@@ -255,18 +285,26 @@ impl Workers {
         while let Some(Ok(())) = done.run_until_cancelled(job.changed()).await {
             let current = job.borrow_and_update().clone();
             if current.session_id.is_some() {
-                self.save(current, session.clone()).await;
+                if let Err(error) = self.save(current, session.clone()).await {
+                    self.store.warnings.add(error.to_string());
+                }
                 done.run_until_cancelled(tokio::time::sleep(CHECKPOINT_INTERVAL)).await;
             }
         }
     }
 
-    async fn save(&self, job: Job, session: Session) -> bool {
+    /// Once a job's end is saved, the state file answers for it.
+    async fn save(&self, job: Job, session: Session) -> Result<(), Error> {
+        let ended = (!job.is_running()).then(|| job.id.clone());
         let saved = self.store.update(|locked| {
             locked.state.record(job, session);
             Ok(())
         });
-        saved.await.inspect_err(|error| tracing::warn!("{error}")).is_ok()
+        saved.await?;
+        if let Some(id) = ended {
+            self.active().remove(&id);
+        }
+        Ok(())
     }
 
     fn active(&self) -> MutexGuard<'_, HashMap<String, Handle>> {
