@@ -47,6 +47,12 @@ export const settingsSchema: Record<string, SettingField> = {
     // An emptied field is saved as "".
     enumValues: ["", "auto", "chat", "acp", "gateway"],
   },
+  coldStart: field(
+    "Connection",
+    "boolean",
+    "Keep no spare process",
+    "Saves up to 200 MB of memory. Each session then waits some seconds for Hermes to start",
+  ),
   toolWaitMs: field(
     "Connection",
     "number",

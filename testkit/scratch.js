@@ -30,6 +30,8 @@ export function makeScratch() {
       TMPDIR: folder("tmp"),
       LANG: "C.UTF-8",
       HERMES_DISABLE_LAZY_INSTALLS: "1",
+      // A spare outlasts its session, and most tests check that nothing does.
+      HERMES_COLD_START: "1",
       ...(windows && {
         HERMES_HOME: join(home, ".hermes"),
         PATH: `${bin};${SYSTEMROOT}\\System32`,

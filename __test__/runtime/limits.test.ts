@@ -3,9 +3,10 @@
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import plugin from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
-import { cases, enterScratch } from "../../testkit/world.js";
+import { cases, enterScratch, open } from "../../testkit/world.js";
 
 const MIB = 1 << 20;
 /** It has no ACP, unless a test says what to send for a prompt. */
@@ -14,7 +15,12 @@ const hermes = ({ chat = 'console.log("Hello")', acp = "" }) => `
   if (args.includes("acp") && ${!acp}) console.error("ACP dependencies not installed."), process.exit(1);
   if (args.includes("acp")) require("node:readline").createInterface(process.stdin).on("line", (line) => {
     const { id, method } = JSON.parse(line);
-    const say = (text) => console.log(JSON.stringify({ method: "session/update", params: { sessionId: "a", update: { sessionUpdate: "agent_message_chunk", content: { text } } } }));
+    const send = (update) => console.log(JSON.stringify({ method: "session/update", params: { sessionId: "a", update } }));
+    const say = (text) => send({ sessionUpdate: "agent_message_chunk", content: { text } });
+    const runTool = (text) => {
+      send({ sessionUpdate: "tool_call", toolCallId: "a", title: "todo", rawInput: {} });
+      send({ sessionUpdate: "tool_call_update", toolCallId: "a", status: "completed", content: [{ type: "content", content: { type: "text", text } }] });
+    };
     if (method === "session/prompt") { ${acp} }
     console.log(JSON.stringify({ id, result: { sessionId: "a", usage: {} } }));
   });`;
@@ -50,6 +56,13 @@ test.each(
         (n) => [{ acp: `say("x".repeat(${n - 1})); say("y")` }],
       ],
       [
+        "the tools and the text of a turn",
+        32 * MIB,
+        /more than 32 MiB/,
+        // The arguments of each call are the two bytes `{}`.
+        (n) => [{ acp: `runTool("x".repeat(${MIB})); runTool("x".repeat(${n - MIB - 5})); say("y")` }],
+      ],
+      [
         "an ACP message",
         64 * MIB,
         /more than 32 MiB/,
@@ -65,6 +78,30 @@ test.each(
     return capped(["chat", `--transport=${behaviour.acp ? "acp" : "auto"}`], prompt);
   });
   expect([at, above]).toEqual(["ok", expect.stringMatching(refusal)]);
+});
+
+test.each(cases([], [64 * MIB]))("a prompt and its images may have %i bytes, and no more", async (limit) => {
+  enterScratch().fake(hermes({ acp: 'say("Hello")' }));
+  const { say } = await open({ transport: "acp" }, {});
+  const images = [{ data: "A".repeat(MIB), mimeType: "image/png" }];
+  await expect(say("x".repeat(limit - MIB + 1), { images })).rejects.toMatchObject({
+    code: "PROMPT_TOO_LONG",
+  });
+  expect(await say("x".repeat(limit - MIB), { images })).toBe("Hello");
+});
+
+test("of a chat's log only the end is read, which holds all that is retold", async () => {
+  const scratch = enterScratch();
+  scratch.fake(hermes({ acp: "say(JSON.parse(line).params.prompt[0].text)" }));
+  onTestFinished(plugin.hooks.onUnload);
+  const exchange = (text) =>
+    ["user", "assistant"].map((role) => ({ message: { role, content: [{ text }] } }));
+  const unread = Object.defineProperty({}, "message", { get: () => expect.unreachable() });
+  const entries = [unread, ...exchange(`${"a".repeat(10 * MIB)}b`), ...exchange("The last.")];
+  const { say } = await open({ transport: "acp" }, { sessionManager: { getBranch: () => entries } });
+  const prompt = await say("Next.");
+  expect(prompt.length).toBe(400_000 + "Next.".length);
+  expect(prompt.slice(-200)).toMatch(/ab\n.*The last.*The last.*Next/s);
 });
 
 test("config.yaml may have 4 MiB, and no more, and is not blown up by aliases or depth", () => {

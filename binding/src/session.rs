@@ -53,7 +53,7 @@ pub fn open_session(
     })
 }
 
-/// Ends the idle processes that are kept for chats.
+/// Ends the idle processes that are kept for chats, and the spare.
 #[napi(catch_unwind)]
 pub fn drain_pool(env: &Env) -> Result<PromiseRaw<'_, ()>> {
     promise(env, session::pool::drain().map(Ok))

@@ -67,6 +67,9 @@ pub async fn run(args: Args, Invocation { env, interrupt, .. }: Invocation) -> O
         "transport": args.transport,
     });
     let settings = Settings::resolve(&set, &env);
+    let mut prompts = Prompts::new(&args.prompt);
+    let is_one_shot = !matches!(prompts, Prompts::Typed(_));
+    let settings = if is_one_shot { settings.without_spare() } else { settings };
     let options = Options {
         cwd: args.cwd,
         env,
@@ -77,7 +80,6 @@ pub async fn run(args: Args, Invocation { env, interrupt, .. }: Invocation) -> O
     };
     let session = Session::open(settings, options).await?;
 
-    let mut prompts = Prompts::new(&args.prompt);
     let outcome = loop {
         let text = match interrupt.run_until_cancelled(prompts.next()).await.transpose()? {
             Some(Some(text)) => text,

@@ -155,7 +155,7 @@ impl Doctor<'_> {
     async fn check_turn(&self, home: &Home) -> Check {
         let turn = async {
             let options = Options { env: self.env.clone(), ..Options::default() };
-            let session = Session::open(self.settings.clone(), options).await?;
+            let session = Session::open(self.settings.clone().without_spare(), options).await?;
             let prompt =
                 Prompt::of_text("This is a connection test. Reply with the one word: ready");
             let reply = session.prompt(prompt, &|_| {}, CancellationToken::new()).await;

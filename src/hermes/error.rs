@@ -42,11 +42,13 @@ pub enum Error {
          and no NUL. ACP can carry it: {ACP_REMEDY}, and leave `transport` at \"auto\""
     )]
     PromptTooLong { bytes: usize, limit: usize },
+    #[error("the prompt and its images have more than {} MiB; put the data in a file, and name that", super::PROMPT_LIMIT >> 20)]
+    PromptTooLarge,
     #[error("the prompt is empty; give it some text")]
     EmptyPrompt,
     #[error("{0}")]
     InvalidInput(String),
-    #[error("Hermes wrote more than {} MiB in one turn; ask for a shorter reply", super::REPLY_LIMIT >> 20)]
+    #[error("Hermes wrote more than {} MiB in one turn; ask for a shorter reply, or for less work at once", super::REPLY_LIMIT >> 20)]
     OutputTooLarge,
     #[error("ACP turn failed: {0}")]
     Protocol(String),
@@ -110,7 +112,7 @@ impl Error {
             Self::TimedOut(_) => "TIMEOUT",
             Self::Aborted => "ABORTED",
             Self::BadProfile { .. } => "PROFILE",
-            Self::PromptTooLong { .. } => "PROMPT_TOO_LONG",
+            Self::PromptTooLong { .. } | Self::PromptTooLarge => "PROMPT_TOO_LONG",
             Self::EmptyPrompt | Self::InvalidInput(_) => "INVALID_INPUT",
             Self::OutputTooLarge => "OUTPUT_TOO_LARGE",
             Self::Protocol(_) | Self::Gateway(_) => "PROTOCOL",

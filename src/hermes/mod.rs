@@ -22,6 +22,7 @@ mod settings;
 pub mod setup;
 pub mod shim_plugin;
 pub mod skill;
+pub mod spare;
 pub mod store;
 mod target;
 pub mod tool_arguments;
@@ -39,7 +40,7 @@ pub use settings::Settings;
 pub use store::{Mark, Store};
 pub use target::Target;
 pub use turn::{
-    EFFORT_WARNING, Event, Image, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
-    with_instructions,
+    EFFORT_WARNING, Event, Image, PROMPT_LIMIT, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall,
+    ToolResult, Usage, with_instructions,
 };
 pub use {config_edit::Entry, config_edit::Member};

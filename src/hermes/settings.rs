@@ -43,6 +43,8 @@ pub struct Settings {
     strict_policy: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_wait_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cold_start: Option<bool>,
 }
 
 impl Settings {
@@ -66,6 +68,7 @@ impl Settings {
             task_timeout_ms: sources.number("taskTimeoutMs", "HERMES_TASK_TIMEOUT_MS"),
             strict_policy: sources.flag("strictPolicy", "HERMES_STRICT_POLICY"),
             tool_wait_ms: sources.number("toolWaitMs", "HERMES_TOOL_WAIT_MS"),
+            cold_start: sources.flag("coldStart", "HERMES_COLD_START"),
         }
     }
 
@@ -78,6 +81,11 @@ impl Settings {
                 .unwrap_or(self.cli_timeout_ms.max(TASK_TIMEOUT_MS)),
             ..self
         }
+    }
+
+    /// The same settings for a session that no other will follow, so that a spare would be wasted.
+    pub fn without_spare(self) -> Self {
+        Self { cold_start: Some(true), ..self }
     }
 
     pub fn timeout(&self) -> Duration {

@@ -74,17 +74,7 @@ impl Target {
 
     /// Hermes, set to run unattended in this profile. The subcommand comes next.
     pub(super) fn launch(&self, read_only: bool) -> Launch {
-        let mut env = self.env.clone();
-        // One starts the full-screen interface, the other adds tools and changes exit codes.
-        env.remove("HERMES_TUI");
-        env.remove("HERMES_KANBAN_TASK");
-        env.set("PYTHONUNBUFFERED", "1");
-        env.set("PYTHONIOENCODING", "utf-8");
-        // These would add a footer of Hermes's own to the model's reply.
-        env.set("HERMES_FILE_MUTATION_VERIFIER", "0");
-        env.set("HERMES_TURN_COMPLETION_EXPLAINER", "0");
-        // Hermes sleeps this long so that its commands can end. We end them ourselves.
-        env.set("HERMES_SIGTERM_GRACE", "0.1");
+        let mut env = unattended(self.env.clone());
         if read_only {
             env.set(WRITE_ROOT, NOWHERE);
         }
@@ -126,4 +116,19 @@ impl Target {
             None => text.to_owned(),
         }
     }
+}
+
+/// `env` with what every Hermes of ours is given, whatever its profile and session.
+pub(super) fn unattended(mut env: Environment) -> Environment {
+    // One starts the full-screen interface, the other adds tools and changes exit codes.
+    env.remove("HERMES_TUI");
+    env.remove("HERMES_KANBAN_TASK");
+    env.set("PYTHONUNBUFFERED", "1");
+    env.set("PYTHONIOENCODING", "utf-8");
+    // These would add a footer of Hermes's own to the model's reply.
+    env.set("HERMES_FILE_MUTATION_VERIFIER", "0");
+    env.set("HERMES_TURN_COMPLETION_EXPLAINER", "0");
+    // Hermes sleeps this long so that its commands can end. We end them ourselves.
+    env.set("HERMES_SIGTERM_GRACE", "0.1");
+    env
 }

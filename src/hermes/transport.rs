@@ -145,6 +145,8 @@ pub struct Setup {
     /// The user's MCP servers.
     pub servers: Vec<McpServer>,
     pub link: Option<Link>,
+    /// Hermes may be started in a [spare](super::spare), and another be left for the next start.
+    pub may_start_warm: bool,
 }
 
 /// A session of Hermes to go on with.
@@ -213,6 +215,7 @@ impl Setup {
             effort: None,
             servers: Vec::new(),
             link: None,
+            may_start_warm: false,
         }
     }
 

@@ -8,6 +8,8 @@ use ts_rs::TS;
 
 /// The most that Hermes may write in one turn. A model's longest reply is below 1 MiB.
 pub const REPLY_LIMIT: usize = 32 << 20;
+/// The most that a prompt may hold, with its images.
+pub const PROMPT_LIMIT: usize = 64 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 pub struct Prompt {
@@ -27,6 +29,10 @@ pub struct Image {
 impl Prompt {
     pub fn of_text(text: impl Into<String>) -> Self {
         Self { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len() + self.images.iter().map(|image| image.data.len()).sum::<usize>()
     }
 }
 

@@ -13,10 +13,10 @@ use super::{Child, Environment, tree};
 /// Everything that decides how a program starts. Nothing is inherited from the host.
 pub struct Launch {
     program: PathBuf,
-    args: Vec<OsString>,
-    env: Environment,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) env: Environment,
     cwd: Option<PathBuf>,
-    piped_stdin: bool,
+    pub(crate) piped_stdin: bool,
 }
 
 /// A started program and its pipes.

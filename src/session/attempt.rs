@@ -147,6 +147,7 @@ impl<'a> Attempt<'a> {
             effort: self.effort.clone().filter(|_| !plan.companion_instructs()),
             servers: options.servers.iter().map(Into::into).collect(),
             link: None,
+            may_start_warm: self.target.settings.cold_start != Some(true),
         };
         Agent::new(plan, setup, options).await
     }

@@ -17,7 +17,7 @@ use super::plan::Needs;
 use super::record::TurnRecord;
 use super::recovery::{self, Fallback, Missing, Next, Situation};
 use super::{Host, Options, Question, pool};
-use crate::hermes::{Cause, Error, Event, Home, Prompt, Reply, Settings};
+use crate::hermes::{Cause, Error, Event, Home, PROMPT_LIMIT, Prompt, Reply, Settings};
 use crate::process::Deadline;
 
 /// How long opening may spend on asking Hermes what it can do. It cannot be cancelled.
@@ -101,6 +101,9 @@ impl Conversation {
     ) -> Result<Reply, Error> {
         if prompt.text.trim().is_empty() && prompt.images.is_empty() {
             return Err(Error::EmptyPrompt);
+        }
+        if prompt.bytes() > PROMPT_LIMIT {
+            return Err(Error::PromptTooLarge);
         }
         let mut parts = Vec::from_iter(self.leave_out_cancelled_prompt().await);
         parts.extend(self.comments());

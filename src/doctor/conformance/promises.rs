@@ -228,7 +228,7 @@ impl<'a> Trial<'a> {
         };
         let (prompt, host) = (self.model.prompt_for(script), RecordingHost::default());
         let reply = Box::pin(async {
-            let settings = Settings::resolve(&settings, &Environment::default());
+            let settings = Settings::resolve(&settings, &Environment::default()).without_spare();
             let session = Session::open(settings, options).await?;
             let reply = session.prompt(Prompt::of_text(&prompt), &host, cancel).await;
             session.close().await;

@@ -77,7 +77,7 @@ impl Transport for Acp {
         let setup = &self.setup;
         let Prepared { launch, overlay, has_instructions, has_effort } = launch::prepare(setup)?;
         let overlay = self.overlay.insert(overlay);
-        let agent = self.agent.insert(Agent::new(Process::start(launch)?));
+        let agent = self.agent.insert(Agent::new(Process::start(launch, setup).await?));
         let (session, opened) = open::open(&mut agent.process, setup).await?;
         agent.session = Some(session);
         if setup.tools == Tools::All {

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use tokio::process::ChildStdout;
 
 use super::protocol::ErrorData;
-use crate::hermes::{Cause, Error, chat};
+use crate::hermes::transport::Setup;
+use crate::hermes::{Cause, Error, chat, spare};
 use crate::process::rpc::{self, Connection, Message};
 use crate::process::{Child, Launch, Running, Tail};
 
@@ -25,8 +26,9 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(launch: Launch) -> Result<Self, Error> {
-        let Running { child, stdin, stdout, stderr } = launch.piped_stdin().spawn()?;
+    pub async fn start(launch: Launch, setup: &Setup) -> Result<Self, Error> {
+        let Running { child, stdin, stdout, stderr } =
+            spare::start(&launch.piped_stdin(), setup).await?;
         let connection = Connection::new(stdin.expect("it was asked for as a pipe"), stdout);
         Ok(Self { child, connection, stderr: Tail::new(stderr, STDERR_LIMIT) })
     }

@@ -11,7 +11,7 @@ use super::output;
 use super::verdict::{self, Evidence};
 use crate::hermes::store::Record;
 use crate::hermes::transport::Setup;
-use crate::hermes::{Cause, Error, Event, Mark, REPLY_LIMIT, Reply, Sink, Store};
+use crate::hermes::{Cause, Error, Event, Mark, REPLY_LIMIT, Reply, Sink, Store, spare};
 use crate::process::{Deadline, Exit, Watched};
 
 /// Time for a memory provider to save the turn. After it, Hermes is ended.
@@ -36,7 +36,7 @@ impl Run {
             None => Some(Mark::default()),
         };
         Ok(Self {
-            process: command.launch.spawn()?.watch(&command.input, REPLY_LIMIT),
+            process: spare::start(&command.launch, setup).await?.watch(&command.input, REPLY_LIMIT),
             store,
             before,
             is_resuming: setup.resume.is_some(),

@@ -52,6 +52,8 @@ pub struct Install {
     identity: Stamps,
     learnt: OnceCell<Learnt>,
     pub(super) version: OnceLock<String>,
+    /// What its spares prepare, or `None` if that could not be found out.
+    pub(super) survey: OnceCell<Option<String>>,
 }
 
 #[derive(Debug)]
@@ -121,6 +123,11 @@ impl Install {
     /// The Python that it runs on, if its launcher tells.
     pub fn interpreter(&self) -> Option<&Path> {
         self.launcher.interpreter()
+    }
+
+    /// Its Python and that one's flags, if spares are known to start it as its launcher would.
+    pub(super) fn python_for_spares(&self) -> Option<(&Path, &[&str])> {
+        self.launcher.interpreter().zip(self.launcher.flags_for_spares)
     }
 
     /// The command, the launcher that it resolves to, and what that leads to.
@@ -195,7 +202,9 @@ impl Install {
 
     fn inspect(program: PathBuf, imports_are_redirected: bool) -> Self {
         let mut launcher = Launcher::read(&program);
-        launcher.runs_package &= !imports_are_redirected;
+        if imports_are_redirected {
+            (launcher.runs_package, launcher.flags_for_spares) = (false, None);
+        }
         let identity = Stamps::of([program.clone()].into_iter().chain(launcher.signs_of_change()));
         let proved = launcher.proved_features();
         let learnt = proved.map(|features| Learnt {
@@ -204,7 +213,7 @@ impl Install {
             package: Stamps::default(),
         });
         let (learnt, version) = (OnceCell::new_with(learnt), OnceLock::new());
-        Self { program, launcher, identity, learnt, version }
+        Self { program, launcher, identity, learnt, version, survey: OnceCell::new() }
     }
 
     fn is_current(&self) -> bool {

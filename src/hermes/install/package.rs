@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -14,6 +15,8 @@ const LAUNCHER_LIMIT: usize = 2048;
 /// The last release whose number settles what it can do. Later numbers are shared by trees with
 /// and without a gateway.
 const LAST_SETTLED_MINOR: u32 = 19;
+/// The releases whose start is known to bear having its libraries loaded first.
+const MINORS_WITH_SPARES: RangeInclusive<u32> = 19..=22;
 
 /// The file that the `hermes` command resolves to.
 #[derive(Debug)]
@@ -25,6 +28,8 @@ pub struct Launcher {
     pub package: Option<Package>,
     /// It is an installer's own script, so it runs `package` and nothing else.
     pub runs_package: bool,
+    /// The flags that it gives Python, if it runs a release of [`MINORS_WITH_SPARES`].
+    pub flags_for_spares: Option<&'static [&'static str]>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,9 +60,13 @@ impl Launcher {
             _ => None,
         };
         let runs_package = own.is_some();
+        let ignores_variables = script.is_some_and(|script| script.contains(" -E"));
+        let flags_for_spares = (own.as_ref().and_then(Package::installed_minor))
+            .filter(|minor| MINORS_WITH_SPARES.contains(minor))
+            .map(|_| if ignores_variables { &["-E"][..] } else { &[] });
         let beside = |program: &PathBuf| Package::within(prefix_of(program)?);
         let package = own.or_else(|| named.iter().chain([&file]).find_map(beside));
-        Self { file, named, package, runs_package }
+        Self { file, named, package, runs_package, flags_for_spares }
     }
 
     pub fn interpreter(&self) -> Option<&Path> {
@@ -109,6 +118,15 @@ impl Package {
                 Some(Self { source, libraries })
             },
         )
+    }
+
+    /// The `N` of the release `0.N`, as the installer has recorded it.
+    fn installed_minor(&self) -> Option<u32> {
+        fs::read_dir(&self.libraries).ok()?.flatten().find_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let rest = name.strip_prefix("hermes_agent")?.strip_suffix(".dist-info")?;
+            rest.split_once("-0.")?.1.split('.').next()?.parse().ok()
+        })
     }
 
     pub fn has_extra(&self, name: &str) -> bool {

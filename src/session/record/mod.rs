@@ -10,7 +10,9 @@ use super::text::StreamedText;
 use super::{Host, Options};
 use crate::bridge::{self, Call, Progress, Report, Tokens};
 use crate::hermes::tool_arguments::subject_first;
-use crate::hermes::{Cause, Error, Event, Reply, ToolCall, ToolResult, Usage, failure, tools};
+use crate::hermes::{
+    Cause, Error, Event, REPLY_LIMIT, Reply, ToolCall, ToolResult, Usage, failure, tools,
+};
 
 /// After one of these the work is handed in, and the model need say nothing more.
 const CLOSING_TOOLS: [&str; 3] = ["fn_task_done", "fn_heartbeat_done", "fn_task_prompt_write"];
@@ -35,6 +37,8 @@ struct Facts {
     has_acted: bool,
     has_handed_in: bool,
     text: StreamedText,
+    /// The size of the text, the thinking and the tools' arguments and results so far.
+    bytes: usize,
     /// The calls that have started and not ended.
     open: Vec<Call>,
     /// What the companion last saw of the main agent: its reply, or the provider's error.
@@ -99,6 +103,7 @@ impl<'a> TurnRecord<'a> {
                 self.refuse(Error::without_companion(Progress::Loaded));
             }
             (Event::Text(text), _) => self.say(&text),
+            (Event::Thinking(text), _) => self.think(text),
             (Event::ToolsUnknown, _) => self.facts().has_acted |= proof == Proof::NotExpected,
             (
                 Event::ToolStart(_) | Event::ToolEnd(_) | Event::Usage(_) | Event::Context(_),
@@ -123,7 +128,7 @@ impl<'a> TurnRecord<'a> {
     pub fn add_companions(&self, report: Report) {
         match report {
             Report::Text { text } => self.say(&text),
-            Report::Thinking { text } => self.host.emit(Event::Thinking(text)),
+            Report::Thinking { text } => self.think(text),
             Report::Result { call, result } => {
                 self.end(&call, ToolResult::of_hermes(call.tool_name.clone(), result));
             }
@@ -161,12 +166,18 @@ impl<'a> TurnRecord<'a> {
     pub fn start(&self, call: Call) {
         let name = call.tool_name.clone();
         let args = subject_first(&name, call.args.clone());
+        if !self.has_room_for(args.to_string().len()) {
+            return;
+        }
         self.host.emit(Event::ToolStart(ToolCall { name, args }));
         self.facts().open.push(call);
     }
 
     /// Ends the open call that is most like `call`. Older releases give calls no ids.
     pub fn end(&self, call: &Call, result: ToolResult) {
+        if !self.has_room_for(result.text.len()) {
+            return;
+        }
         let open = &mut self.facts().open;
         let namesakes = open.iter().enumerate().filter(|(_, other)| other.tool_name == result.name);
         let likeness =
@@ -208,9 +219,29 @@ impl<'a> TurnRecord<'a> {
     }
 
     fn say(&self, text: &str) {
-        if let Some(text) = self.facts().text.add(text) {
+        if self.has_room_for(text.len())
+            && let Some(text) = self.facts().text.add(text)
+        {
             self.host.emit(Event::Text(text.into()));
         }
+    }
+
+    fn think(&self, text: String) {
+        if self.has_room_for(text.len()) {
+            self.host.emit(Event::Thinking(text));
+        }
+    }
+
+    /// Counts more of what Hermes has written, and stops the turn once that is over the limit.
+    fn has_room_for(&self, bytes: usize) -> bool {
+        let mut facts = self.facts();
+        facts.bytes += bytes;
+        let has_room = facts.bytes <= REPLY_LIMIT;
+        drop(facts);
+        if !has_room {
+            self.refuse(Error::OutputTooLarge);
+        }
+        has_room
     }
 
     /// Ends the calls that no result came for.
