@@ -6,6 +6,8 @@
 // napi hands arguments over by value.
 #![allow(clippy::needless_pass_by_value)]
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 pub mod cli;
 pub mod context;
 pub mod doctor;
