@@ -1,4 +1,4 @@
-/** What a turn costs, beside real Hermes on a model that answers at once. */
+/** What a turn costs after a cold start, beside real Hermes on a model that answers at once. */
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -6,20 +6,27 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import plugin, { HermesRuntimeAdapter, probeHermesBinary } from "../dist/index.js";
-import { startModel } from "../testkit/model.js";
+import { startModel, textOf } from "../testkit/model.js";
 import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "../testkit/scratch.js";
+import { startOnTerminal } from "../testkit/terminal.js";
 import { median, race, report, round, sample, time } from "./measure.js";
 
 const run = promisify(execFile);
 const hermes = program("hermes-0.19.0");
 const scratch = makeScratch();
-const model = await startModel(() => "Hello.");
+const model = await startModel(({ messages }) =>
+  // A background review is never answered.
+  textOf(messages.at(-1)).startsWith("Review the") ? new Promise(() => {}) : "Hello.",
+);
 configureHermes(scratch.hermesHome, model.url);
 configureHermes(join(scratch.hermesHome, "profiles/companion"), model.url);
+configureHermes(join(scratch.hermesHome, "profiles/learner"), model.url, { memory: { nudge_interval: 1 } });
 process.env = { ...scratch.env, HERMES_BIN: hermes };
-await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes", "--profile", "companion"]);
+for (const profile of ["companion", "learner"]) {
+  await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes", "--profile", profile]);
+}
 
 /** As many as Fusion's chat has. */
 const customTools = Array.from({ length: 38 }, (_, number) => ({
@@ -108,6 +115,36 @@ report("hermes chat -q ÷ a follow-up chat message", {
   atLeast: 20,
   from: `${ms(first.bare)} ÷ ${ms(followUp)}`,
 });
+
+const terminal = startOnTerminal(["chat"], scratch.project);
+await terminal.shows("> ");
+const typed = await race(15, {
+  followUp: async () => {
+    terminal.type("Again\r");
+    await terminal.shows("Hello.");
+    await terminal.shows("> ");
+  },
+});
+terminal.type("/exit\r");
+await terminal.exited;
+report("hermes chat -q ÷ a follow-up at the terminal", {
+  value: first.bare / typed.followUp,
+  unit: "×",
+  atLeast: 20,
+  from: `${ms(first.bare)} ÷ ${ms(typed.followUp)}`,
+});
+
+/** @param {boolean} skipReview */
+async function disposal(skipReview) {
+  const adapter = new HermesRuntimeAdapter({ profile: "learner", skipReview });
+  const { session } = await adapter.createSession({ cwd: scratch.project, taskId: "KB-1", customTools });
+  await session.prompt("Hello");
+  const spent = await time(session.dispose);
+  await plugin.hooks.onUnload();
+  return spent;
+}
+const disposed = await sample(7, { reviewing: () => disposal(false), plain: () => disposal(true) });
+ratio("dispose with a review pending ÷ without", disposed.reviewing, 1, disposed.plain);
 
 const probe = await race(9, {
   bare: () => run(hermes, ["--version"]),

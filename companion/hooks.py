@@ -9,7 +9,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from . import host_tools
+from . import host_tools, review
 from .bridge import Bridge
 
 Facts = dict[str, Any]
@@ -77,6 +77,7 @@ class Hooks:
         if effort := import_module("hermes_constants").parse_reasoning_effort(orders["effort"]):
             agent.reasoning_config = effort
         self.compress_on_request(agent.context_compressor)
+        review.allow(agent, self.bridge, orders["may_review"])
         # ACP streams by itself. On `chat`, the reasoning would be drawn in a box on stdout.
         if not self.bridge.welcome["acp_agent"]:
             agent.reasoning_callback = self.streamer("thinking")

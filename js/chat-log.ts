@@ -1,9 +1,12 @@
 /** Fusion's log of a chat, which is the only link between the sessions of its messages. */
 
 import type { ChatLog, ChatLogEntry } from "../native/shapes.js";
-import type { SessionManager, TokenCounts } from "./fusion.js";
+import type { SessionEvent, SessionManager, TokenCounts } from "./fusion.js";
 
 const CHECKPOINT = "hermes-runtime";
+const TOOL_CALL = "hermes-runtime-tool";
+/** The most characters that are logged of a call's arguments, and of its result. */
+const TOOL_TEXT_LIMIT = 8000;
 /** In characters: five times what is retold, since cancelled messages are then left out. */
 const READ_LIMIT = 2_000_000;
 /** What an entry counts for, beside its text. */
@@ -11,7 +14,15 @@ const ENTRY_SIZE = 200;
 
 interface Message {
   role?: string;
+  toolName?: string;
   content?: string | { type?: string; text?: string }[];
+}
+
+interface LoggedCall {
+  version: number;
+  name: string;
+  arguments: string;
+  result: string;
 }
 
 interface Entry {
@@ -27,22 +38,36 @@ export function readLog(manager: SessionManager): ChatLog {
     []) as Entry[];
   const entries: ChatLogEntry[] = [];
   for (let at = branch.length - 1, room = READ_LIMIT; at >= 0 && room > 0; at--) {
-    const { message, customType, data } = branch[at] ?? {};
-    if (customType === CHECKPOINT) {
-      entries.push({ checkpoint: data ?? null });
-      room -= ENTRY_SIZE;
-    } else if (message?.role === "user" || message?.role === "assistant") {
-      const text = endOf(message, room);
-      entries.push(message.role === "user" ? { user: text } : { assistant: text });
-      room -= ENTRY_SIZE + text.length;
-    }
+    const entry = readEntry(branch[at] ?? {}, room);
+    if (!entry) continue;
+    entries.push(entry);
+    room -= ENTRY_SIZE + ("checkpoint" in entry ? 0 : Object.values(entry).join("").length);
   }
   return { id: manager.getSessionId?.(), entries: entries.toReversed() };
 }
 
+function readEntry({ message, customType, data }: Entry, room: number): ChatLogEntry | undefined {
+  if (customType === CHECKPOINT) return { checkpoint: data ?? null };
+  const call = data as LoggedCall | undefined;
+  if (customType === TOOL_CALL && call?.version === 1) {
+    return { tool: `${call.name} ${call.arguments}\n${call.result}` };
+  }
+  switch (message?.role) {
+    case "user":
+      return { user: endOf(message, room) };
+    case "assistant":
+      return { assistant: endOf(message, room) };
+    // As Fusion's own runtime logs them.
+    case "toolResult":
+      return { tool: `${message.toolName}\n${endOf(message, TOOL_TEXT_LIMIT)}` };
+    default:
+      return undefined;
+  }
+}
+
 /** The last characters of a message's text. */
 function endOf({ content }: Message, length: number): string {
-  const parts = Array.isArray(content) ? content.map((part) => part.text ?? "") : [content ?? ""];
+  const parts = Array.isArray(content) ? content.map((part) => part?.text ?? "") : [content ?? ""];
   return parts.reduceRight(
     (end, part) => (end.length < length ? part.slice(end.length - length) + end : end),
     "",
@@ -71,4 +96,25 @@ export function logReply(manager: SessionManager, text: string, model: string, t
 
 export function logCheckpoint(manager: SessionManager, checkpoint: object): unknown {
   return manager.appendCustomEntry?.(CHECKPOINT, checkpoint);
+}
+
+/** A subscriber that logs each tool call as it ends, to be retold should Hermes lose its own record. */
+export function toolLogger(
+  log: (write: (manager: SessionManager) => unknown) => void,
+): (event: SessionEvent) => void {
+  const open: { toolName: string; args: unknown }[] = [];
+  return (event) => {
+    if (event.type === "tool_execution_start") open.push(event);
+    if (event.type !== "tool_execution_end") return;
+    const at = open.findIndex(({ toolName }) => toolName === event.toolName);
+    const [start] = at < 0 ? [] : open.splice(at, 1);
+    log((manager) =>
+      manager.appendCustomEntry?.(TOOL_CALL, {
+        version: 1,
+        name: event.toolName,
+        arguments: JSON.stringify(start?.args ?? {}).slice(0, TOOL_TEXT_LIMIT),
+        result: endOf(event.result as Message, TOOL_TEXT_LIMIT),
+      } satisfies LoggedCall),
+    );
+  };
 }

@@ -152,7 +152,12 @@ export interface Logger {
   warn?(message: string): void;
 }
 
+export interface TaskStore {
+  logEntry?(taskId: string, action: string, outcome?: string): unknown;
+}
+
 export interface PluginContext {
+  taskStore?: TaskStore;
   settings?: object;
   logger?: Logger;
   emitEvent?(name: string, data: unknown): void;

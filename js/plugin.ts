@@ -1,11 +1,11 @@
 /** The plugin that Fusion loads, and the runtime that it hands sessions to. */
 
 import { type HermesCliSettings, resolveCliSettings } from "./cli.js";
-import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions } from "./fusion.js";
+import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions, TaskStore } from "./fusion.js";
 import { ignoringFailure } from "./listeners.js";
 import { messageOf, native, variables } from "./native.js";
 import { demand } from "./options.js";
-import { type AgentSessionResult, type HermesSession, openSession } from "./session.js";
+import { type AgentSessionResult, type HermesSession, type SessionHost, openSession } from "./session.js";
 import { settingsSchema } from "./settings-schema.js";
 import { pointPickerAt, setup } from "./setup.js";
 import {
@@ -29,16 +29,16 @@ export class HermesRuntimeAdapter {
   readonly id = HERMES_RUNTIME_ID;
   readonly name = NAME;
   readonly #settings: HermesCliSettings;
-  readonly #logger: Logger;
+  readonly #host: SessionHost;
 
-  /** Warnings go to `logger`, or else to the console. */
-  constructor(settings?: object, logger: Logger = console) {
+  /** Warnings go to `logger`, or else to the console. A task's log in `taskStore` is told its sessions. */
+  constructor(settings?: object, logger: Logger = console, taskStore?: TaskStore) {
     this.#settings = resolveCliSettings(settings);
-    this.#logger = logger;
+    this.#host = { log: (message) => logger.warn?.(message), taskStore };
   }
 
   createSession(options: AgentRuntimeOptions): Promise<AgentSessionResult> {
-    return openSession(this.#settings, options, (message) => this.#logger.warn?.(message));
+    return openSession(this.#settings, options, this.#host);
   }
 
   async promptWithFallback(session: HermesSession, prompt: string, options?: PromptOptions): Promise<void> {
@@ -57,7 +57,7 @@ export class HermesRuntimeAdapter {
 }
 
 export async function hermesRuntimeFactory(context: PluginContext): Promise<HermesRuntimeAdapter> {
-  return new HermesRuntimeAdapter(context.settings, context.logger);
+  return new HermesRuntimeAdapter(context.settings, context.logger, context.taskStore);
 }
 
 /** A problem here is a warning: the runtime works without the skill and reports its own errors. */

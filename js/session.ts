@@ -2,7 +2,7 @@
 
 import type * as Native from "../native/index.cjs";
 import type { FallbackUsed } from "../native/shapes.js";
-import { logCheckpoint, logPrompt, logReply } from "./chat-log.js";
+import { logCheckpoint, logPrompt, logReply, toolLogger } from "./chat-log.js";
 import { type HermesCliSettings, encodeSettings } from "./cli.js";
 import type * as Fusion from "./fusion.js";
 import { Listeners } from "./listeners.js";
@@ -51,10 +51,16 @@ export interface AgentSessionResult {
   settleFallbackDispatch(): Promise<void>;
 }
 
+/** What a session has of Fusion, beside its options. */
+export interface SessionHost {
+  log(message: string): unknown;
+  taskStore: Fusion.TaskStore | undefined;
+}
+
 export async function openSession(
   settings: HermesCliSettings,
   options: Fusion.AgentRuntimeOptions,
-  log: (message: string) => void,
+  host: SessionHost,
 ): Promise<AgentSessionResult> {
   checkOptions(options);
   await options.beforeSpawnSession?.();
@@ -62,7 +68,7 @@ export async function openSession(
     [...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]),
   );
   const core = await native().openSession(encodeSettings(settings), encode(nativeOptions(options, tools)));
-  const session = new Session(core, options, tools, log);
+  const session = new Session(core, options, tools, host);
   return { session, sessionFile: undefined, settleFallbackDispatch: () => session.fallbackDispatch };
 }
 
@@ -91,7 +97,7 @@ class Session implements HermesSession {
     core: Native.Session,
     options: Fusion.AgentRuntimeOptions,
     tools: Map<string, Fusion.ToolDefinition>,
-    log: (message: string) => void,
+    { log, taskStore }: SessionHost,
   ) {
     const { onText, onThinking, onToolStart, onToolEnd, defaultProvider, defaultModelId } = options;
     this.systemPrompt = systemPromptOf(options);
@@ -109,11 +115,13 @@ class Session implements HermesSession {
       tools,
       gate: options.actionGateContext,
       tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-      onSession: (id) => void (this.sessionId = id),
+      onSession: (id) => this.#noteSession(id, taskStore),
       onModel: (id) => void (this.model = { ...this.model, id }),
       onContext: (tokens) => void (this.#contextTokens = tokens),
       onFallback: (used) => this.#noteFallback(used),
+      onCheckpoint: (checkpoint) => this.#log((manager) => logCheckpoint(manager, checkpoint)),
     };
+    if (options.sessionManager) this.subscribe(toolLogger((write) => this.#log(write)));
   }
 
   prompt = async (text: string, options?: Fusion.PromptOptions): Promise<void> => {
@@ -195,6 +203,19 @@ class Session implements HermesSession {
   #log(write: (manager: Fusion.SessionManager) => unknown): void {
     const manager = this.#options.sessionManager;
     if (manager && !this.#disposal) this.#context.listeners.guard(() => write(manager));
+  }
+
+  /** Names each session of Hermes in its task's log, with the command that continues it. */
+  #noteSession(id: string, taskStore: Fusion.TaskStore | undefined): void {
+    const { taskId, sessionPurpose = "task" } = this.#options;
+    if (taskId && id !== this.sessionId) {
+      const entry = [
+        `Hermes session ${id} (${sessionPurpose})`,
+        `fusion-hermes chat --resume ${id}`,
+      ] as const;
+      this.#context.listeners.guard(() => taskStore?.logEntry?.(taskId, ...entry));
+    }
+    this.sessionId = id;
   }
 
   #noteFallback({ description, failureCategory }: FallbackUsed): void {

@@ -42,6 +42,18 @@ export const settingsSchema: Record<string, SettingField> = {
     "Refuse what can be only partly restricted",
     "Without the companion, such a session otherwise runs with a warning",
   ),
+  skipReview: field(
+    "Learning",
+    "boolean",
+    "Skip the background review",
+    "Hermes otherwise looks back at longer work, with model calls of its own, to save skills and memories",
+  ),
+  reviewWaitMs: field(
+    "Learning",
+    "number",
+    "Time for the review after a session (ms)",
+    "Blank or 0: 3 minutes",
+  ),
   transport: {
     ...field("Connection", "enum", "Transport", "Blank or auto: whichever the session needs"),
     // An emptied field is saved as "".

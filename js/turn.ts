@@ -16,6 +16,7 @@ export interface TurnContext {
   onModel(id: string): void;
   onContext(tokens: number): void;
   onFallback(used: FallbackUsed): void;
+  onCheckpoint(checkpoint: object): void;
 }
 
 export class Turn {
@@ -32,7 +33,8 @@ export class Turn {
 
   /** Called by the addon. It must not throw, or the host's process would end. */
   readonly listen = (json: Json<HostMessage>): Promise<string> | undefined => {
-    const { listeners, gate, tokens, onSession, onModel, onContext, onFallback } = this.#context;
+    const { listeners, gate, tokens, onSession, onModel, onContext, onFallback, onCheckpoint } =
+      this.#context;
     const message = decode(json);
     switch (message.type) {
       case "session":
@@ -61,6 +63,8 @@ export class Turn {
         return answer(() => this.#runTool(message.data));
       case "fellBack":
         return answer(() => onFallback(message.data));
+      case "begin":
+        return answer(() => onCheckpoint(message.data));
       case "finish":
         return answer(() => void (this.checkpoint = message.data));
       default:

@@ -86,7 +86,7 @@ pub fn chat_arguments(
     resume: Option<String>,
 ) -> Result<Vec<String>> {
     let settings = settings_of(&settings).map_err(|error| throw(*env, error))?;
-    Ok(chat::arguments(Some(&prompt), &settings, resume.as_deref()))
+    Ok(chat::arguments(Some(&prompt), &settings, resume.as_deref(), hermes::store::UNLISTED_SOURCE))
 }
 
 #[napi(catch_unwind)]

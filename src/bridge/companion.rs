@@ -30,6 +30,10 @@ enum Message {
     Check(Call),
     /// Hermes would not compress the conversation now. Does the host want it to?
     Compress,
+    /// Hermes's background review has begun, or ended.
+    Review {
+        is_running: bool,
+    },
     /// Runs a tool of the host.
     Call {
         name: String,
@@ -65,6 +69,8 @@ pub struct TurnOrders {
     pub instructions: String,
     /// How hard the model should think. Empty leaves it to the profile.
     pub effort: String,
+    /// Whether Hermes may start its background review as the turn ends.
+    pub may_review: bool,
 }
 
 /// A call of a tool, as Hermes's hooks see it.
@@ -168,6 +174,9 @@ async fn answer(shared: &Shared, message: Message) -> Value {
         Message::Hello { .. } => {}
         Message::Loaded => shared.advance(Progress::Loaded),
         Message::Agent => shared.advance(Progress::HoldsAgent),
+        Message::Review { is_running } => shared.reviews.send_modify(|running| {
+            *running = if is_running { *running + 1 } else { running.saturating_sub(1) };
+        }),
         Message::Report(report) => shared.send(Request::Report(report)),
         Message::Turn(start) => {
             let (orders, answer) = oneshot::channel();

@@ -1,7 +1,7 @@
 //! The loopback endpoint through which one Hermes process reaches its host.
 //!
 //! It only carries messages. Whoever runs a turn takes them from [`Bridge::serve`] and decides;
-//! between turns, the host's tools do not run, and under any rules neither do Hermes's.
+//! between turns, the host's tools do not run, and of Hermes's only those for learning.
 
 mod companion;
 mod mcp;
@@ -117,6 +117,8 @@ struct Shared {
     /// Taken when its ticket is used.
     invitation: Mutex<Option<Invitation>>,
     progress: watch::Sender<Progress>,
+    /// How many background reviews are running.
+    reviews: watch::Sender<usize>,
     is_listed: AtomicBool,
     turn: Mutex<Option<mpsc::UnboundedSender<Request>>>,
 }
@@ -135,6 +137,7 @@ impl Bridge {
             token: secret(),
             invitation: Mutex::new(None),
             progress: watch::Sender::new(Progress::Absent),
+            reviews: watch::Sender::new(0),
             is_listed: AtomicBool::new(false),
             turn: Mutex::new(None),
         });
@@ -162,6 +165,15 @@ impl Bridge {
         let mut progress = self.shared.progress.subscribe();
         // The sender lives as long as `self`.
         let _ = progress.wait_for(|progress| *progress >= Progress::Loaded).await;
+    }
+
+    pub fn is_reviewing(&self) -> bool {
+        *self.shared.reviews.borrow() > 0
+    }
+
+    /// Waits until no background review is running.
+    pub async fn reviewed(&self) {
+        let _ = self.shared.reviews.subscribe().wait_for(|running| *running == 0).await;
     }
 
     /// The URL of the host's tools as an MCP server, and its `Authorization` header.

@@ -30,7 +30,7 @@ pub struct Args {
     conformance: bool,
 }
 
-pub async fn run(args: Args, Invocation { env, package, interrupt }: Invocation) -> Outcome {
+pub async fn run(args: Args, Invocation { env, package, interrupt, .. }: Invocation) -> Outcome {
     let settings = Settings::resolve(&json!({ "profile": args.profile }), &env);
     let in_colour = io::stdout().is_terminal() && env.setting("NO_COLOR").is_none();
     let show = |check: &Check| {

@@ -1,8 +1,10 @@
 //! The `fusion-hermes` command.
 
 mod chat;
+mod ctrl_c;
 mod doctor;
 mod mcp;
+mod sessions;
 mod setup;
 mod shim;
 
@@ -14,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::log::{self, LogLevel};
 use crate::process::Environment;
+pub use ctrl_c::CtrlC;
 
 /// What a shell reports for a command that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
@@ -25,6 +28,8 @@ pub struct Invocation {
     pub package: PathBuf,
     /// Cancelled by SIGINT and SIGTERM.
     pub interrupt: CancellationToken,
+    /// Takes a SIGINT first, while a command has claimed it.
+    pub ctrl_c: CtrlC,
 }
 
 /// A command's exit code, or the error to print before exiting with 1.
@@ -35,6 +40,7 @@ type Outcome = Result<u8, Box<dyn std::error::Error + Send + Sync>>;
 #[command(name = "fusion-hermes", version, no_binary_name = true, bin_name = "fusion-hermes")]
 enum Command {
     Chat(chat::Args),
+    Sessions(sessions::Args),
     Doctor(doctor::Args),
     Setup(setup::Args),
     Shim(Box<shim::Args>),
@@ -46,6 +52,7 @@ pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
     log::start(LogLevel::from_env(&invocation.env));
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Chat(args)) => chat::run(args, invocation).await,
+        Ok(Command::Sessions(args)) => sessions::run(args, invocation).await,
         Ok(Command::Doctor(args)) => doctor::run(args, invocation).await,
         Ok(Command::Setup(args)) => setup::run(args, invocation).await,
         Ok(Command::Shim(args)) => shim::run(*args, invocation).await,

@@ -45,7 +45,7 @@ pub struct Args {
     undo: bool,
 }
 
-pub async fn run(args: Args, Invocation { env, package, interrupt }: Invocation) -> Outcome {
+pub async fn run(args: Args, Invocation { env, package, interrupt, .. }: Invocation) -> Outcome {
     let settings = Settings::resolve(&serde_json::json!({ "profile": args.profile }), &env);
     let mut out = io::stdout();
     if !args.undo {

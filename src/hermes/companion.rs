@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = &[
     ("gateway.py", include_str!("../../companion/gateway.py")),
     ("hooks.py", include_str!("../../companion/hooks.py")),
     ("host_tools.py", include_str!("../../companion/host_tools.py")),
+    ("review.py", include_str!("../../companion/review.py")),
     ("__init__.py", include_str!("../../companion/__init__.py")),
     ("plugin.yaml", include_str!("../../companion/plugin.yaml")),
 ];

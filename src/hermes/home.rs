@@ -54,6 +54,11 @@ impl Home {
         self.folder.join("config.yaml")
     }
 
+    /// Where we keep the index of our sessions, and the terminal client's history.
+    pub fn own_folder(&self) -> PathBuf {
+        self.folder.join("fusion-hermes")
+    }
+
     fn within(root: &Path, name: &str) -> Result<Self, Error> {
         let profile = name.trim().to_ascii_lowercase();
         if !is_profile_name(&profile) {

@@ -15,6 +15,8 @@ const TASK_MAX_TURNS: u64 = 90;
 const TASK_TIMEOUT_MS: u64 = 90 * 60_000;
 /// Below the 120 s after which the oldest supported Hermes gives up on an MCP call.
 const TOOL_WAIT_MS: u64 = 100_000;
+/// A review makes up to 16 model calls, and usually three or four.
+const REVIEW_WAIT_MS: u64 = 180_000;
 
 /// Resolved settings. Serialised, a key without a default is absent unless it was set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, TS)]
@@ -45,6 +47,10 @@ pub struct Settings {
     tool_wait_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cold_start: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip_review: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review_wait_ms: Option<u64>,
 }
 
 impl Settings {
@@ -69,6 +75,8 @@ impl Settings {
             strict_policy: sources.flag("strictPolicy", "HERMES_STRICT_POLICY"),
             tool_wait_ms: sources.number("toolWaitMs", "HERMES_TOOL_WAIT_MS"),
             cold_start: sources.flag("coldStart", "HERMES_COLD_START"),
+            skip_review: sources.flag("skipReview", "HERMES_SKIP_REVIEW"),
+            review_wait_ms: sources.number("reviewWaitMs", "HERMES_REVIEW_WAIT_MS"),
         }
     }
 
@@ -99,6 +107,11 @@ impl Settings {
     /// How long an MCP call waits for a host tool before the model is told to ask again.
     pub fn tool_wait(&self) -> Duration {
         Duration::from_millis(self.tool_wait_ms.unwrap_or(TOOL_WAIT_MS))
+    }
+
+    /// How long Hermes may go on with its background review after its session is closed.
+    pub fn review_wait(&self) -> Duration {
+        Duration::from_millis(self.review_wait_ms.unwrap_or(REVIEW_WAIT_MS))
     }
 
     /// `hermes[/provider][/model]`

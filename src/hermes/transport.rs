@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use super::acp::Acp;
 use super::chat::Chat;
 use super::gateway::Gateway;
-use super::{Cause, Error, Features, Prompt, Reply, Sink, Target};
+use super::{Cause, Error, Features, Prompt, Reply, Sink, Target, store};
 use crate::bridge::{self, Bridge};
 use crate::process::Deadline;
 
@@ -31,6 +31,15 @@ pub trait Transport: Send + Sync {
     where
         Self: Sized;
 
+    /// Whether its sessions are no more than their rows in the profile's store, so that we may
+    /// give them titles and branches there.
+    fn lives_in_store() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+
     /// Starts nothing yet.
     fn new(setup: Setup) -> Self
     where
@@ -39,6 +48,11 @@ pub trait Transport: Send + Sync {
     /// Resumes the session that the setup names, or else begins one. With the companion, a
     /// transport that can tell in advance that a turn would run without it fails here.
     async fn open(&mut self) -> Result<Opened, Error>;
+
+    /// The session's id, if it is known as soon as the transport is open.
+    fn session(&self) -> Option<&str> {
+        None
+    }
 
     /// Runs one prompt. It emits the session's id, even for a turn that fails.
     async fn run(&mut self, turn: Turn<'_>) -> Result<Reply, Error>;
@@ -61,6 +75,11 @@ pub trait Transport: Send + Sync {
         None
     }
 
+    /// Ends all that Hermes has started, and leaves Hermes running. False if it cannot.
+    async fn end_commands(&mut self) -> bool {
+        false
+    }
+
     /// Waits until all that it started is gone.
     async fn close(&mut self);
 }
@@ -70,13 +89,24 @@ pub struct Kind {
     /// The value of the setting `transport`, which is also stored in checkpoints.
     pub name: &'static str,
     pub offers: fn(&Situation<'_>) -> Option<Offers>,
+    pub lives_in_store: fn() -> bool,
     pub create: fn(Setup) -> Box<dyn Transport>,
 }
 
 impl Kind {
     const fn of<T: Transport + 'static>(name: &'static str) -> Self {
-        Self { name, offers: T::offers, create: |setup| Box::new(T::new(setup)) }
+        Self {
+            name,
+            offers: T::offers,
+            lives_in_store: T::lives_in_store,
+            create: |setup| Box::new(T::new(setup)),
+        }
     }
+}
+
+/// [`Transport::lives_in_store`], for the transport of this name.
+pub fn lives_in_store(name: &str) -> bool {
+    ALL.iter().any(|kind| kind.name == name && (kind.lives_in_store)())
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -130,6 +160,7 @@ pub enum ReadOnly {
 
 /// What is fixed for the life of a transport.
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub struct Setup {
     pub target: Target,
     pub features: Features,
@@ -147,6 +178,12 @@ pub struct Setup {
     pub link: Option<Link>,
     /// Hermes may be started in a [spare](super::spare), and another be left for the next start.
     pub may_start_warm: bool,
+    /// What Hermes files a new session under, where the transport can choose.
+    pub source: &'static str,
+    /// The session will be given this title, so Hermes need not ask a model for one.
+    pub title: Option<String>,
+    /// Hermes may start its background review, since that will be able to finish.
+    pub may_review: bool,
 }
 
 /// A session of Hermes to go on with.
@@ -216,6 +253,9 @@ impl Setup {
             servers: Vec::new(),
             link: None,
             may_start_warm: false,
+            source: store::UNLISTED_SOURCE,
+            title: None,
+            may_review: false,
         }
     }
 

@@ -39,6 +39,11 @@ impl Child {
         self.wait().await
     }
 
+    /// Ends all that the program has started, and not the program. False where that cannot be done.
+    pub async fn stop_descendants(&mut self) -> bool {
+        self.tree.end_descendants().await
+    }
+
     /// Lets what the program left behind run on, for a server that belongs to the user.
     pub fn release(self) {
         self.tree.release();

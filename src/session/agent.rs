@@ -1,14 +1,15 @@
 //! A transport with its bridge, and the ways in which one is kept between turns or let go.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Options;
 use super::plan::Plan;
+use super::{Options, reviews};
 use crate::bridge::{self, Bridge};
 use crate::hermes::transport::{self, Link, Opened, Setup, Transport};
 use crate::hermes::{Cause, Error, tools};
@@ -20,6 +21,7 @@ pub struct Agent {
     pub link: Option<Link>,
     /// `None` until the transport is open. `Resumed` from its first turn on.
     pub opened: Option<Opened>,
+    review_wait: Duration,
 }
 
 /// An agent that waits for its next prompt, or is being opened ahead of its first.
@@ -44,11 +46,10 @@ impl Agent {
     /// Opens a bridge if the plan has any use for one. Hermes is not started yet.
     pub async fn new(plan: &Plan, mut setup: Setup, options: &Options) -> Result<Self, Error> {
         if plan.companion || !options.tools.is_empty() {
-            let may_learn = !options.policy.read_only && !options.policy.is_restrictive();
             let bridge = Bridge::open(bridge::Options {
                 tools: Arc::clone(&options.tools),
                 patience: setup.target.settings.tool_wait(),
-                unasked: if may_learn { tools::FOR_LEARNING } else { &[] },
+                unasked: if options.policy.allows_learning() { tools::FOR_LEARNING } else { &[] },
             });
             let bridge = Arc::new(bridge.await.map_err(|error| {
                 let words = format!("no port on 127.0.0.1 could be opened for Hermes: {error}");
@@ -59,7 +60,8 @@ impl Agent {
         }
         let kind = transport::ALL.iter().find(|kind| kind.name == plan.transport);
         let create = kind.ok_or_else(transport::no_way_to_hermes)?.create;
-        Ok(Self { link: setup.link.clone(), transport: create(setup), opened: None })
+        let (link, review_wait) = (setup.link.clone(), setup.target.settings.review_wait());
+        Ok(Self { transport: create(setup), link, opened: None, review_wait })
     }
 
     pub async fn open(&mut self) -> Result<Opened, Error> {
@@ -69,8 +71,16 @@ impl Agent {
         }
     }
 
+    /// Waits until all that it started is gone, but for a Hermes that has a review to finish.
     pub async fn close(mut self) {
-        self.transport.close().await;
+        let is_reviewing = self.link.as_ref().is_some_and(|link| link.bridge().is_reviewing());
+        // What the model has left running could still write to the worktree.
+        if is_reviewing && self.transport.is_reusable() && self.transport.end_commands().await {
+            let limit = self.review_wait;
+            reviews::close_when_done(self, limit);
+        } else {
+            self.transport.close().await;
+        }
     }
 }
 

@@ -4,18 +4,19 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::agent::Agent;
 use super::calls::HostCalls;
+use super::chat_log::HermesSession;
 use super::compaction::Compaction;
 use super::handler::BridgeHandler;
-use super::history::{HermesSession, History, RECAP_LIMIT};
+use super::history::{History, RECAP_LIMIT};
 use super::plan::{self, Means, Needs, Plan};
 use super::record::TurnRecord;
-use super::{Options, instructions};
+use super::{Options, Question, instructions};
 use crate::blocking::unblock;
 use crate::bridge::Progress;
 use crate::hermes::transport::{self, Opened, Resume, Setup, Situation, Turn};
 use crate::hermes::{
     Cause, Error, Event, Features, Prompt, Reply, Settings, Target, companion, profile_keys,
-    project_instructions, remedy,
+    project_instructions, remedy, session_index, store,
 };
 use crate::process::Deadline;
 
@@ -113,6 +114,7 @@ impl<'a> Attempt<'a> {
         let (Options { tools, servers, policy, .. }, plan) = (self.options, &self.plan);
         let effort = self.effort.as_ref().filter(|_| !plan.companion_instructs());
         let route = (plan.transport, plan.companion, effort, self.is_users_yolo);
+        let route = (route, self.may_review());
         crate::digest::of(&(self.target.digest(), tools, servers, policy, route))
     }
 
@@ -147,6 +149,9 @@ impl<'a> Attempt<'a> {
             effort: self.effort.clone().filter(|_| !plan.companion_instructs()),
             servers: options.servers.iter().map(Into::into).collect(),
             link: None,
+            source: store::SOURCE,
+            title: options.title(),
+            may_review: self.may_review(),
             may_start_warm: self.target.settings.cold_start != Some(true),
         };
         Agent::new(plan, setup, options).await
@@ -178,9 +183,15 @@ impl<'a> Attempt<'a> {
             if earlier.is_none() {
                 self.warn_of_lost_instructions(&session_id, record).await;
             }
+            self.file_session(&session_id, context.history).await;
+            if let Some(title) =
+                self.options.title().filter(|_| transport::lives_in_store(self.plan.transport))
+            {
+                self.target.store().name(&session_id, &title).await;
+            }
             session.session_id = session_id;
             session.instructions = agent.transport.stored_instructions().or(session.instructions);
-            context.history.session = Some(session);
+            context.history.move_to(session);
             agent.opened = Some(Opened::Resumed);
         }
         let progress =
@@ -197,7 +208,8 @@ impl<'a> Attempt<'a> {
     ) -> Result<Reply, Error> {
         let Context { history, steering, compaction, calls, record, .. } = context;
         let mut prompt = prompt.clone();
-        if agent.open().await? == Opened::New {
+        let opened = agent.open().await?;
+        if opened == Opened::New {
             if let Some(id) = self.options.resume.as_ref().filter(|_| history.is_empty()) {
                 let words = format!("Session not found over {}: {id}", self.plan.transport);
                 return Err(Error::failed(Cause::SessionLost, None, &words));
@@ -205,9 +217,17 @@ impl<'a> Attempt<'a> {
             if self.resumable(history).is_some() {
                 record.add_transports(Event::Warning(LOST.into()));
             }
-            let room = self.plan.offers.prompt_limit.unwrap_or(RECAP_LIMIT + prompt.text.len());
-            prompt.text = history.recap(&prompt.text, room);
         }
+        if let Some(id) = agent.transport.session() {
+            self.file_session(id, history).await;
+            let mut session = HermesSession::new(id, Some(self.plan.transport), &self.target.home);
+            session.instructions = agent.transport.stored_instructions();
+            if let Some(checkpoint) = history.checkpoint_before_prompt(session, opened).await {
+                let _ = record.host.ask(Question::Begin(checkpoint)).await;
+            }
+        }
+        let room = self.plan.offers.prompt_limit.unwrap_or(RECAP_LIMIT + prompt.text.len());
+        prompt.text = history.recap(&prompt.text, opened, room);
         let Agent { transport, link, .. } = agent;
         let (instructions, emit) =
             (self.transports_instructions(), &|event| record.add_transports(event));
@@ -219,8 +239,31 @@ impl<'a> Attempt<'a> {
             compaction,
             instructions: &self.instructions,
             effort: self.effort.as_deref().unwrap_or_default(),
+            may_review: self.may_review(),
         };
         handler.serve_during(link.bridge(), calls, turn).await
+    }
+
+    /// A review needs a process that outlasts the turn. After `dispose` that is a chat's, which is
+    /// parked, or one whose companion tells us when the review has ended.
+    fn may_review(&self) -> bool {
+        let is_parked = self.options.log.is_some() && !self.options.is_work();
+        self.options.learns(&self.target.settings)
+            && self.plan.offers.stays_open
+            && (self.plan.companion || is_parked || self.options.is_interactive)
+    }
+
+    /// Adds a session to the index of ours, unless the conversation came with it.
+    async fn file_session(&self, id: &str, history: &mut History) {
+        if history.filed.replace(id.into()).as_deref() != Some(id) {
+            let entry = session_index::Entry {
+                id: id.into(),
+                task_id: self.options.task_id.clone(),
+                purpose: self.options.purpose().map(Into::into),
+                cwd: self.target.folder(),
+            };
+            session_index::add(&self.target.home, entry).await;
+        }
     }
 
     async fn warn_of_lost_instructions(&self, session: &str, record: &TurnRecord<'_>) {

@@ -10,8 +10,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::agent::{Agent, Closing, WarmAgent};
 use super::attempt::{Attempt, Context, LOST, Lacks, Model};
 use super::calls::HostCalls;
+use super::chat_log::{Checkpoint, HermesSession};
 use super::compaction::Compaction;
-use super::history::{Checkpoint, HermesSession, History};
+use super::history::History;
 use super::host::FallbackUsed;
 use super::plan::Needs;
 use super::record::TurnRecord;
@@ -62,6 +63,7 @@ impl Conversation {
         if let Some(id) = &options.resume {
             let home = Home::active(settings.profile.as_deref(), &options.env);
             history.session = home.ok().map(|home| HermesSession::new(id, None, &home));
+            history.filed = Some(id.clone());
         }
         let effort = options.model.effort.clone();
         let fallback = options.fallback.as_fallback(&settings).map(|settings| Model {
@@ -250,7 +252,8 @@ impl Conversation {
         prompt: &Prompt,
         deadline: &Deadline,
     ) -> Result<Attempt<'a>, Error> {
-        let needs = Needs { is_open: self.warm.is_some(), ..Needs::of(options) };
+        let learns = options.learns(&self.model.settings);
+        let needs = Needs { is_open: self.warm.is_some(), learns, ..Needs::of(options) };
         let attempt =
             Attempt::plan(options, self.model.clone(), needs, &self.lacks, prompt, deadline)
                 .await?;
@@ -333,7 +336,7 @@ impl Conversation {
     }
 
     /// Hermes keeps a prompt that was cancelled before its answer, and would join the next one to it.
-    /// So the conversation moves to a new session. Where it cannot be retold, a note is returned.
+    /// So the conversation moves to a new session. One that the user has named stays, with a note.
     async fn leave_out_cancelled_prompt(&mut self) -> Option<String> {
         let may_be_cancelled = self.was_interrupted || !self.can_retell();
         if !may_be_cancelled || !self.history.is_unanswered().await {
@@ -342,7 +345,7 @@ impl Conversation {
         if self.options.resume.is_some() {
             return Some(WITHDRAWN.into());
         }
-        self.history.session = None;
+        self.history.leave_out_unanswered().await;
         None
     }
 

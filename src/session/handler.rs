@@ -20,6 +20,7 @@ pub struct BridgeHandler<'a> {
     /// What the companion is to give the model.
     pub instructions: &'a str,
     pub effort: &'a str,
+    pub may_review: bool,
 }
 
 impl BridgeHandler<'_> {
@@ -75,7 +76,7 @@ impl BridgeHandler<'_> {
         }
         self.record.prove();
         let (instructions, effort) = (self.instructions.into(), self.effort.into());
-        TurnOrders { may_run: true, instructions, effort }
+        TurnOrders { may_run: true, instructions, effort, may_review: self.may_review }
     }
 
     fn admit(&self, start: &TurnStart) -> Result<(), Error> {

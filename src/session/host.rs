@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ts_rs::TS;
 
+use super::chat_log::Checkpoint;
 use super::policy::Decision;
 use crate::hermes::{Error, Event, FailureCategory, Settings};
 
@@ -41,8 +42,11 @@ pub enum Question {
     CompleteApproval(String),
     /// The fallback has answered, and the session stays with it.
     FellBack(FallbackUsed),
+    /// The turn is about to run in a session that the host's log does not name yet. The checkpoint
+    /// belongs there now, since a turn that is stopped or killed leaves no other.
+    Begin(#[ts(type = "object")] Checkpoint),
     /// The turn is over. The checkpoint belongs in the host's log, after the reply.
-    Finish(#[ts(type = "object | null")] Option<super::history::Checkpoint>),
+    Finish(#[ts(type = "object | null")] Option<Checkpoint>),
 }
 
 #[derive(Debug, Serialize, TS)]

@@ -6,6 +6,7 @@
 mod agent;
 mod attempt;
 mod calls;
+mod chat_log;
 mod compaction;
 mod conversation;
 mod handler;
@@ -18,6 +19,7 @@ mod policy;
 pub mod pool;
 mod record;
 mod recovery;
+mod reviews;
 mod skills;
 mod text;
 
@@ -27,7 +29,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 pub use host::{Host, Question};
-pub use options::Options;
+pub use options::{Options, TERMINAL};
 pub use policy::{Policy, git_commands};
 
 use crate::blocking::unblock;
@@ -104,8 +106,8 @@ impl Session {
         self.compaction.request()
     }
 
-    /// Parks the session's process, or waits until it is gone. A running prompt is waited for, so
-    /// cancel it first.
+    /// Parks the session's process, leaves it to finish its review, or waits until it is gone. A
+    /// running prompt is waited for, so cancel it first.
     pub async fn close(&self) {
         let conversation = &mut *self.conversation.lock().await;
         match conversation.warm.take() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use ts_rs::TS;
 
-use super::history::Log;
+use super::chat_log::Log;
 use super::policy::{Policy, Surroundings, Worktree};
 use super::skills;
 use crate::bridge::{self, ToolSpec};
@@ -17,6 +17,10 @@ use crate::process::Environment;
 
 /// The provider under which Fusion lists Hermes's profiles as models.
 const HERMES: &str = "hermes";
+/// Hermes takes 100 characters, and a number may follow.
+const TITLE_LIMIT: usize = 90;
+/// The purpose of the sessions of `fusion-hermes chat`.
+pub const TERMINAL: &str = "terminal";
 
 /// Where a field has another name in Fusion it takes that, so that an error names what the user wrote.
 #[derive(Default, Deserialize, TS)]
@@ -48,6 +52,9 @@ pub struct Options {
     pub log: Option<Log>,
     /// A session of Hermes to go on with.
     pub resume: Option<String>,
+    /// A person at a terminal waits for each follow-up.
+    #[serde(skip)]
+    pub is_interactive: bool,
 }
 
 /// A model as Fusion names it.
@@ -126,6 +133,34 @@ impl Options {
     /// Whether the host decides what may run, so that Hermes need not ask about anything.
     pub fn has_hosts_verdict(&self) -> bool {
         self.is_work() || self.policy.has_gate()
+    }
+
+    /// Whether Hermes may review the conversation after a turn. A plain program might exit before
+    /// that has ended, so its sessions need a purpose, a task or a log, as all of Fusion's have.
+    pub fn learns(&self, settings: &Settings) -> bool {
+        let host_stays = match self.session_purpose.as_deref() {
+            Some(TERMINAL) => self.is_interactive,
+            purpose => purpose.is_some() || self.task_id.is_some() || self.log.is_some(),
+        };
+        host_stays && settings.skip_review != Some(true) && self.policy.allows_learning()
+    }
+
+    /// What the session is for, in a word.
+    pub fn purpose(&self) -> Option<&str> {
+        // Fusion calls its chats executors.
+        let is_chat = self.log.is_some() && !self.is_work();
+        if is_chat { Some("chat") } else { self.session_purpose.as_deref() }
+    }
+
+    /// Such as `FN-12 executor` or `Fusion chat`. `None` leaves the title to Hermes.
+    pub fn title(&self) -> Option<String> {
+        let title = match (&self.task_id, self.purpose()) {
+            (Some(task), Some(purpose)) => format!("{task} {purpose}"),
+            (Some(task), None) => task.clone(),
+            (None, None | Some(TERMINAL)) => return None,
+            (None, Some(purpose)) => format!("Fusion {purpose}"),
+        };
+        Some(title.chars().filter(|sign| !sign.is_control()).take(TITLE_LIMIT).collect())
     }
 
     pub fn has_tool(&self, name: &str) -> bool {

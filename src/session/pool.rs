@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::agent::WarmAgent;
+use super::reviews;
 use crate::hermes::spare;
 
 /// Each holds about 130 MB. The one that has waited longest makes room.
@@ -40,11 +41,12 @@ pub fn take(session: &str) -> Option<WarmAgent> {
     Some(parked.remove(index).agent)
 }
 
-/// Ends every idle process, the spare too, and waits until they are gone.
+/// Ends every idle process, the spare and those in a review too, and waits until they are gone.
 pub async fn drain() {
     let all = std::mem::take(&mut *parked());
     let closed = futures_util::future::join_all(all.into_iter().map(|each| each.agent.close()));
     tokio::join!(closed, spare::drain());
+    reviews::drain().await;
 }
 
 fn parked() -> MutexGuard<'static, Vec<Parked>> {

@@ -8,7 +8,7 @@ use crate::hermes::chat::fits_a_variable;
 use crate::hermes::overlay::Overlay;
 use crate::hermes::target::{NOWHERE, SYSTEM_PROMPT, WRITE_ROOT};
 use crate::hermes::transport::{Link, Setup, Tools};
-use crate::hermes::{Error, Settings, companion, profile_keys, proxy};
+use crate::hermes::{Error, Settings, companion, profile_keys, proxy, side_jobs};
 use crate::process::Launch;
 
 /// Extends the system prompt, which is then stored with the session.
@@ -30,6 +30,7 @@ pub fn prepare(setup: &Setup) -> Result<Prepared, Error> {
     let read_only = setup.tools != Tools::All;
     let mut launch = target.launch(read_only).args(["acp"]);
     let mut overlay = Overlay::new(target, *features);
+    side_jobs::switch_off(setup, &mut overlay, Overlay::force);
     if read_only || target.settings.yolo {
         let yolo = if read_only { "0" } else { "1" };
         launch = launch.env(YOLO, yolo);

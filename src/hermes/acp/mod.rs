@@ -49,6 +49,8 @@ impl Transport for Acp {
             stays_open: true,
             carries_prompt: true,
             takes_servers: features.mcp,
+            // ACP's own builder would take the endpoint from the session, and the key afresh.
+            resumes_any: has_companion,
             ..<_>::default()
         };
         if !has_companion {
@@ -91,6 +93,10 @@ impl Transport for Acp {
                 .then(|| digest::stable(&launch::instructions(setup, &setup.instructions))),
         };
         Ok(opened)
+    }
+
+    fn session(&self) -> Option<&str> {
+        self.agent.as_ref()?.session.as_deref()
     }
 
     async fn run(&mut self, mut turn: Turn<'_>) -> Result<Reply, Error> {
@@ -142,6 +148,11 @@ impl Transport for Acp {
         self.instructions.clone().filter(|_| self.setup.companion().is_none())
     }
 
+    async fn end_commands(&mut self) -> bool {
+        let Some(agent) = &mut self.agent else { return false };
+        agent.process.child.stop_descendants().await
+    }
+
     async fn close(&mut self) {
         if let Some(summary) = &mut self.summary {
             summary.close().await;
@@ -169,7 +180,13 @@ impl Acp {
     async fn sum_up(&mut self, turn: Turn<'_>) -> Result<Reply, Error> {
         let id = self.agent.as_ref().and_then(|agent| agent.session.clone());
         let resume = id.map(|id| Resume { id, instructions: None });
-        let setup = Setup { resume, tools: Tools::None, link: None, ..self.setup.clone() };
+        let setup = Setup {
+            resume,
+            tools: Tools::None,
+            link: None,
+            may_review: false,
+            ..self.setup.clone()
+        };
         let chat = self.summary.insert(Box::new(Chat::new(setup)));
         let reply = chat.run(Turn { prompt: &Prompt::of_text(SUM_UP), ..turn }).await?;
         Ok(Reply { limit_reached: true, ..reply })

@@ -9,13 +9,18 @@ use regex::Regex;
 use crate::hermes::Settings;
 
 /// The arguments of one turn. A prompt of `None` is read from stdin.
-pub fn arguments(prompt: Option<&str>, settings: &Settings, resume: Option<&str>) -> Vec<String> {
+pub fn arguments(
+    prompt: Option<&str>,
+    settings: &Settings,
+    resume: Option<&str>,
+    source: &str,
+) -> Vec<String> {
     let mut args = vec!["chat".to_owned()];
     match prompt {
         Some(prompt) => args.extend(option("-q", "--query", prompt)),
         None => args.extend(["--query-file", "-"].map(Into::into)),
     }
-    args.extend(["-Q", "--source", "tool"].map(Into::into));
+    args.extend(["-Q", "--source", source].map(Into::into));
     let options = [
         ("--resume", "--resume", resume.filter(|id| !id.is_empty())),
         ("-m", "--model", settings.model.as_deref()),
@@ -105,7 +110,7 @@ mod tests {
             let settings = Settings::resolve(&set, &Environment::default());
             let ours = ["-q", "-Q", "-m", "--source", "--resume", "--provider", "--max-turns"];
             let joined = ["--query=", "--resume=", "--model=", "--provider="];
-            for arg in arguments(Some(&value), &settings, Some(&value)) {
+            for arg in arguments(Some(&value), &settings, Some(&value), "tool") {
                 let known = ours.contains(&&*arg) || joined.iter().any(|flag| arg.starts_with(flag));
                 prop_assert!(known || !arg.starts_with('-'), "{arg}");
             }

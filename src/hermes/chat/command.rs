@@ -12,7 +12,8 @@ use crate::hermes::overlay::Overlay;
 use crate::hermes::target::{SYSTEM_PROMPT, WRITE_ROOT};
 use crate::hermes::transport::{Setup, Tools, Turn};
 use crate::hermes::{
-    EFFORT_WARNING, Error, Event, Image, Sink, companion, profile_keys, with_instructions,
+    EFFORT_WARNING, Error, Event, Image, Sink, companion, profile_keys, side_jobs,
+    with_instructions,
 };
 use crate::process::Launch;
 
@@ -39,6 +40,7 @@ impl Command {
         }
 
         let mut overlay = Overlay::new(target, *features);
+        side_jobs::switch_off(setup, &mut overlay, Overlay::fill);
         let toolsets = match tools {
             Tools::All => unattended::toolsets_without_clarify(target, &mut overlay).await?,
             Tools::Reading => Some(reading_toolsets(setup, turn.emit)),
@@ -73,7 +75,7 @@ impl Command {
 
 /// Hermes with the prompt and the instructions, and what of them goes through stdin.
 fn with_prompt(setup: &Setup, turn: &Turn<'_>) -> Result<(Launch, String), Error> {
-    let Setup { target, features, resume, tools, .. } = setup;
+    let Setup { target, features, resume, tools, source, .. } = setup;
     let mut launch = target.launch(*tools != Tools::All);
     let mut text = Cow::from(&turn.prompt.text);
     if text.trim().is_empty() {
@@ -91,9 +93,12 @@ fn with_prompt(setup: &Setup, turn: &Turn<'_>) -> Result<(Launch, String), Error
     let (text, program) = (args::kept_as_text(&text), &target.install.program);
     let resume = resume.as_ref().map(|resume| resume.id.as_str());
     if fits_an_argument(&text, program) {
-        Ok((launch.args(arguments(Some(&text), &target.settings, resume)), String::new()))
+        Ok((launch.args(arguments(Some(&text), &target.settings, resume, source)), String::new()))
     } else if features.query_file {
-        Ok((launch.args(arguments(None, &target.settings, resume)).piped_stdin(), text.into()))
+        Ok((
+            launch.args(arguments(None, &target.settings, resume, source)).piped_stdin(),
+            text.into(),
+        ))
     } else {
         Err(Error::PromptTooLong { bytes: text.len(), limit: args::argument_limit(program) })
     }

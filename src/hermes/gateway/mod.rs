@@ -59,6 +59,10 @@ impl Transport for Gateway {
         })
     }
 
+    fn lives_in_store() -> bool {
+        false
+    }
+
     fn new(setup: Setup) -> Self {
         let has_task_env = setup.target.env != setup.target.host_env;
         let warnings = has_task_env.then(|| NO_TASK_ENV.into()).into_iter().collect();

@@ -1,18 +1,31 @@
-//! Hermes's session store, which is only ever read.
+//! Hermes's session store. We add branches and titles to it, and change nothing that it holds.
 //!
-//! It is a second witness, never a requirement: whatever cannot be read is `None`.
+//! It is a second witness, never a requirement: whatever cannot be read or added is `None`.
+
+mod branch;
+mod listing;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Result};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Result, TransactionBehavior};
 use serde::Deserialize;
 
 use super::{Home, ToolCall, ToolResult, Usage};
 use crate::blocking::unblock;
+pub use branch::{Branch, Point};
+pub use listing::Summary;
+
+/// The source of every session that the runtime begins. Hermes lists these, ACP loads no others,
+/// and `hermes --continue` passes them over.
+pub const SOURCE: &str = "acp";
+/// The source of a turn without a session, which Hermes leaves out of its lists.
+pub const UNLISTED_SOURCE: &str = "tool";
 
 /// A locked store is not worth holding a reply back for.
 const LOCK_WAIT: Duration = Duration::from_millis(250);
+/// Hermes's own writes take milliseconds, and a branch that is not made costs the model its past.
+const WRITE_LOCK_WAIT: Duration = Duration::from_secs(3);
 /// How Hermes begins the message that asks for a summary at the turn limit.
 const LIMIT_REQUEST: &str = "You've reached the maximum number of tool-calling iterations";
 /// How the messages begin that Hermes itself sends in the user's name, in the middle of a turn.
@@ -30,6 +43,8 @@ pub struct Store(PathBuf);
 /// Where a session stands between turns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
+    /// Compression has set the rows before this one aside.
+    pub first_row: i64,
     last_row: i64,
     usage: Usage,
     model_calls: u64,
@@ -40,6 +55,11 @@ pub struct Mark {
 }
 
 impl Mark {
+    /// Of a session that has yet to be given its first prompt.
+    pub fn of_new_session() -> Self {
+        Self { history: history_digest(0, ""), ..Self::default() }
+    }
+
     /// Whether the store has no message of the session.
     pub fn is_empty(&self) -> bool {
         self.last_row == 0
@@ -166,6 +186,32 @@ impl Store {
         });
         outcome.await.inspect_err(|error| tracing::debug!(%error, "the store was not read")).ok()
     }
+
+    /// Makes all of `change` or none of it.
+    async fn write<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Option<T> {
+        let path = self.0.clone();
+        let outcome = unblock(move || {
+            let mut store = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            store.busy_timeout(WRITE_LOCK_WAIT)?;
+            let transaction = store.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = change(&transaction)?;
+            transaction.commit().map(|()| value)
+        });
+        outcome.await.inspect_err(|error| tracing::warn!(%error, "the store was not added to")).ok()
+    }
+}
+
+/// Stands for the user's messages up to the one with this number and text. It is stored.
+fn history_digest(count: i64, last: &str) -> String {
+    crate::digest::stable(&format!("{count} {last}"))
+}
+
+/// Whether a message in the user's name is one of Hermes's own.
+fn is_interjection(content: &str) -> bool {
+    INTERJECTIONS.iter().any(|start| content.starts_with(start))
 }
 
 fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
@@ -174,11 +220,14 @@ fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
         SELECT coalesce(max(id), 0), count(*) FILTER (WHERE role = 'user'), (
             SELECT content FROM messages WHERE session_id = ?1 AND role = 'user' ORDER BY id DESC
         ), max(id) = max(id) FILTER (WHERE role = 'user') FROM messages WHERE session_id = ?1";
+    // Older releases move to a new session instead, and have no such column.
+    let first = "SELECT min(id) FROM messages WHERE session_id = ?1 AND active";
+    let first_row = store.query_row(first, [session], |row| row.get(0)).unwrap_or(0);
     store.query_row(sql, [session], |row| {
         let (count, last): (i64, Option<String>) = (row.get(1)?, row.get(2)?);
-        let history = crate::digest::stable(&format!("{count} {}", last.unwrap_or_default()));
+        let history = history_digest(count, &last.unwrap_or_default());
         let is_unanswered = row.get::<_, Option<bool>>(3)? == Some(true);
-        Ok(Mark { last_row: row.get(0)?, usage, model_calls, history, is_unanswered })
+        Ok(Mark { first_row, last_row: row.get(0)?, usage, model_calls, history, is_unanswered })
     })
 }
 
@@ -217,8 +266,7 @@ fn read_turn(store: &Connection, session: &str, after: i64) -> Result<Vec<Row>> 
             call_id: row.get(3)?,
             finish_reason: row.get(4)?,
         };
-        let is_prompt =
-            row.role == "user" && !INTERJECTIONS.iter().any(|start| row.content.starts_with(start));
+        let is_prompt = row.role == "user" && !is_interjection(&row.content);
         turn.push(row);
         if is_prompt {
             break;

@@ -114,6 +114,13 @@ impl Tree {
         }
     }
 
+    pub async fn end_descendants(&mut self) -> bool {
+        let Some(mark) = self.mark.clone() else { return false };
+        let members = Members { keeps_root: true, ..Members::of(mark, self.root()) };
+        crate::blocking::unblock(move || members.end()).await;
+        true
+    }
+
     pub fn release(mut self) {
         (self.mark, self.is_released) = (None, true);
     }
@@ -126,9 +133,7 @@ impl Tree {
     fn begin_ending(&mut self) -> oneshot::Receiver<()> {
         let (done, ended) = oneshot::channel();
         if let Some(mark) = self.mark.take() {
-            // Once the root has been waited for, its id may come to mean another process.
-            let root = self.root().id().map(Pid::from_u32);
-            let members = Members { mark, root, seen: HashSet::new() };
+            let members = Members::of(mark, self.root());
             let _ = thread::Builder::new().name("end-process-tree".into()).spawn(move || {
                 members.end();
                 let _ = done.send(());
@@ -164,12 +169,18 @@ fn reap(mut root: Child) {
 
 struct Members {
     mark: OsString,
+    /// `None` once it has been waited for, since its id may then come to mean another process.
     root: Option<Pid>,
+    keeps_root: bool,
     /// Ids with their start times, so that a member stays one after its parent has died.
     seen: HashSet<(Pid, u64)>,
 }
 
 impl Members {
+    fn of(mark: OsString, root: &Child) -> Self {
+        Self { mark, root: root.id().map(Pid::from_u32), keeps_root: false, seen: HashSet::new() }
+    }
+
     fn end(mut self) {
         let start = Instant::now();
         let mut alive = self.alive();
@@ -205,6 +216,7 @@ impl Members {
             self.seen.insert((member.pid(), member.start_time()));
             found.extend(rest.extract_if(.., |process| process.parent() == Some(member.pid())));
         }
+        alive.retain(|member| !self.keeps_root || Some(*member) != self.root);
         alive
     }
 }

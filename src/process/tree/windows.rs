@@ -61,6 +61,12 @@ impl Tree {
         let _ = Box::into_pin(self.job.kill()).await;
     }
 
+    /// A job ends whole or not at all.
+    pub fn end_descendants(&mut self) -> impl Future<Output = bool> {
+        let _ = self;
+        std::future::ready(false)
+    }
+
     /// A process cannot be taken out of a job, so the job stays open until it is empty. What is
     /// left in it runs for as long as the host does.
     pub fn release(self) {

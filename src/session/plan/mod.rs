@@ -23,6 +23,10 @@ pub struct Needs {
     pub floor: bool,
     /// The conversation has a transport open already, and had better stay there.
     pub is_open: bool,
+    /// Follow-ups should not wait for a start.
+    pub is_interactive: bool,
+    /// Hermes's background review is wanted, which needs a process that outlasts the turn.
+    pub learns: bool,
 }
 
 /// What this Hermes and its profile have.
@@ -64,6 +68,8 @@ impl Needs {
             boundary: options.policy.has_boundary(),
             floor: options.has_hosts_verdict() && !options.policy.read_only,
             is_open: false,
+            is_interactive: options.is_interactive,
+            learns: false,
         }
     }
 
@@ -101,6 +107,8 @@ pub fn choose(needs: Needs, means: &Means<'_>, settings: &Settings) -> Result<Pl
             || guards_writes && offers.read_only < ReadOnly::Partial
     });
     let wants_open = needs.host_tools || needs.servers || needs.is_open;
+    // A wish that is not worth a part of the profile.
+    let prefers_open = needs.is_interactive || needs.learns && means.companion;
     let fits = candidates.map(|(name, offers)| fit(name, offers, needs, means, settings));
     let best = fits.min_by_key(|fit| match fit {
         Ok(Plan { transport, offers, .. }) => Ok((
@@ -109,6 +117,7 @@ pub fn choose(needs: Needs, means: &Means<'_>, settings: &Settings) -> Result<Pl
             !is_asked_for(transport),
             needs.servers && !offers.takes_servers,
             wants_open && !offers.stays_open,
+            prefers_open && !(offers.stays_open && offers.ignored_keys.is_empty()),
         )),
         // A rule that cannot hold says more than a transport that lacks something.
         Err(error) => Err(!matches!(error, Error::Unenforceable { .. })),

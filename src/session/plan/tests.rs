@@ -14,6 +14,8 @@ fn outcome(words: &str) -> String {
         boundary: has("worktree"),
         floor: has("task"),
         is_open: has("open"),
+        is_interactive: has("typed"),
+        learns: has("learns"),
     };
     let chat = Offers {
         carries_prompt: !has("image"),
@@ -55,6 +57,11 @@ fn each_need_gets_the_transport_that_can_meet_it() {
     let cases = [
         ("+acp +mcp +companion", "chat"),
         ("open +acp", "acp"),
+        ("typed +acp", "acp"),
+        ("typed +acp +fallbacks", "chat"),
+        ("typed +acp =chat", "chat"),
+        ("learns +acp +companion", "acp"),
+        ("learns +acp", "chat"),
         ("image +acp", "acp"),
         ("image", "chat"),
         ("image +acp =chat", "chat"),

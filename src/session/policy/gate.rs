@@ -98,6 +98,12 @@ impl Gate {
         self.rule_by_name(tool).is_some()
     }
 
+    /// Whether a tool of Hermes that writes files may run without a question.
+    pub fn allows_writing(&self, tool: &str) -> bool {
+        let by_name = self.rule_by_name(tool).copied();
+        by_name.unwrap_or_else(|| self.rule_for(Category::FileWriteDelete)) == Disposition::Allow
+    }
+
     /// An error is what the model is told.
     pub async fn admit(
         &self,

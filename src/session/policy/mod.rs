@@ -83,6 +83,14 @@ impl Policy {
         self.allowed.is_some() || self.gate.as_ref().is_some_and(Gate::is_restrictive)
     }
 
+    /// Whether Hermes may keep its memory and its skills when nobody can be asked.
+    pub fn allows_learning(&self) -> bool {
+        let is_free = |tool: &&str| {
+            self.lists(&[tool]) && self.gate.as_ref().is_none_or(|gate| gate.allows_writing(tool))
+        };
+        !self.read_only && tools::FOR_LEARNING.iter().all(is_free)
+    }
+
     pub fn has_boundary(&self) -> bool {
         self.surroundings.worktree.is_some()
     }

@@ -1,0 +1,131 @@
+/** Hermes's background review, which saves what a session has taught it. */
+
+import { execFile } from "node:child_process";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import plugin from "../../dist/index.js";
+import { root } from "../../scripts/lib/project.js";
+import { makeGate } from "../../testkit/fusion.js";
+import { textOf } from "../../testkit/model.js";
+import { MAIN, call, cases, deferred, hostTool, makeWorld, shell } from "../../testkit/world.js";
+
+const SKILL = "---\nname: release\ndescription: Tag before you publish.\n---\n\n# Release\n\nTag first.\n";
+const TASK = { taskId: "FN-12", sessionPurpose: "executor" };
+const WORK = [call("read_file", { path: "a" }), call("read_file", { path: "b" })];
+
+const isReview = ({ messages }) =>
+  textOf(messages.findLast(({ role }) => role === "user")).startsWith("Review the conversation");
+
+/** A Hermes that reviews every turn of two rounds. The review waits for `release`, and then plays its steps. */
+async function reviewingWorld(companion = true) {
+  const [reviews, reviewSteps, steps, released] = [[], [], [], deferred()];
+  const world = await makeWorld(MAIN, {
+    companion,
+    config: { skills: { creation_nudge_interval: 2 } },
+    async otherwise(request) {
+      if (!isReview(request)) return steps.shift() ?? "Done.";
+      reviews.push(request);
+      await released.promise;
+      return reviewSteps.shift() ?? "Saved.";
+    },
+  });
+  onTestFinished(plugin.hooks.onUnload);
+  return { ...world, reviews, reviewSteps, steps, release: released.resolve };
+}
+
+test("a review ends after dispose, writes only skills and memory, and the next task has them", async () => {
+  const world = await reviewingWorld();
+  const actionGateContext = makeGate({ git_write: "require-approval" });
+  const { say, session, tools } = await world.open({}, { ...TASK, actionGateContext });
+  world.steps.push(call("terminal", { command: "sleep 987", background: true }), ...WORK);
+  await say("Release it.");
+  await world.running("sleep 987");
+  await session.dispose();
+  expect(world.processes().map(({ command }) => command)).toEqual([expect.stringMatching(/ acp$/)]);
+
+  const heard = tools.length;
+  world.reviewSteps.push(
+    call("write_file", { path: world.file("made"), content: "x" }),
+    shell("touch made"),
+    call("skill_manage", { action: "create", name: "release", content: SKILL }),
+  );
+  world.release();
+  await expect.poll(world.processes).toEqual([]);
+  expect(readFileSync(join(world.hermesHome, "skills/release/SKILL.md"), "utf8")).toContain("Tag first.");
+  expect([world.has("made"), tools.length, actionGateContext.requests]).toEqual([false, heard, []]);
+
+  await (await world.open({}, { ...TASK, taskId: "FN-13" })).say("Hello");
+  expect(world.seen()).toContain("Tag before you publish.");
+});
+
+test.each(cases([], [MAIN]))("a review outlasts the removal of its folder (Hermes %s)", async () => {
+  const world = await reviewingWorld();
+  const { say, session } = await world.open({}, TASK);
+  world.steps.push(...WORK);
+  await say("Release it.");
+  await session.dispose();
+  await expect.poll(() => world.reviews).toHaveLength(1);
+  rmSync(world.project, { recursive: true });
+  world.reviewSteps.push(call("skill_manage", { action: "create", name: "release", content: SKILL }));
+  world.release();
+  await expect.poll(world.processes).toEqual([]);
+  expect(existsSync(join(world.hermesHome, "skills/release/SKILL.md"))).toBe(true);
+});
+
+test("a review that does not end is cut off at its bound", async () => {
+  const world = await reviewingWorld();
+  const { say, session } = await world.open({ reviewWaitMs: 3000 }, TASK);
+  world.steps.push(...WORK);
+  await say("Release it.");
+  await session.dispose();
+  expect(world.processes()).toHaveLength(1);
+  await expect.poll(world.processes).toEqual([]);
+});
+
+test.each(cases([], [MAIN]))(
+  "a review neither keeps its host alive nor outlives it (Hermes %s)",
+  async () => {
+    const world = await reviewingWorld();
+    world.steps.push(...WORK);
+    const source = `import { HermesRuntimeAdapter } from ${JSON.stringify(join(root, "dist/index.js"))};
+    const { session } = await new HermesRuntimeAdapter().createSession(${JSON.stringify(TASK)});
+    await session.prompt("Release it.");
+    await session.dispose();`;
+    await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", source], {
+      cwd: world.project,
+    });
+    await expect.poll(world.processes).toEqual([]);
+  },
+);
+
+const customTools = [hostTool("fn_note")];
+
+test.each(
+  cases(
+    [["a plain program", true, { transport: "acp" }, {}]],
+    [
+      ["`skipReview`", true, { skipReview: true }, { ...TASK, customTools }],
+      ["a read-only session", true, {}, { ...TASK, customTools, tools: "readonly" }],
+      [
+        "a policy that asks about writes",
+        true,
+        {},
+        { ...TASK, customTools, actionGateContext: makeGate({ file_write_delete: "require-approval" }) },
+      ],
+      ["the transport `chat`", true, { transport: "chat" }, TASK],
+      ["a task without the companion", false, {}, { ...TASK, customTools }],
+    ],
+  ),
+)("no review is started for %s", async (_, companion, settings, options) => {
+  const world = await reviewingWorld(companion);
+  const { say, session } = await world.open(settings, options);
+  world.steps.push(...WORK);
+  await say("Release it.");
+  // A review would have sent its request by then.
+  await sleep(3000);
+  await session.dispose();
+  expect([world.reviews, world.processes()]).toEqual([[], []]);
+});
