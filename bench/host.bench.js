@@ -90,6 +90,26 @@ report("Longest hold of the event loop, two long turns", {
   from: `${round(holds.bare)} ms beside a bare Hermes`,
 });
 
+// 100 MB, in messages of 10 kB.
+const entries = Array.from({ length: 10_000 }, (_, number) => ({
+  message: {
+    role: number % 2 ? "assistant" : "user",
+    content: [{ text: `${number} `.padEnd(10_000, "語x") }],
+  },
+}));
+const { longLog } = await sample(5, {
+  longLog: () =>
+    longestHold(async () => {
+      await sleep(5);
+      const runtime = new HermesRuntimeAdapter({ binaryPath: hermes });
+      const { session } = await runtime.createSession({ sessionManager: { getBranch: () => entries } });
+      await session.dispose();
+      await sleep(5);
+    }),
+});
+entries.length = 0;
+report("  opening a session on a chat log of 100 MB", { value: longLog, unit: " ms", atMost: 50 });
+
 // An empty package beside the launcher shows the stand-in as a Hermes with both extras.
 const agent = join(scratch.root, "venv/bin/hermes");
 const libraries = join(scratch.root, "venv/lib/python/site-packages");

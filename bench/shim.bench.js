@@ -2,6 +2,7 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -32,6 +33,7 @@ async function serve(...flags) {
   const [greeting] = await once(child.stdout, "data");
   return {
     url: String(greeting).match(/http:\/\/[\d.:]+/)?.[0] ?? "",
+    pid: child.pid,
     megabytes: () => Number(execFileSync("ps", ["-o", "rss=", "-p", `${child.pid}`], { env })) / 1024,
     stop: () => (child.kill(), once(child, "close")),
   };
@@ -160,6 +162,29 @@ async function starting() {
   report("from the command to listening", { value: median(shim), unit: " ms", atMost: 150, from });
 }
 
+/** The most memory that one request adds, for each way to fill it. Only Linux tells. */
+async function peakMemory() {
+  /** @param {number} count */
+  const zeros = (count) => ({
+    tools: [{ type: "function", function: { name: "f", parameters: { enum: Array(count).fill(0) } } }],
+  });
+  const bodies = {
+    "4 MiB of history": conversation(2001, {}, "word ".repeat(415)),
+    "a schema of 4 MiB, which is refused": conversation(1, zeros(2 << 20)),
+    "the densest schema that is taken": conversation(1, zeros(213_000)),
+  };
+  for (const [name, body] of process.platform === "linux" ? Object.entries(bodies) : []) {
+    const shim = await serve("--command", "sh", "--", "-c", "cat > /dev/null; echo Hello.");
+    const peak = () =>
+      Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${shim.pid}/status`, "utf8"))?.[1]) * 1024;
+    const before = await chat(shim, one).then(peak);
+    const cost = (await chat(shim, body).then(peak, peak)) - before;
+    const from = `${round(cost / 1e6)} MB, ${round(body.length / 1e6)} MB`;
+    report(`memory ÷ size: ${name}`, { value: cost / body.length, unit: "×", atMost: 10, from });
+    await shim.stop();
+  }
+}
+
 async function asGateway() {
   provider.respond = () => "Hello.";
   const gateway = await serve("--upstream", provider.url);
@@ -188,6 +213,6 @@ async function asGateway() {
   await gateway.stop();
 }
 
-for (const part of [overClaude, overNothing, starting, asGateway]) await part();
+for (const part of [overClaude, overNothing, starting, peakMemory, asGateway]) await part();
 provider.close();
 scratch.remove();

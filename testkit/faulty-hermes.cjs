@@ -3,6 +3,7 @@
 const { spawn } = require("node:child_process");
 
 const args = process.argv.slice(2);
+const sessionId = `acp-${process.pid}`;
 const write = (data) => new Promise((resolve) => process.stdout.write(data, resolve));
 const never = () => new Promise(() => setInterval(() => {}, 60_000));
 
@@ -15,6 +16,13 @@ const FAULTS = {
   badBytes: () => new Promise((resolve) => process.stderr.write(Buffer.from([0xff, 0xc3, 0x0a]), resolve)),
   logFlood: () => new Promise((resolve) => process.stderr.write("log\n".repeat(500_000), resolve)),
   flood: () => write(Buffer.alloc(70 << 20, 0xfe)),
+  async toolFlood() {
+    const content = [{ type: "content", content: { type: "text", text: "x".repeat(1 << 20) } }];
+    const call = { sessionUpdate: "tool_call", toolCallId: "a", title: "todo" };
+    const end = { ...call, sessionUpdate: "tool_call_update", status: "completed", content };
+    const line = (update) => JSON.stringify({ method: "session/update", params: { sessionId, update } });
+    for (let count = 0; count < 80; count++) await write(`${line(call)}\n${line(end)}\n`);
+  },
   // It leaves its process session, and holds our pipes open.
   orphan: () => spawn("sleep", ["600"], { detached: true, stdio: "inherit" }).unref(),
 };
@@ -33,7 +41,7 @@ function serveAcp() {
     .on("line", async (line) => {
       const { id, method, params } = JSON.parse(line);
       if (method === "session/cancel") return send({ id: running, result: { stopReason: "cancelled" } });
-      if (method !== "session/prompt") return send({ id, result: { sessionId: `acp-${process.pid}` } });
+      if (method !== "session/prompt") return send({ id, result: { sessionId } });
       running = id;
       const update = {
         sessionUpdate: "agent_message_chunk",

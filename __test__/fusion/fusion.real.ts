@@ -1,9 +1,10 @@
 /** `npm run test:fusion`: this plugin in a real Fusion, with real Hermes on a scripted model. */
 
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
+import { textOf } from "../../testkit/model.js";
 import { fileOf, makeRepository, nextMove, stageOf, workTask } from "../../testkit/task.js";
 import { MAIN, call, callHost, cases, deferred, makeWorld, shell } from "../../testkit/world.js";
 import { PATIENCE, startFusion } from "./server.js";
@@ -14,7 +15,19 @@ const LONG = { timeout: 2_400_000 };
 /** A start of Fusion is dear, so the steps share one. Each is tried, whatever became of those before. */
 test("Hermes works in each of Fusion's lanes", LONG, async () => {
   const project = await openProject(MAIN, false);
-  for (const step of [setUp, chat, interview, generateAgent, automate, beat, approve, pause, mergeThree]) {
+  for (const step of [
+    setUp,
+    chat,
+    recall,
+    interview,
+    generateAgent,
+    automate,
+    beat,
+    learn,
+    approve,
+    pause,
+    mergeThree,
+  ]) {
     const failure = await step(project).catch((error) => error);
     expect.soft(failure, step.name).toBeUndefined();
     console.log(`${step.name}: ${failure ? "failed" : "passed"}`);
@@ -40,6 +53,7 @@ async function openProject(version, companion) {
   const world = await makeWorld(version, { companion, otherwise, aside });
   // Only the plugin's setting names Hermes.
   delete process.env.HERMES_BIN;
+  delete process.env.HERMES_COLD_START;
   const git = makeRepository(world.project);
   let fusion = await startFusion(world, true);
   const api = (method, path, body?) => fusion.api(method, path, body);
@@ -68,7 +82,7 @@ async function openProject(version, companion) {
     },
     /** Fusion takes tasks that share a word for duplicates. */
     async addTask() {
-      const title = ["Pilots", "Bakers", "Nurses", "Miners", "Judges"][count++];
+      const title = ["Pilots", "Bakers", "Nurses", "Miners", "Judges", "Poets"][count++];
       return (await api("POST", "tasks", { title, description: `${title}!` })).id;
     },
     /** A task that is resumed before Fusion has wound up its pause is run twice at once, and fails. */
@@ -121,6 +135,59 @@ async function chat({ api, world, restart }) {
   expect(agents()).toEqual(parked);
   await restart();
   expect(await send("And now?")).toBe("You said: I am Ada. | Who am I? | And now?");
+}
+
+/** The model keeps the results of earlier tools through Stop and through an edit. */
+async function recall({ api, world, override }) {
+  const fields = { agentId: "__fn_agent__", title: "Tools", modelProvider: "hermes", modelId: "default" };
+  const path = `chat/sessions/${(await api("POST", "chat/sessions", fields)).session.id}`;
+  const send = (content, more = {}) => api("POST", `${path}/messages`, { content, ...more });
+  const asked = deferred();
+  override(({ messages }) => {
+    const last = messages.at(-1);
+    if (textOf(last) === "Stopped") return (asked.resolve(), new Promise(() => {}));
+    return last.role === "user" ? shell(`echo result of ${textOf(last)}`) : "Done.";
+  });
+  const results = () => world.said("tool").map((text) => /result of (\w+)/.exec(text)?.[1]);
+
+  await send("One");
+  const stopped = send("Stopped");
+  await asked.promise;
+  await api("POST", `${path}/cancel`, {});
+  await stopped;
+  await send("Two");
+  expect(results()).toEqual(["One", "Two"]);
+  const { messages } = await api("GET", `${path}/messages`);
+  await send("Edited", { replacementMessageId: messages.find(({ content }) => content === "Two").id });
+  expect(results()).toEqual(["One", "Edited"]);
+}
+
+/** A task leaves a skill behind, and its log names the sessions that `fusion-hermes sessions` lists. */
+async function learn({ api, world, addTask, merge, override }) {
+  const config = join(world.hermesHome, "config.yaml");
+  const usual = readFileSync(config, "utf8");
+  const content = "---\nname: greet\ndescription: Greetings go in a file.\n---\n\nOne file each.\n";
+  override(({ messages }) => {
+    if (!textOf(messages.findLast(({ role }) => role === "user")).startsWith("Review the conv"))
+      return undefined;
+    return messages.at(-1).role === "user"
+      ? call("skill_manage", { action: "create", name: "greet", content })
+      : "Saved.";
+  });
+  writeFileSync(config, usual.replace('"creation_nudge_interval":0', '"creation_nudge_interval":4'));
+  try {
+    const id = await addTask();
+    await merge(id);
+    expect(world.said("system").join("")).toContain("Greetings go in a file.");
+    const sessions = JSON.parse((await world.command(["sessions", "--task", id, "--json"])).stdout);
+    expect(sessions.map(({ title }) => title)).toEqual(
+      expect.arrayContaining([`${id} triage`, `${id} executor`]),
+    );
+    const { log } = await api("GET", `tasks/${id}`);
+    for (const session of sessions) expect(JSON.stringify(log)).toContain(`Hermes session ${session.id}`);
+  } finally {
+    writeFileSync(config, usual);
+  }
 }
 
 async function interview({ api, override }) {

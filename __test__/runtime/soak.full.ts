@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, onTestFinished, test } from "vitest";
-import { HermesRuntimeAdapter } from "../../dist/index.js";
+import plugin, { HermesRuntimeAdapter } from "../../dist/index.js";
 import { textOf } from "../../testkit/model.js";
 import { zombies } from "../../testkit/processes.js";
 import { MAIN, enterScratch, makeWorld, shell } from "../../testkit/world.js";
@@ -16,6 +16,7 @@ const { SOAK_SEED = "1", SOAK_FAKE_TURNS = "320", SOAK_REAL_TURNS = "16" } = pro
 const HALF_AN_HOUR = { timeout: 1_800_000 };
 /** Over 9,000 turns, a leak of little more than 1 kB a turn would exceed this. */
 const MEMORY_SLACK = 10e6;
+const LONG_LOG = Array(1000).fill({ message: { role: "assistant", content: "word ".repeat(20_000) } });
 
 test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async () => {
   const scratch = enterScratch();
@@ -30,6 +31,7 @@ test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async ()
     stall: 10,
     stubborn: 3,
     flood: 1,
+    toolFlood: 1,
     abort: 20,
   };
   await soak(scratch, { turns: Number(SOAK_FAKE_TURNS), lanes: 32, faults, timeout: 2000, delay: 600 });
@@ -37,6 +39,8 @@ test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async ()
 
 test(`${SOAK_REAL_TURNS} turns over real Hermes, 8 at a time`, HALF_AN_HOUR, async () => {
   const otherwise = ({ messages }) => {
+    // The kit keeps each request, which would pass for a leak.
+    world.requests.length = 0;
     const [token, fault] = textOf(messages.findLast(({ role }) => role === "user"))
       .split(/\s/)
       .slice(-2);
@@ -44,6 +48,7 @@ test(`${SOAK_REAL_TURNS} turns over real Hermes, 8 at a time`, HALF_AN_HOUR, asy
     return fault === "refused" ? { error: [401, "No."] } : token;
   };
   const world = await makeWorld(MAIN, { companion: true, otherwise });
+  delete process.env.HERMES_COLD_START;
   const faults = { none: 10, refused: 2, stall: 2, abort: 3, kill: 2 };
   await soak(world, { turns: Number(SOAK_REAL_TURNS), lanes: 8, faults, timeout: 20_000, delay: 15_000 });
 });
@@ -53,6 +58,7 @@ const ENDINGS = {
   killed: ["EXITED"],
   halfLine: ["EXITED"],
   flood: ["OUTPUT_TOO_LARGE"],
+  toolFlood: ["OUTPUT_TOO_LARGE"],
   refused: ["PROVIDER_ERROR"],
   stall: ["TIMEOUT", "ABORTED"],
   stubborn: ["TIMEOUT", "ABORTED"],
@@ -70,10 +76,14 @@ async function soak(scratch, { turns, lanes, faults, timeout, delay }) {
     const isTimed = script.some((fault) => ENDINGS[fault]?.includes("TIMEOUT")) && draw(2) === 0;
     const settings = { transport: ["chat", "acp"][draw(2)], cliTimeoutMs: isTimed ? timeout : 600_000 };
     let heard;
+    if (draw(8) === 0) await giveUpOnAStart();
     const { session } = await new HermesRuntimeAdapter(settings, {}).createSession({
       cwd: scratch.project,
       taskEnv: { SOAK_SESSION: name },
-      onText: (text) => (heard += text),
+      onText(text) {
+        heard += text;
+        throw Object.create(null);
+      },
     });
     for (const [index, fault] of script.entries()) {
       const token = `${name}-${index}`;
@@ -98,6 +108,13 @@ async function soak(scratch, { turns, lanes, faults, timeout, delay }) {
     return script.length;
   }
 
+  /** Disposes of a session while Hermes is starting. Its log is too long to be read whole. */
+  async function giveUpOnAStart() {
+    const options = { cwd: scratch.project, sessionManager: { getBranch: () => LONG_LOG } };
+    const { session } = await new HermesRuntimeAdapter({ transport: "acp" }, {}).createSession(options);
+    await session.dispose();
+  }
+
   async function round(label, count) {
     const lane = async (number) => {
       const draw = seeded(`${SOAK_SEED}${label}${number}`);
@@ -105,6 +122,7 @@ async function soak(scratch, { turns, lanes, faults, timeout, delay }) {
       while (left > 0) left -= await converse(`${label}${number}x${left}x`, left, draw);
     };
     await Promise.all(Array.from({ length: lanes }, (_, number) => lane(number)));
+    await plugin.hooks.onUnload();
     await expect.poll(scratch.processes).toEqual([]);
   }
 
@@ -138,12 +156,13 @@ function killHermes(scratch, session) {
 
 async function footprint() {
   setFlagsFromString("--expose-gc");
-  runInNewContext("gc")();
-  await sleep(200);
+  // This kind also gives the empty part of V8's heap back.
+  runInNewContext("gc")({ type: "major", execution: "sync", flavor: "last-resort" });
+  await sleep(1000);
   return {
     descriptors: readdirSync("/dev/fd").length,
     memory: process.memoryUsage.rss(),
-    heap: process.memoryUsage().heapUsed,
+    heap: process.memoryUsage().heapTotal,
   };
 }
 
