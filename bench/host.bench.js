@@ -102,7 +102,10 @@ const { longLog } = await sample(5, {
     longestHold(async () => {
       await sleep(5);
       const runtime = new HermesRuntimeAdapter({ binaryPath: hermes });
-      const { session } = await runtime.createSession({ sessionManager: { getBranch: () => entries } });
+      const { session } = await runtime.createSession({
+        cwd: scratch.project,
+        sessionManager: { getBranch: () => entries },
+      });
       await session.dispose();
       await sleep(5);
     }),

@@ -46,7 +46,7 @@ const TASK = {
  * @param {object} [options]
  */
 async function firstReply(settings, options) {
-  const [start, adapter] = [performance.now(), new HermesRuntimeAdapter(settings)];
+  const [start, adapter] = [performance.now(), new HermesRuntimeAdapter(settings, {})];
   const { session } = await adapter.createSession({ cwd: newFolder(), ...options });
   await session.prompt("Hello");
   const reply = performance.now() - start;
@@ -65,7 +65,7 @@ const ratio = (name, value, base, atMost) =>
   report(name, { value: value / base, unit: "×", atMost, from: `${round(value)} ÷ ${round(base)} ms` });
 
 await firstReply({});
-const first = await sample(7, {
+const first = await sample(5, {
   bare: atRest(() => time(() => run(binary, ["chat", "-q", "Hello", "-Q"], { cwd: newFolder() }))),
   plain: atRest(() => firstReply({})),
   task: atRest(() => firstReply({ profile: "companion" }, TASK)),
@@ -102,7 +102,7 @@ function oneShot(coldStart) {
     await session.dispose();`;
   return time(() => run(process.execPath, ["--input-type=module", "--eval", source], { cwd: newFolder() }));
 }
-const whole = await sample(5, { cold: () => oneShot(true), usual: () => oneShot(false) });
+const whole = await sample(3, { cold: () => oneShot(true), usual: () => oneShot(false) });
 ratio("A one-shot program ÷ the same without spares", whole.usual, whole.cold, 1.02);
 
 model.close();

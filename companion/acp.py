@@ -37,6 +37,7 @@ def build_agents_as_chat_does(bridge: Bridge) -> None:
         if agent is None:
             raise RuntimeError(f"{NO_PROVIDER} {printed.getvalue().strip()}")
         agent.session_cwd = cwd
+        _offer_no_models()
         _detach_from_terminal(agent)
         _send_a_rewritten_reply_once(agent)
         bridge.ask("agent")
@@ -86,6 +87,12 @@ def _storing_as_acp(store: Any) -> Any:
 
         store.create_session = create_session
     return store
+
+
+def _offer_no_models() -> None:
+    """Newer releases go through every provider for an editor's model picker, unread by us."""
+    with contextlib.suppress(KeyError):
+        vars(sys.modules["acp_adapter.server"])["build_model_state"] = lambda *_: None
 
 
 def _detach_from_terminal(agent: Any) -> None:

@@ -6,6 +6,7 @@ Each is used only for the very input that it was computed from. Anything else is
 from __future__ import annotations
 
 import dataclasses
+import marshal
 import os
 import re
 import ssl
@@ -17,9 +18,6 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypedDict
 
-#: A start makes up to ten, and each reads every certificate again.
-TLS_CONTEXTS = 10
-
 #: Work in small steps, between which the spare looks for its order.
 Steps = Iterator[None]
 
@@ -27,14 +25,17 @@ Steps = Iterator[None]
 class Survey(TypedDict):
     """What the survey has seen of one install."""
 
-    patterns: list[tuple[str, int]]
-    #: The source of the methods that `dataclasses` writes.
-    methods: list[str]
+    #: The flags of each regular expression, and the arguments that `re` made of it for `_sre`.
+    patterns: list[tuple[int, list[Any]]]
+    #: The source of each method that `dataclasses` wrote, and its bytecode in hex.
+    methods: dict[str, str]
     #: The name and the file of each module.
     sources: list[tuple[str, str]]
     standard_modules: list[str]
     #: For each file of `tools/`, its stamp and whether it registers a tool.
     tool_files: dict[str, tuple[str, bool]]
+    #: For a command line of pip, its answer and all that this depends on.
+    pip_answers: dict[str, tuple[str, str]]
 
 
 def stamp(path: str | Path) -> str:
@@ -58,7 +59,7 @@ def after_import(name: str, adjust: Callable[[Any], None]) -> None:
     _replace(SourceFileLoader, "exec_module", exec_module)
 
 
-def compile_patterns(patterns: list[tuple[str, int]]) -> Steps:
+def load_patterns(patterns: list[tuple[int, list[Any]]]) -> Steps:
     """Hermes compiles more regular expressions than the cache of `re` holds."""
     compiler: Any = vars(re)["_compiler"]
     compile_pattern = compiler.compile
@@ -66,18 +67,16 @@ def compile_patterns(patterns: list[tuple[str, int]]) -> Steps:
     compiler.compile = lambda pattern, flags=0: (
         ready.get((pattern, flags)) or compile_pattern(pattern, flags)
     )
-    for pattern, flags in patterns:
-        ready[pattern, flags] = compiler.compile(pattern, flags)
-        yield
+    for flags, (pattern, *program, group_names) in patterns:
+        ready[pattern, flags] = compiler._sre.compile(pattern, *program, tuple(group_names))
+    yield
 
 
-def compile_methods(methods: list[str]) -> Steps:
+def load_methods(methods: dict[str, str]) -> Steps:
     """`dataclasses` writes and compiles some five methods for each of Hermes's classes."""
-    ready: dict[str, CodeType] = {}
+    ready = {text: marshal.loads(bytes.fromhex(code)) for text, code in methods.items()}
     _replace(dataclasses, "exec", lambda text, *scopes: exec(ready.get(text, text), *scopes))
-    for text in methods:
-        ready[text] = compile(text, "<string>", "exec", dont_inherit=True)
-        yield
+    yield
 
 
 def load_code(sources: Iterable[tuple[str, str]]) -> Steps:
@@ -112,7 +111,7 @@ def remember_tool_files(verdicts: dict[str, tuple[str, bool]]) -> Steps:
     yield
 
 
-def load_certificates() -> Steps:
+def load_certificates(count: int) -> Steps:
     """Makes TLS contexts for `certifi`'s bundle. Callers change them, so each is given out once."""
     bundle = import_module("certifi").where()
     create, standard, seen = ssl.create_default_context, ssl.SSLContext, stamp(bundle)
@@ -127,7 +126,7 @@ def load_certificates() -> Steps:
         return create(*args, **options)
 
     _replace(ssl, "create_default_context", create_default_context)
-    for _ in range(TLS_CONTEXTS):
+    for _ in range(count):
         _replace(ssl, "SSLContext", context_type)
         try:
             ready.append(create(cafile=bundle))

@@ -13,14 +13,11 @@ from .caches import Steps, after_import
 
 #: The slowest first. One that is not installed is passed over. A plugin is never among them, since
 #: the profile decides which of those load.
-NAMES = (
+USUAL = (
     "openai",
     "openai.resources.chat",
-    "openai.resources.responses",
     "acp",
     "acp.schema",
-    "mcp",
-    "mcp.client.streamable_http",
     "prompt_toolkit",
     "rich.console",
     "rich.markdown",
@@ -36,6 +33,8 @@ NAMES = (
     "psutil",
     "distro",
 )
+#: Only some profiles and sessions need these.
+OCCASIONAL = ("mcp", "mcp.client.streamable_http", "anthropic", "openai.resources.responses")
 
 
 def load(names: Iterable[str], variables_read: set[str]) -> Steps:
@@ -46,7 +45,6 @@ def load(names: Iterable[str], variables_read: set[str]) -> Steps:
         variables_read.add(os.fsdecode(name))
         return get(environment, name)
 
-    after_import("cli", _patch_openai)
     for name in names:
         mapping.__getitem__ = get_and_note
         with contextlib.suppress(Exception):
@@ -55,8 +53,13 @@ def load(names: Iterable[str], variables_read: set[str]) -> Steps:
         yield
 
 
-def _patch_openai(_cli: object) -> None:
-    """Hermes's `cli` does this when `openai` is imported, which here has happened already."""
-    with contextlib.suppress(KeyError, AttributeError):
-        wrapper = sys.modules["openai._base_client"].AsyncHttpxClientWrapper
-        wrapper.__del__ = lambda _: None
+def patch_openai() -> Steps:
+    """Hermes's `cli` does this as `openai` is imported, which here will have happened already."""
+
+    def adjust(_cli: object) -> None:
+        with contextlib.suppress(KeyError, AttributeError):
+            wrapper = sys.modules["openai._base_client"].AsyncHttpxClientWrapper
+            wrapper.__del__ = lambda _: None
+
+    after_import("cli", adjust)
+    yield

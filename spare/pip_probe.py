@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -14,36 +15,35 @@ from .caches import Steps, after_import, stamp
 COMMANDS = (("python3", "-m", "pip", "--version"), ("pip", "--version"))
 #: Hermes gives up on a command after this many seconds.
 TIME_LIMIT = 3
+#: The beginnings of the names that decide which pip runs.
+VARIABLES = ("PYTHON", "HOME")
 
 
-def ask_ahead() -> Steps:
-    answers: dict[tuple[str, ...], tuple[object, str]] = {}
+def ask() -> dict[str, tuple[str, str]]:
+    """The answers that will hold in any folder."""
+    answers = {}
+    for command in COMMANDS:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            if _is_python_itself(command[0]):
+                answer = subprocess.check_output(command, text=True, timeout=TIME_LIMIT).strip()
+                answers[" ".join(command)] = (answer, _circumstances(command[0], answer))
+    return answers
 
+
+def remember(answers: dict[str, tuple[str, str]]) -> Steps:
     def adjust(probe: Any) -> None:
         run_now: Any = getattr(probe, "_run", None)
 
         def run(command: list[str], *args: object, **options: object) -> Any:
-            then, answer = answers.get(tuple(command), (None, ""))
-            if then and then == _circumstances(command[0], answer):
+            answer, then = answers.get(" ".join(command), ("", ""))
+            if answer and then == _circumstances(command[0], answer):
                 return 0, answer, ""
             return run_now(command, *args, **options)
 
         probe._run = run
 
     after_import("tools.env_probe", adjust)
-    for command in COMMANDS:
-        if _is_python_itself(command[0]):
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=TIME_LIMIT,
-            )
-            if done.returncode == 0:
-                answer = done.stdout.strip()
-                answers[command] = (_circumstances(command[0], answer), answer)
-        yield
+    yield
 
 
 def _is_python_itself(name: str) -> bool:
@@ -57,12 +57,10 @@ def _is_python_itself(name: str) -> bool:
     return os.path.isabs(runs) and Path(runs).resolve().name.startswith("python")
 
 
-def _circumstances(name: str, answer: str) -> object:
+def _circumstances(name: str, answer: str) -> str:
     """All that an answer such as "pip 24.0 from /lib/pip (python 3.12)" depends on."""
     program = shutil.which(name) or ""
     package = re.search(r" from (.*) \(", answer)
-    variables = {
-        name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "PIP_"))
-    }
+    variables = sorted(each for each in os.environ.items() if each[0].startswith(VARIABLES))
     has_local_pip = os.path.exists("pip") or os.path.exists("pip.py")
-    return program, stamp(program), package and stamp(package[1]), variables, has_local_pip
+    return repr((program, stamp(program), package and stamp(package[1]), variables, has_local_pip))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
+import marshal
 import os
 import pkgutil
 import re
@@ -18,6 +19,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from . import pip_probe
 from .caches import Survey, stamp
 
 ENTRY_POINTS = ("hermes_cli.main", "cli", "run_agent", "acp_adapter.server")
@@ -28,19 +30,23 @@ IMPORTED_LATER = ("agent", "tools")
 def main() -> None:
     # The home is then removed even if the host ends first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    pip_answers = pip_probe.ask()
     with tempfile.TemporaryDirectory(prefix="fusion-hermes-") as home:
         os.environ.update(
             HOME=home, HERMES_HOME=home, TMPDIR=home, HERMES_DISABLE_LAZY_INSTALLS="1"
         )
         with contextlib.redirect_stdout(sys.stderr):
             survey = _observe_imports()
-    print(json.dumps(survey), flush=True)
+    survey["pip_answers"] = pip_answers
+    print(json.dumps(survey, separators=(",", ":")), flush=True)
     # Hermes's threads and exit handlers would make the home again.
     os._exit(0)
 
 
 def _observe_imports() -> Survey:
-    survey = Survey(patterns=[], methods=[], sources=[], standard_modules=[], tool_files={})
+    survey = Survey(
+        patterns=[], methods={}, sources=[], standard_modules=[], tool_files={}, pip_answers={}
+    )
     _record_patterns(survey)
     _record_methods(survey)
     import_module(ENTRY_POINTS[0])
@@ -64,20 +70,29 @@ def _observe_imports() -> Survey:
 
 def _record_patterns(survey: Survey) -> None:
     compiler: Any = vars(re)["_compiler"]
-    compile_pattern = compiler.compile
+    compile_pattern, engine = compiler.compile, compiler._sre
+    make_pattern = engine.compile
+    made: dict[int, list[Any]] = {}
 
-    def record(pattern: object, flags: int = 0) -> Any:
-        if isinstance(pattern, str):
-            survey["patterns"].append((pattern, flags))
-        return compile_pattern(pattern, flags)
+    def make_and_note(*arguments: Any) -> object:
+        pattern = make_pattern(*arguments)
+        made[id(pattern)] = list(arguments)
+        return pattern
 
-    compiler.compile = record
+    def record(text: object, flags: int = 0) -> object:
+        pattern = compile_pattern(text, flags)
+        if isinstance(text, str):
+            survey["patterns"].append((flags, made.pop(id(pattern))))
+        return pattern
+
+    compiler.compile, engine.compile = record, make_and_note
 
 
 def _record_methods(survey: Survey) -> None:
     def record(text: str, *scopes: dict[str, Any]) -> None:
-        survey["methods"].append(text)
-        exec(text, *scopes)
+        code = compile(text, "<string>", "exec", dont_inherit=True)
+        survey["methods"][text] = marshal.dumps(code).hex()
+        exec(code, *scopes)
 
     vars(dataclasses)["exec"] = record
 

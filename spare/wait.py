@@ -17,6 +17,9 @@ from . import caches, deep_copy, libraries, pip_probe
 STDIN, STDOUT = 0, 1
 #: Tells the host that the order is taken.
 RECEIPT = b"\x06"
+#: A start makes up to this many, and each reads every certificate again.
+TLS_CONTEXTS = 14
+QUIET_SECONDS = 1
 #: The beginnings of the names that Python and the system's libraries read only as a process starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "HOME", "LD_", "DYLD_", "OPENSSL_", "SSLKEYLOG")
 
@@ -60,22 +63,36 @@ def main() -> None:
 
 
 def _prepare(survey: caches.Survey, variables_read: set[str]) -> None:
-    # These are taken one after the other, so the modules that are loaded by now are known.
     sources = ((name, path) for name, path in survey["sources"] if name not in sys.modules)
+    # The order may come at any time, so what every start needs goes first.
     for steps in (
         caches.remember_tool_files(survey["tool_files"]),
-        libraries.load((*libraries.NAMES, *survey["standard_modules"]), variables_read),
-        pip_probe.ask_ahead(),
-        caches.compile_patterns(survey["patterns"]),
-        caches.compile_methods(survey["methods"]),
-        caches.load_certificates(),
+        pip_probe.remember(survey["pip_answers"]),
+        caches.load_patterns(survey["patterns"]),
+        caches.load_methods(survey["methods"]),
+        libraries.patch_openai(),
+        libraries.load(libraries.USUAL, variables_read),
+        libraries.load(survey["standard_modules"], variables_read),
         caches.load_code(sources),
+        caches.load_certificates(TLS_CONTEXTS),
+        _pause(),
+        libraries.load(libraries.OCCASIONAL, variables_read),
     ):
         # What cannot be done ahead is left to Hermes.
         with contextlib.suppress(Exception):
             for _ in steps:
-                if select.select([STDIN], [], [], 0)[0]:
+                if _has_order(0):
                     return
+
+
+def _pause() -> caches.Steps:
+    """An order waits for the step that is running, so long ones are left for a quiet moment."""
+    _has_order(QUIET_SECONDS)
+    yield
+
+
+def _has_order(seconds: float) -> bool:
+    return bool(select.select([STDIN], [], [], seconds)[0])
 
 
 def _enter(order: Order) -> None:

@@ -16,7 +16,10 @@ const { SOAK_SEED = "1", SOAK_FAKE_TURNS = "320", SOAK_REAL_TURNS = "16" } = pro
 const HALF_AN_HOUR = { timeout: 1_800_000 };
 /** Over 9,000 turns, a leak of little more than 1 kB a turn would exceed this. */
 const MEMORY_SLACK = 10e6;
-const LONG_LOG = Array(1000).fill({ message: { role: "assistant", content: "word ".repeat(20_000) } });
+const LONG_REPLY = "word ".repeat(20_000);
+const LONG_LOG = Array.from({ length: 1000 }, () => ({
+  message: { role: "assistant", content: LONG_REPLY },
+}));
 
 test(`${SOAK_FAKE_TURNS} turns over fakes, 32 at a time`, HALF_AN_HOUR, async () => {
   const scratch = enterScratch();

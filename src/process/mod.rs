@@ -5,6 +5,7 @@ mod deadline;
 mod environment;
 mod launch;
 mod output;
+mod rest;
 pub mod rpc;
 #[cfg_attr(unix, path = "tree/unix.rs")]
 #[cfg_attr(windows, path = "tree/windows.rs")]
@@ -15,6 +16,7 @@ pub use deadline::{Deadline, Interruption};
 pub use environment::Environment;
 pub use launch::{Launch, Running, SpawnError};
 pub use output::{Lines, Output, Tail, Watched};
+pub use rest::until_at_rest;
 
 #[cfg(test)]
 #[cfg(unix)]

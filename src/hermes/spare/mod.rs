@@ -10,17 +10,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::transport::Setup;
-use crate::process::{Launch, Running, SpawnError};
+use crate::process::{Launch, Running, SpawnError, until_at_rest};
 use order::Order;
 use python::Python;
 
-/// How long Hermes has the processor to itself before the next spare is made.
-const AFTER_WARM_START: Duration = Duration::from_millis(800);
-const AFTER_COLD_START: Duration = Duration::from_secs(4);
+/// How long a start has the processor to itself. A warm one is left alone only until it waits for
+/// the model, while a cold one has pauses of its own.
+const START_TIME: Duration = Duration::from_secs(4);
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 static SLOT: Mutex<Option<Slot>> = Mutex::new(None);
@@ -64,21 +64,27 @@ fn take_and_replace(python: Python) -> Option<Running> {
         Some(fitting) => Some(locked(&fitting.spare).take()?),
         None => None,
     };
-    let delay = if taken.is_some() { AFTER_WARM_START } else { AFTER_COLD_START };
+    let starting = taken.as_ref().map(|spare| spare.child.id());
     let (spare, stop) = (Arc::default(), CancellationToken::new());
-    let keeper = tokio::spawn(keep(python, delay, Arc::clone(&spare), stop.clone()));
+    let keeper = tokio::spawn(keep(python, starting, Arc::clone(&spare), stop.clone()));
     *slot = Some(Slot { digest, spare, keeper, stop: stop.drop_guard() });
     taken
 }
 
-/// Makes a spare after `delay`, and ends it unless it is taken in time.
+/// Makes a spare once its predecessor is done `starting`, and ends it unless it is taken in time.
 async fn keep(
     python: Python,
-    delay: Duration,
+    starting: Option<u32>,
     place: Arc<Mutex<Option<Running>>>,
     stop: CancellationToken,
 ) -> Option<()> {
-    stop.run_until_cancelled(sleep(delay)).await?;
+    let has_started = async {
+        match starting {
+            Some(id) => drop(timeout(START_TIME, until_at_rest(id)).await),
+            None => sleep(START_TIME).await,
+        }
+    };
+    stop.run_until_cancelled(has_started).await?;
     let spare = python.start_spare(&stop).await?;
     *locked(&place) = Some(spare);
     stop.run_until_cancelled(sleep(IDLE_LIMIT)).await;

@@ -25,9 +25,9 @@ const MODULES: &[(&str, &str)] = &[
 const SURVEY: &str = "fusion_spare.survey";
 const WAIT: &str = "fusion_spare.wait";
 
-/// A survey takes some five seconds, and prints a megabyte.
+/// A survey takes some five seconds, and prints a few megabytes.
 const SURVEY_TIME_LIMIT: Duration = Duration::from_secs(120);
-const SURVEY_SIZE_LIMIT: usize = 16 << 20;
+const SURVEY_SIZE_LIMIT: usize = 32 << 20;
 
 pub struct Python {
     install: Arc<Install>,
@@ -67,7 +67,9 @@ impl Python {
     async fn survey(&self, stop: &CancellationToken) -> Result<Option<String>, Interruption> {
         // Hermes is imported without the user's keys and settings.
         let is_needed = |(name, _): &(&str, &str)| {
-            ["PATH", "TMPDIR", "LANG", "LC_", "LD_", "DYLD_"].iter().any(|it| name.starts_with(it))
+            ["PATH", "HOME", "TMPDIR", "PYTHON", "LANG", "LC_", "LD_", "DYLD_"]
+                .iter()
+                .any(|it| name.starts_with(it))
         };
         let launch = self.launch(SURVEY, self.env.iter().filter(is_needed).collect());
         let Some(Ok(running)) = launch.as_ref().map(Launch::spawn) else { return Ok(None) };
