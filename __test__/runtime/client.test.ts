@@ -97,10 +97,13 @@ test("a pipe is sent only when asked for, and one that is left unread gets a hin
 test.each([
   [["--image", "missing.png", "Hi"], /"missing.png", which cannot be read/],
   [["--image", "notes.png", "Hi"], /is no PNG/],
+  [["--image", "large.png", "Hi"], /is over 20 MiB/],
   [["--continue", "Hi"], /no chat to continue/],
 ])("%j is refused before Hermes starts", async (args, refusal) => {
   const world = await makeWorld();
-  writeFileSync(world.file("notes.png"), "Text.");
+  // The first is as large as an image may be, so it is refused only for what it holds.
+  writeFileSync(world.file("notes.png"), "x".repeat(20 << 20));
+  writeFileSync(world.file("large.png"), "x".repeat((20 << 20) + 1));
   expect(await world.command(["chat", ...args])).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(refusal),

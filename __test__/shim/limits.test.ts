@@ -60,3 +60,22 @@ test("a body may have 32 MiB, and no more", async () => {
   ];
   expect([at.status, above.status]).toEqual([200, 413]);
 });
+
+const tool = (name, parameters = {}) => ({ type: "function", function: { name, parameters } });
+const nested = (levels) => JSON.parse("[".repeat(levels) + "]".repeat(levels));
+
+test.each([
+  ["messages", 20_000, 400, (count) => ({ messages: Array.from({ length: count }, () => user("a")) })],
+  ["tools", 1024, 400, (count) => ({ tools: Array.from({ length: count }, (_, name) => tool(`t${name}`)) })],
+  // The body, its tools, the tool, its function and its parameters are the first five.
+  ["levels of JSON", 127, 400, (count) => ({ tools: [tool("t", { enum: nested(count - 5) })] })],
+  ["bytes of a CLI's answer", 16 * MIB, 502, (count) => ({ messages: [user(`size=${count};`)] })],
+])("a request may have as many %s as %i, and no more", async (_, limit, refusal, fields) => {
+  const script = `size=$(echo "$0 $*" | sed -n 's/.*size=\\([0-9]*\\);.*/\\1/p'); head -c "\${size:-1}" /dev/zero | tr '\\0' x`;
+  const { post } = await openForTest("generic", { command: "sh", args: ["-c", script], compaction: "off" });
+  const status = async (count) => {
+    const response = await post("/v1/chat/completions", { messages: [user("Hi")], ...fields(count) });
+    return response.text().then(() => response.status);
+  };
+  expect([await status(limit), await status(limit + 1)]).toEqual([200, refusal]);
+});

@@ -8,7 +8,7 @@ import { makeScratch } from "../../testkit/scratch.js";
 import { serve, user } from "./support.js";
 
 const REQUESTS = Number(process.env.SOAK_FAKE_TURNS ?? 320) / 4;
-const COMMAND = "case $(cat) in *long*) yes | head -c 12000000 ;; *) echo Hello. ;; esac";
+const COMMAND = `case "$0 $*" in *long*) yes | head -c 12000000 ;; *) echo Hello. ;; esac`;
 const DENSE = {
   tools: [{ type: "function", function: { name: "f", parameters: { enum: Array(2 << 20).fill(0) } } }],
 };
