@@ -56,11 +56,10 @@ test.each(cases([false], [true]))(
 
     const second = await start("-c");
     world.script("Again.", "And again.");
-    second.type(`${UP}\r`);
+    // The second line is typed ahead.
+    second.type(`${UP}\rMore.\r`);
     await second.shows("Again.");
-    await second.shows("> ");
     const resumed = hermes();
-    second.type("More.\r");
     await second.shows("And again.");
     await second.shows("> ");
     expect(hermes()).toBe(resumed);

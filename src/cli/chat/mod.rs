@@ -1,6 +1,7 @@
 //! `fusion-hermes chat`: a session from a terminal or a script.
 
 mod input;
+mod screen;
 mod terminal;
 
 use std::io::{self, IsTerminal, Write};
@@ -16,6 +17,7 @@ use crate::hermes::{
 };
 use crate::process::Environment;
 use crate::session::{Options, Policy, Session, TERMINAL};
+use screen::Screen;
 
 /// Talk to Hermes, and print its exact replies.
 ///
@@ -39,7 +41,7 @@ pub struct Args {
     /// Go on with this session; `fusion-hermes sessions` lists them
     #[arg(short, long, value_name = "ID")]
     resume: Option<String>,
-    /// Go on with this command's latest session
+    /// Go on with the latest session that this command began
     #[arg(short, long = "continue", conflicts_with = "resume")]
     continues: bool,
     /// The Hermes profile [default: the active one]
@@ -98,13 +100,16 @@ pub async fn run(args: Args, invocation: Invocation) -> Outcome {
         writeln!(io::stderr(), "session_id: {id}")?;
     }
     session.close().await;
-    outcome
+    match outcome {
+        Err(error) if is_lost => Err(format!("{error}; see `fusion-hermes sessions`").into()),
+        outcome => outcome,
+    }
 }
 
 impl Args {
     /// A session to go on with is looked for in every profile, unless one is named.
     async fn into_session(self, env: Environment) -> io::Result<(Settings, Options)> {
-        let (mut profile, mut resume) = (self.profile, self.resume);
+        let (mut profile, mut resume) = (self.profile, self.resume.filter(|id| !id.is_empty()));
         if self.continues {
             let settings = Settings::resolve(&json!({ "profile": profile }), &env);
             let home = Home::active(settings.profile.as_deref(), &env).map_err(io::Error::other)?;
@@ -159,6 +164,11 @@ async fn answer_once(
         let parts = [prompt.text, piped?].into_iter().filter(|part| !part.is_empty());
         prompt.text = parts.collect::<Vec<_>>().join("\n\n");
     }
+    let screen = io::stdout().is_terminal().then(Screen::default);
+    let show = |event| match &screen {
+        Some(screen) => screen.show(event),
+        None => show_plainly(event),
+    };
     let outcome = match session.prompt(prompt, &show, interrupt.clone()).await {
         Ok(_) => writeln!(io::stdout()).map(|()| 0),
         Err(Error::Aborted) => writeln!(io::stderr()).map(|()| INTERRUPTED),
@@ -171,7 +181,8 @@ async fn answer_once(
     Ok(outcome?)
 }
 
-fn show(event: Event) {
+/// For a script, which may rely on this form.
+fn show_plainly(event: Event) {
     // A reader that has gone away is noticed when the reply ends.
     let _ = match event {
         Event::Text(text) => write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()),

@@ -2,20 +2,18 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 use tokio_util::sync::CancellationToken;
 
+use super::screen::Screen;
 use crate::blocking::unblock;
 use crate::cli::{CtrlC, INTERRUPTED, Outcome};
-use crate::hermes::{Cause, Error, Event, Home, Image, Prompt, ToolCall};
+use crate::hermes::{Cause, Error, Home, Image, Prompt};
 use crate::session::Session;
 
 const HISTORY_LINES: usize = 1000;
-/// How much of a tool's command or path is shown, in characters.
-const SUBJECT_LIMIT: usize = 100;
 
 /// Runs until the person leaves. `images` go with the first prompt.
 pub async fn converse(
@@ -88,42 +86,4 @@ impl Editor {
             }
         }
     }
-}
-
-/// Shows a reply as it comes, with each tool and warning on a line of its own.
-#[derive(Default)]
-struct Screen {
-    is_in_line: AtomicBool,
-}
-
-impl Screen {
-    fn show(&self, event: Event) {
-        // A terminal that has gone away is noticed at the next prompt.
-        let _ = match event {
-            Event::Text(text) => {
-                self.is_in_line.store(!text.ends_with('\n'), Ordering::Relaxed);
-                write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush())
-            }
-            Event::ToolStart(call) => self.note(&describe(&call)),
-            Event::ToolEnd(end) if end.is_error => self.note(&format!("[{} failed]", end.name)),
-            Event::Warning(text) => self.note(&format!("warning: {text}")),
-            _ => Ok(()),
-        };
-    }
-
-    fn note(&self, line: &str) -> io::Result<()> {
-        self.end_line()?;
-        writeln!(io::stderr(), "{line}")
-    }
-
-    fn end_line(&self) -> io::Result<()> {
-        if self.is_in_line.swap(false, Ordering::Relaxed) { writeln!(io::stdout()) } else { Ok(()) }
-    }
-}
-
-/// A call's name and its first text, which is its command or its path where it has one.
-fn describe(ToolCall { name, args }: &ToolCall) -> String {
-    let subject = args.as_object().and_then(|args| args.values().find_map(|value| value.as_str()));
-    let subject: String = subject.unwrap_or_default().chars().take(SUBJECT_LIMIT).collect();
-    format!("[{name}] {}", subject.replace(char::is_control, " ")).trim_end().into()
 }
