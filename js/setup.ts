@@ -31,7 +31,10 @@ async function checkSetup({ settings }: PluginContext): Promise<SetupStatus> {
   const unmet = checks.filter(
     ({ name, status }) => status === "failed" || (status === "warning" && INSTALLED_BY_SETUP.has(name)),
   );
-  const { version, binaryPath } = await probeHermesBinary(resolveCliSettings(settings));
+  const { version, binaryPath } = await probeHermesBinary({
+    ...resolveCliSettings(settings),
+    timeoutMs: 30_000,
+  });
   const found = { version: version?.split("\n")[0], binaryPath };
   if (unmet.length === 0) return { status: "installed", ...found };
   const isOnlyAbsent = unmet.every(({ name }) => name === "hermes" || INSTALLED_BY_SETUP.has(name));

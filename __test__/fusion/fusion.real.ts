@@ -30,7 +30,7 @@ test("Hermes works in each of Fusion's lanes", LONG, async () => {
   ]) {
     const failure = await step(project).catch((error) => error);
     expect.soft(failure, step.name).toBeUndefined();
-    console.log(`${step.name}: ${failure ? "failed" : "passed"}`);
+    console.log(`${step.name}: ${failure ? `failed: ${failure.stack}` : "passed"}`);
     project.override(undefined);
   }
 });

@@ -39,7 +39,7 @@ export async function startFusion(world, isNew) {
     });
     const text = await response.text();
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
-    return response.headers.get("content-type").includes("json") ? JSON.parse(text) : text;
+    return response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : text;
   }
   await expect.poll(() => api("GET", "tasks"), PATIENCE).toBeDefined();
   /** Runs `fn`, and gives all that it printed. */

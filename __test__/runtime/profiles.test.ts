@@ -209,7 +209,8 @@ test("the background review's calls are no part of the next turn", async () => {
     otherwise,
     config: { memory: { nudge_interval: 1 } },
   });
-  const { say, tools } = await world.open({ transport: "acp" });
+  onTestFinished(plugin.hooks.onUnload);
+  const { say, tools } = await world.open({}, { sessionPurpose: "triage" });
   expect([await say("First"), await say("Second"), tools]).toEqual(["One.", "Two.", []]);
 });
 
