@@ -53,7 +53,7 @@ function serveAcp() {
     });
 }
 
-if (args.includes("acp")) {
+if (args.at(-1) === "acp") {
   serveAcp();
 } else if (args.includes("-q")) {
   answer(args[args.indexOf("-q") + 1]).then((token) => {

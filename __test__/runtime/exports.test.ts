@@ -27,6 +27,7 @@ test("the plugin, its manifest, the package, the crate and the companion agree",
 
 test("a setting outranks a variable, and an untouched card counts as unset", () => {
   enterScratch();
+  delete process.env.HERMES_COLD_START;
   const card = {
     binaryPath: "",
     model: "",

@@ -12,8 +12,8 @@ const MIB = 1 << 20;
 /** It has no ACP, unless a test says what to send for a prompt. */
 const hermes = ({ chat = 'console.log("Hello")', acp = "" }) => `
   if (args.includes("-q")) { ${chat}; console.error("session_id: a"); }
-  if (args.includes("acp") && ${!acp}) console.error("ACP dependencies not installed."), process.exit(1);
-  if (args.includes("acp")) require("node:readline").createInterface(process.stdin).on("line", (line) => {
+  if (args.at(-1) === "acp" && ${!acp}) console.error("ACP dependencies not installed."), process.exit(1);
+  if (args.at(-1) === "acp") require("node:readline").createInterface(process.stdin).on("line", (line) => {
     const { id, method } = JSON.parse(line);
     const send = (update) => console.log(JSON.stringify({ method: "session/update", params: { sessionId: "a", update } }));
     const say = (text) => send({ sessionUpdate: "agent_message_chunk", content: { text } });
