@@ -40,6 +40,7 @@ def build_agents_as_chat_does(bridge: Bridge) -> None:
         _offer_no_models()
         _detach_from_terminal(agent)
         _send_a_rewritten_reply_once(agent)
+        _report_failures_without_a_hook(agent, bridge)
         bridge.ask("agent")
         return agent
 
@@ -111,3 +112,19 @@ def _send_a_rewritten_reply_once(agent: Any) -> None:
         **run(*args, **options),
         "response_transformed": False,
     }
+
+
+def _report_failures_without_a_hook(agent: Any, bridge: Bridge) -> None:
+    """Older releases have no hook for a failed model call, and ACP drops the provider's words."""
+    hooks = getattr(import_module("hermes_cli.plugins"), "VALID_HOOKS", None)
+    if hooks is None or "api_request_error" in hooks:
+        return
+    run = agent.run_conversation
+
+    def run_and_report(*args: object, **options: object) -> Any:
+        result = run(*args, **options)
+        if result.get("failed") and result.get("error"):
+            bridge.tell("failure", message=str(result["error"]))
+        return result
+
+    agent.run_conversation = run_and_report
