@@ -132,11 +132,11 @@ fn a_byte_order_mark_and_half_an_emoji_are_tolerated() {
 
 #[test]
 fn deep_nesting_is_refused_without_overflowing_the_stack() {
-    let body = format!(r#"{{"tools":[{{"parameters":{{"a":{}"#, "[".repeat(100_000));
-    assert!(
-        ChatReply::parse(body.as_bytes(), &StoredItems::default())
-            .is_err_and(|error| error.message.contains("recursion"))
-    );
+    for (depth, cause) in [(50_000, "recursion"), (1_000_000, "JSON values")] {
+        let body = format!(r#"{{"tools":[{{"parameters":{{"a":{}"#, "[".repeat(depth));
+        let parsed = ChatReply::parse(body.as_bytes(), &StoredItems::default());
+        assert!(parsed.is_err_and(|error| error.message.contains(cause)), "{depth}");
+    }
 }
 
 proptest! {
