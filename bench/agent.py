@@ -17,7 +17,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 VARIABLE = "FUSION_HERMES_BRIDGE"
-ROUNDS = 500
+# With the long line, many more would pass the limit of a turn's output.
+ROUNDS = 100
 SHORT_LINE = "cd src && NODE_ENV=test npm test -- --run 2>&1 | tail -n 20; git status"
 LONG_LINE = f"{SHORT_LINE}\n" * (100_000 // len(SHORT_LINE))
 
