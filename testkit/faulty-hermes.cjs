@@ -3,7 +3,7 @@
 const { spawn } = require("node:child_process");
 
 const args = process.argv.slice(2);
-const sessionId = `acp-${process.pid}`;
+let sessionId = `acp-${process.pid}`;
 const write = (data) => new Promise((resolve) => process.stdout.write(data, resolve));
 const never = () => new Promise(() => setInterval(() => {}, 60_000));
 
@@ -16,12 +16,13 @@ const FAULTS = {
   badBytes: () => new Promise((resolve) => process.stderr.write(Buffer.from([0xff, 0xc3, 0x0a]), resolve)),
   logFlood: () => new Promise((resolve) => process.stderr.write("log\n".repeat(500_000), resolve)),
   flood: () => write(Buffer.alloc(70 << 20, 0xfe)),
+  // 80 MiB, in fewer rounds than a chat may take.
   async toolFlood() {
-    const content = [{ type: "content", content: { type: "text", text: "x".repeat(1 << 20) } }];
+    const content = [{ type: "content", content: { type: "text", text: "x".repeat(8 << 20) } }];
     const call = { sessionUpdate: "tool_call", toolCallId: "a", title: "todo" };
     const end = { ...call, sessionUpdate: "tool_call_update", status: "completed", content };
     const line = (update) => JSON.stringify({ method: "session/update", params: { sessionId, update } });
-    for (let count = 0; count < 80; count++) await write(`${line(call)}\n${line(end)}\n`);
+    for (let count = 0; count < 10; count++) await write(`${line(call)}\n${line(end)}\n`);
   },
   // It leaves its process session, and holds our pipes open.
   orphan: () => spawn("sleep", ["600"], { detached: true, stdio: "inherit" }).unref(),
@@ -42,13 +43,14 @@ function serveAcp() {
       const { id, method, params } = JSON.parse(line);
       if (method === "session/cancel") return send({ id: running, result: { stopReason: "cancelled" } });
       if (method !== "session/prompt") return send({ id, result: { sessionId } });
-      running = id;
+      // After a restart it is the earlier process's session.
+      [running, sessionId] = [id, params.sessionId];
       const update = {
         sessionUpdate: "agent_message_chunk",
         content: { type: "text", text: await answer(params.prompt[0].text) },
       };
       await write(Buffer.from([0xff, 0x0a]));
-      await send({ method: "session/update", params: { sessionId: params.sessionId, update } });
+      await send({ method: "session/update", params: { sessionId, update } });
       return send({ id, result: { stopReason: "end_turn", usage: {} } });
     });
 }
