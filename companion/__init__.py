@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import acp, gateway, host_tools
+from . import acp, host_tools
 from .bridge import Bridge
 from .hooks import Hooks
 
@@ -26,6 +26,9 @@ def register(ctx: Any) -> None:
     bridge: Bridge | None = vars(sys).get(VARIABLE)
     if bridge is None:
         if hasattr(ctx, "register_rpc"):
+            # No other Hermes needs this module, or the libraries that it loads.
+            from . import gateway
+
             gateway.register(ctx)
         return
 
