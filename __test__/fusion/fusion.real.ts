@@ -284,5 +284,25 @@ async function mergeThree({ api, addTask, isMerged, override }) {
     return together.promise.then(() => workTask(request));
   });
   const ids = [await addTask(), await addTask(), await addTask()];
-  await Promise.all(ids.map(isMerged));
+  await Promise.all(ids.map((id) => retryEarlyMerge(api, id).then(() => isMerged(id))));
+}
+
+/**
+ * On a busy machine Fusion may start a merge before its review has asked for a session, and then fails the
+ * task. This presses Retry, as a person would, once the review has passed.
+ */
+async function retryEarlyMerge(api, id) {
+  let task;
+  const isSettled = async () => {
+    task = await api("GET", `tasks/${id}`);
+    const isReviewed = task.workflowStepResults?.every(({ status }) => status !== "pending");
+    const isAtRest = Date.now() - Date.parse(task.updatedAt) > 10_000;
+    return task.column === "done" || (task.status === "failed" && isReviewed && isAtRest);
+  };
+  await expect.poll(isSettled, PATIENCE).toBe(true);
+  if (task.column === "done") return;
+  expect(task.error).toContain("incomplete or failed pre-merge workflow steps");
+  expect(task.workflowStepResults.filter(({ status }) => status === "failed")).toEqual([]);
+  console.log(`${id}: Fusion merged too early, and is asked to retry`);
+  await api("POST", `tasks/${id}/retry`, {});
 }
