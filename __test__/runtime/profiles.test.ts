@@ -6,6 +6,7 @@ import { createServer } from "node:http";
 import { once } from "node:events";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog } from "../../testkit/fusion.js";
@@ -198,7 +199,11 @@ test("the background review's calls are no part of the next turn", async () => {
   const otherwise = async (request) => {
     const last = request.messages.at(-1);
     if (last.role === "tool") return (review.resolve(), "Saved.");
-    if (textOf(last) === "Second") return (next.resolve(), review.promise.then(() => "Two."));
+    if (textOf(last) === "Second") {
+      next.resolve();
+      // Newer releases cancel the review when the next turn begins.
+      return Promise.race([review.promise, sleep(15_000)]).then(() => "Two.");
+    }
     if (textOf(last) === "First") return "One.";
     return next.promise.then(() =>
       call("memory", { action: "add", target: "memory", content: "Likes tabs." }),

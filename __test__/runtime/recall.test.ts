@@ -37,7 +37,11 @@ async function makeChat(version, transport, worldOptions = {}) {
     },
     /** The prompts and the tools' results that the model was last sent, as messages of their own. */
     known: () => ({
-      prompts: world.said("user").map((text) => text.match(/^Say (\w+)\.$/)?.[1] ?? text),
+      prompts: world
+        .said("user")
+        .map((text) => text.match(/^Say (\w+)\.$/)?.[1] ?? text)
+        // Newer releases keep a prompt that got no answer, and mark it as not processed.
+        .filter((word) => word !== "cancelled"),
       results: world.said("tool").map((text) => text.match(/[A-Z]{3,}/)?.[0]),
     }),
   };

@@ -58,7 +58,9 @@ test.each(cases([false], [true]))(
     expect((await hermes("list")).stdout.match(/^FN-1\d \w+/gm)).toHaveLength(3);
 
     expect(await world.command(["chat", "--resume", ids[0], "Go on."])).toMatchObject({ code: 0 });
-    expect(world.said("user")).toEqual(["## Work on FN-12 as its executor", "Go on."]);
+    // Newer releases append a note on the change of interface.
+    const prompts = world.said("user").map((text) => text.split("\n\n[System:")[0]);
+    expect(prompts).toEqual(["## Work on FN-12 as its executor", "Go on."]);
 
     await hermes("delete", ids[2], "--yes");
     expect(await world.command(["sessions", "--task", "FN-13"])).toEqual({
