@@ -49,9 +49,11 @@ test.each(VERSIONS)(
     const [first, second] = [hostTool("fn_note"), hostTool("fn_note")];
     world.script("Hello Ada.", callHost("fn_note"), "Noted.", "You are Ada.");
     const one = await send("I am Ada.", { customTools: [first] });
-    const before = pids();
+    // For a moment, a child that Hermes has forked looks like Hermes.
+    await expect.poll(pids).toHaveLength(1);
+    const [pid] = pids();
     const two = await send("Note that.", { customTools: [second] });
-    expect([before.length, pids()]).toEqual([1, before]);
+    await expect.poll(pids).toEqual([pid]);
     expect([first.calls, second.calls, one.text, two.text]).toEqual([[], [{}], ["Hello Ada."], ["Noted."]]);
     expect(two.session.getSessionStats().tokens).toMatchObject({ input: 120, output: 20 });
 

@@ -72,6 +72,14 @@ impl Cause {
         OPENINGS.iter().find(|(opening, _)| line.starts_with(opening)).map(|(_, cause)| *cause)
     }
 
+    /// The cause behind the notice that Hermes logs as it gives a turn up.
+    pub fn of_notice(notice: &str) -> Self {
+        let openings = ["API failed after ", "Rate limited after ", "Billing or credits exhausted"];
+        let is_providers = status_in(notice).is_some()
+            || openings.iter().any(|opening| notice.starts_with(opening));
+        if is_providers { Self::Provider } else { Self::NoReply }
+    }
+
     /// The cause that a whole text announces, and the words for it. Newer releases give advice
     /// first, and the cause in their last paragraph.
     pub fn of_text(text: &str) -> Option<(Self, &str)> {
@@ -138,6 +146,19 @@ fn status_in(words: &str) -> Option<u16> {
 mod tests {
     use super::*;
     use crate::hermes::Error;
+
+    #[test]
+    fn a_notice_tells_the_providers_failure_from_the_models() {
+        let cases = [
+            ("API failed after 1 retries — Connection error.", Cause::Provider),
+            ("Rate limited after 3 retries — Slow down", Cause::Provider),
+            ("Non-retryable error (HTTP 401): HTTP 401: Bad key", Cause::Provider),
+            ("Model returned no content after all retries", Cause::NoReply),
+        ];
+        for (notice, cause) in cases {
+            assert_eq!(Cause::of_notice(notice), cause, "{notice}");
+        }
+    }
 
     #[test]
     fn each_wording_gives_its_cause_and_a_message_that_fusion_can_classify() {

@@ -187,7 +187,8 @@ impl Agent {
         }
         match (last("📝 Error: "), last("❌ ")) {
             (Some(words), _) => Error::failed(Cause::Provider, None, words),
-            (None, words) => Error::failed(Cause::NoReply, None, words.unwrap_or(NO_REPLY)),
+            (None, Some(notice)) => Error::failed(Cause::of_notice(notice), None, notice),
+            (None, None) => Error::failed(Cause::NoReply, None, NO_REPLY),
         }
     }
 
