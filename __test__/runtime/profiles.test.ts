@@ -10,6 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog } from "../../testkit/fusion.js";
+import { FURTHER } from "../../testkit/matrix.js";
 import { textOf } from "../../testkit/model.js";
 import { PROFILES, writeProfile } from "../../testkit/profiles.js";
 import { makeRepository } from "../../testkit/task.js";
@@ -202,7 +203,8 @@ test("the background review's calls are no part of the next turn", async () => {
     if (textOf(last) === "Second") {
       next.resolve();
       // Newer releases cancel the review when the next turn begins.
-      return Promise.race([review.promise, sleep(15_000)]).then(() => "Two.");
+      await (MAIN === FURTHER ? Promise.race([review.promise, sleep(15_000)]) : review.promise);
+      return "Two.";
     }
     if (textOf(last) === "First") return "One.";
     return next.promise.then(() =>

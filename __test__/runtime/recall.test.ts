@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog } from "../../testkit/fusion.js";
+import { FURTHER } from "../../testkit/matrix.js";
 import { MAIN, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
 const never = () => new Promise(() => {});
@@ -41,7 +42,7 @@ async function makeChat(version, transport, worldOptions = {}) {
         .said("user")
         .map((text) => text.match(/^Say (\w+)\.$/)?.[1] ?? text)
         // Newer releases keep a prompt that got no answer, and mark it as not processed.
-        .filter((word) => word !== "cancelled"),
+        .filter((word) => !(version === FURTHER && word === "cancelled")),
       results: world.said("tool").map((text) => text.match(/[A-Z]{3,}/)?.[0]),
     }),
   };

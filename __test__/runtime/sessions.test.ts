@@ -4,6 +4,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { hermesRuntimeFactory } from "../../dist/index.js";
+import { FURTHER } from "../../testkit/matrix.js";
 import { MAIN, cases, makeWorld } from "../../testkit/world.js";
 
 test.each(cases([false], [true]))(
@@ -59,7 +60,9 @@ test.each(cases([false], [true]))(
 
     expect(await world.command(["chat", "--resume", ids[0], "Go on."])).toMatchObject({ code: 0 });
     // Newer releases append a note on the change of interface.
-    const prompts = world.said("user").map((text) => text.split("\n\n[System:")[0]);
+    const prompts = world
+      .said("user")
+      .map((text) => (MAIN === FURTHER ? text.split("\n\n[System:")[0] : text));
     expect(prompts).toEqual(["## Work on FN-12 as its executor", "Go on."]);
 
     await hermes("delete", ids[2], "--yes");
