@@ -19,4 +19,4 @@ runDependency("prettier", ["--check", "**/*.{js,ts}", "!index.d.ts"]);
 announce("Checking the Python");
 run(program("ruff"), ["check", "--no-cache"]);
 run(program("ruff"), ["format", "--check", "--no-cache"]);
-run(program("mypy"), ["--strict", "--cache-dir", ".cache/mypy/cache", "companion", "shim_plugin", "spare"]);
+run(program("mypy"), ["--strict", "--cache-dir", ".cache/mypy/cache", "python"]);

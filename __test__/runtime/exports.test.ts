@@ -15,7 +15,7 @@ test("the plugin, its manifest, the package, the crate and the companion agree",
   expect(manifest).toEqual(JSON.parse(read("manifest.json")));
   expect(JSON.parse(read("package.json")).version).toBe(manifest.version);
   expect(read("Cargo.toml")).toContain(`\nversion = "${manifest.version}"`);
-  expect(read("companion/plugin.yaml")).toContain(`\nversion: ${manifest.version}`);
+  expect(read("python/companion/plugin.yaml")).toContain(`\nversion: ${manifest.version}`);
   enterScratch();
   const adapter = await runtime.factory({ settings: { provider: "nous", model: "m" } });
   expect([adapter.id, adapter.name, adapter.describeModel()]).toEqual([

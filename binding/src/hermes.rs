@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use crate::json::Json;
 use crate::promise::{Cancellation, Failure, Variables, promise};
-use fusion_hermes::hermes::Settings as HermesCliSettings;
-use fusion_hermes::hermes::profiles::{ListError, Profile as HermesProfileSummary};
-use fusion_hermes::hermes::skill::{self, InstallResult as HermesSkillInstallResult};
+use fusion_hermes::hermes::profile::list::{ListError, Profile as HermesProfileSummary};
+use fusion_hermes::hermes::setup::skill::{self, InstallResult as HermesSkillInstallResult};
+use fusion_hermes::hermes::transport::{self, chat};
 use fusion_hermes::hermes::{
-    self, Event, Home, Prompt, Settings, Target, chat, companion, transport,
+    self, Event, Home, Prompt, Settings as HermesCliSettings, Settings, Target, companion,
 };
 use fusion_hermes::process::{Deadline, Environment};
 
@@ -86,13 +86,18 @@ pub fn chat_arguments(
     resume: Option<String>,
 ) -> Result<Vec<String>> {
     let settings = settings_of(&settings).map_err(|error| throw(*env, error))?;
-    Ok(chat::arguments(Some(&prompt), &settings, resume.as_deref(), hermes::store::UNLISTED_SOURCE))
+    Ok(chat::arguments(
+        Some(&prompt),
+        &settings,
+        resume.as_deref(),
+        hermes::profile::store::UNLISTED_SOURCE,
+    ))
 }
 
 #[napi(catch_unwind)]
 pub fn parse_output(stdout: String, stderr: String) -> Option<CliResult> {
-    chat::parse(&stdout, &stderr)
-        .map(|chat::Parsed { body, session_id }| CliResult { body, session_id })
+    hermes::output::parse(&stdout, &stderr)
+        .map(|hermes::output::Parsed { body, session_id }| CliResult { body, session_id })
 }
 
 #[napi(catch_unwind)]
@@ -129,7 +134,7 @@ pub fn probe(
     variables: Variables,
 ) -> Result<PromiseRaw<'_, Probe>> {
     promise(env, async move {
-        let probe = hermes::probe::probe(&program, &variables.into(), millis(limit)).await;
+        let probe = hermes::install::probe::probe(&program, &variables.into(), millis(limit)).await;
         let binary_path = probe.program.map(|path| path.to_string_lossy().into());
         Ok(Probe { binary_path, version: probe.version.clone().ok(), reason: probe.version.err() })
     })
@@ -143,7 +148,7 @@ pub fn list_profiles(
     variables: Variables,
 ) -> Result<PromiseRaw<'_, Json<Vec<HermesProfileSummary>>>> {
     promise(env, async move {
-        let profiles = hermes::profiles::list(program, variables.into(), millis(limit))
+        let profiles = hermes::profile::list::list(program, variables.into(), millis(limit))
             .await
             .map_err(|error| {
                 let code =

@@ -28,8 +28,8 @@ pub fn type_declarations() -> String {
     types.visit::<hermes::Prompt>();
     types.visit::<session::Options>();
     types.visit::<crate::session::HostMessage>();
-    types.visit::<hermes::profiles::Profile>();
-    types.visit::<hermes::skill::InstallResult>();
+    types.visit::<hermes::profile::list::Profile>();
+    types.visit::<hermes::setup::skill::InstallResult>();
     types.visit::<shim::Options>();
     types.visit::<worker::Cancel>();
     types.visit::<worker::Continue>();

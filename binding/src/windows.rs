@@ -2,7 +2,7 @@
 
 use napi_derive::napi;
 
-use fusion_hermes::hermes::windows;
+use fusion_hermes::hermes::install::windows;
 
 #[napi(catch_unwind)]
 pub fn pick_executable(listing: String, extensions: Option<String>) -> Option<String> {

@@ -5,7 +5,7 @@
 use std::sync::Mutex;
 
 use fusion_hermes::hermes::Event;
-use fusion_hermes::hermes::acp::stream::Stream;
+use fusion_hermes::hermes::transport::acp::stream::Stream;
 use fuzz::{Input, Result, events, text};
 use serde_json::json;
 

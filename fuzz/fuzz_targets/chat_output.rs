@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use fusion_hermes::hermes::chat::parse;
-use fusion_hermes::hermes::chat::verdict::{Evidence, judge};
-use fusion_hermes::hermes::store::Record;
+use fusion_hermes::hermes::output::parse;
+use fusion_hermes::hermes::profile::store::Record;
+use fusion_hermes::hermes::transport::chat::verdict::{Evidence, judge};
 use fusion_hermes::process::Exit;
 use fuzz::{Input, Result, text};
 

@@ -5,8 +5,8 @@
 use std::sync::Mutex;
 
 use fusion_hermes::hermes::Event;
-use fusion_hermes::hermes::gateway::events::{Completion, Notice, Payload, Totals};
-use fusion_hermes::hermes::gateway::reader::Reader;
+use fusion_hermes::hermes::transport::gateway::events::{Completion, Notice, Payload, Totals};
+use fusion_hermes::hermes::transport::gateway::reader::Reader;
 use fuzz::{Input, Result, events, json, text};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use fusion_hermes::hermes::profiles::parse;
+use fusion_hermes::hermes::profile::list::parse;
 use fuzz::{Input, Result, text};
 
 fuzz::target!(check);

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use fusion_hermes::hermes::windows::{escape_argument, pick_executable};
+use fusion_hermes::hermes::install::windows::{escape_argument, pick_executable};
 use fuzz::{Input, Result, text};
 
 fuzz::target!(check);

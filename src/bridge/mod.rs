@@ -8,13 +8,14 @@ mod mcp;
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, header};
 use axum::serve::ListenerExt;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subtle::ConstantTimeEq;
@@ -193,14 +194,14 @@ impl Bridge {
     /// The requests of one turn, which lasts until the receiver is dropped.
     pub fn serve(&self) -> mpsc::UnboundedReceiver<Request> {
         let (sender, requests) = mpsc::unbounded_channel();
-        *self.shared.turn.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        *self.shared.turn.lock() = Some(sender);
         requests
     }
 }
 
 impl Shared {
     fn invitation(&self) -> MutexGuard<'_, Option<Invitation>> {
-        self.invitation.lock().unwrap_or_else(PoisonError::into_inner)
+        self.invitation.lock()
     }
 
     fn advance(&self, to: Progress) {
@@ -209,7 +210,7 @@ impl Shared {
 
     /// Outside a turn the request is dropped, and with it the channel for its answer.
     fn send(&self, request: Request) {
-        if let Some(turn) = &*self.turn.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(turn) = &*self.turn.lock() {
             let _ = turn.send(request);
         }
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{Invocation, Outcome};
 use crate::hermes::Home;
-use crate::hermes::session_index::{self, Listed};
+use crate::hermes::profile::session_index::{self, Listed};
 
 /// List the Hermes sessions that Fusion and `fusion-hermes chat` have begun, the latest last.
 ///

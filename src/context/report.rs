@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -93,7 +94,7 @@ impl Reporter {
     }
 
     fn session(&self, Request { session_id: id, directory, .. }: &Request) -> Arc<Session> {
-        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = self.sessions.lock();
         let index = sessions.iter().position(|it| it.id == *id && it.directory == *directory);
         let session = index.and_then(|index| sessions.remove(index)).unwrap_or_else(|| {
             Arc::new(Session {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Check, VERSION};
-use crate::hermes::chat::strip_ansi;
+use crate::hermes::output::strip_ansi;
 use crate::process::{Deadline, Environment, Launch, Lines, Running, Tail};
 
 const NAME: &str = "fusion";

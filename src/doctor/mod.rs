@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 use ts_rs::TS;
 
 use crate::coder::Coder;
-use crate::hermes::{Error, Home, Prompt, Settings, Target, probe, remedy};
+use crate::hermes::install::{probe, remedy};
+use crate::hermes::{Error, Home, Prompt, Settings, Target};
 use crate::process::{Deadline, Environment};
 use crate::session::{Options, Session};
 use coders::check_coder;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{Check, PATIENCE, last_line};
 use crate::hermes::companion::{self, Files};
-use crate::hermes::profile_keys::{self, HOOKLESS_RUNTIME};
-use crate::hermes::skill::{self, Occupant, Skill};
+use crate::hermes::profile::keys::{self, HOOKLESS_RUNTIME};
+use crate::hermes::setup::skill::{self, Occupant, Skill};
 use crate::hermes::{Home, Target};
 use crate::process::Deadline;
 
@@ -57,11 +57,11 @@ pub fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Ch
 /// A warning for each setting of the profile that works against a session, and nothing otherwise.
 pub fn check_conflicts(target: &Target) -> impl Iterator<Item = Check> {
     let home = &target.home;
-    let terminal = profile_keys::remote_terminal(&target.config).map(|backend| {
+    let terminal = keys::remote_terminal(&target.config).map(|backend| {
         let detail = format!("the back end \"{backend}\" cannot see a session's working folder");
         Check::warning("terminal", detail, hermes(home, "config set terminal.backend local"))
     });
-    let runtime = profile_keys::bypasses_hooks(target).then(|| {
+    let runtime = keys::bypasses_hooks(target).then(|| {
         let detail = format!(
             "`{HOOKLESS_RUNTIME}` bypasses Hermes's hooks, so a session with Fusion's rules or tools \
              is refused; take it out of `api_mode` or `openai_runtime`"

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
-use super::files::{self, MARKER};
+use super::setup::files::{self, MARKER};
 use super::{Config, Home, Target};
 use crate::bridge::{self, Bridge, Progress};
 use crate::process::Deadline;
@@ -19,15 +19,15 @@ pub(super) const PROOF_SKILL: &str = "fusion:rules";
 /// The marker comes first, so that an interrupted install is still ours to finish.
 const FILES: &[(&str, &str)] = &[
     MARKER,
-    ("rules.md", include_str!("../../companion/rules.md")),
-    ("acp.py", include_str!("../../companion/acp.py")),
-    ("bridge.py", include_str!("../../companion/bridge.py")),
-    ("gateway.py", include_str!("../../companion/gateway.py")),
-    ("hooks.py", include_str!("../../companion/hooks.py")),
-    ("host_tools.py", include_str!("../../companion/host_tools.py")),
-    ("review.py", include_str!("../../companion/review.py")),
-    ("__init__.py", include_str!("../../companion/__init__.py")),
-    ("plugin.yaml", include_str!("../../companion/plugin.yaml")),
+    ("rules.md", include_str!("../../python/companion/rules.md")),
+    ("acp.py", include_str!("../../python/companion/acp.py")),
+    ("bridge.py", include_str!("../../python/companion/bridge.py")),
+    ("gateway.py", include_str!("../../python/companion/gateway.py")),
+    ("hooks.py", include_str!("../../python/companion/hooks.py")),
+    ("host_tools.py", include_str!("../../python/companion/host_tools.py")),
+    ("review.py", include_str!("../../python/companion/review.py")),
+    ("__init__.py", include_str!("../../python/companion/__init__.py")),
+    ("plugin.yaml", include_str!("../../python/companion/plugin.yaml")),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,6 +10,12 @@ use super::failure::{self, Cause, FailureCategory};
 use crate::bridge::Progress;
 use crate::process::{Exit, Interruption, SpawnError};
 
+/// Installs the current release, as Hermes's own installation page advises.
+pub const INSTALL: &str = if cfg!(windows) {
+    "iex (irm https://hermes-agent.nousresearch.com/install.ps1)"
+} else {
+    "curl -fsSL https://hermes-agent.nousresearch.com/install.sh | bash"
+};
 /// How much of Hermes's or the provider's words an error quotes.
 const WORDS_LIMIT: usize = 1000;
 /// Stands in for Hermes's words when it gave none.
@@ -20,7 +26,7 @@ pub enum Error {
     #[error(
         "binary not found at \"{program}\". Install Hermes Agent (`{}`), \
          or set `binaryPath` or HERMES_BIN to its path",
-        super::remedy::INSTALL
+        INSTALL
     )]
     NotInstalled { program: String },
     #[error("spawn error — {0}")]

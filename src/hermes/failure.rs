@@ -101,7 +101,7 @@ pub(super) fn plain_words(words: &str) -> Cow<'_, str> {
         return "the provider refused the request (content filter); reword it, or use another model"
             .into();
     }
-    super::chat::strip_ansi(words)
+    crate::hermes::output::strip_ansi(words)
 }
 
 /// A note that makes Fusion queue a task again after a passing failure. It goes by set phrases, and

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::io;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -52,7 +53,7 @@ impl Tail {
                 read = pipe.read(&mut chunk) => read,
                 () = &mut drained => Ok(0),
             } {
-                let mut kept = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = shared.lock();
                 let chunk = &chunk[length.saturating_sub(limit)..length];
                 let excess = (kept.bytes.len() + chunk.len()).saturating_sub(limit);
                 kept.cut |= excess > 0 || chunk.len() < length;
@@ -70,26 +71,26 @@ impl Tail {
     }
 
     fn last(&self, count: usize) -> String {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.kept.lock();
         let bytes = kept.bytes.make_contiguous();
         String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(count)..]).into_owned()
     }
 
     /// Takes out the whole lines that have been kept so far, if there are any.
     fn take_lines(&self) -> Option<String> {
-        let bytes = &mut self.kept.lock().unwrap_or_else(PoisonError::into_inner).bytes;
+        let bytes = &mut self.kept.lock().bytes;
         let end = bytes.iter().rposition(|byte| *byte == b'\n')?;
         Some(String::from_utf8_lossy(&bytes.drain(..=end).collect::<Vec<_>>()).into_owned())
     }
 
     /// Forgets what has been kept so far.
     pub fn clear(&self) {
-        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Kept::default();
+        *self.kept.lock() = Kept::default();
     }
 
     /// Whether earlier bytes had to go.
     pub fn is_cut(&self) -> bool {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner).cut
+        self.kept.lock().cut
     }
 
     /// All that was kept, once the program has ended.

@@ -13,11 +13,10 @@ use super::record::TurnRecord;
 use super::{Options, Question, instructions};
 use crate::blocking::unblock;
 use crate::bridge::Progress;
+use crate::hermes::install::remedy;
+use crate::hermes::profile::{keys, project_instructions, session_index, store};
 use crate::hermes::transport::{self, Opened, Resume, Setup, Situation, Turn};
-use crate::hermes::{
-    Cause, Error, Event, Features, Prompt, Reply, Settings, Target, companion, profile_keys,
-    project_instructions, remedy, session_index, store,
-};
+use crate::hermes::{Cause, Error, Event, Features, Prompt, Reply, Settings, Target, companion};
 use crate::process::Deadline;
 
 pub const LOST: &str = "Hermes had lost the session; a new one was told the conversation so far";
@@ -90,11 +89,11 @@ impl<'a> Attempt<'a> {
             transports: &offered.collect::<Vec<_>>(),
             companion: has_companion,
             companion_failure: lacks.companion.as_deref(),
-            bypasses_hooks: profile_keys::bypasses_hooks(&target),
+            bypasses_hooks: keys::bypasses_hooks(&target),
             add_extras: &|| remedy::add_extras(&target.install),
         };
         let mut plan = plan::choose(needs, &means, &target.settings)?;
-        plan.warnings.extend(profile_keys::remote_terminal(&target.config).map(|backend| {
+        plan.warnings.extend(keys::remote_terminal(&target.config).map(|backend| {
             format!(
                 "the profile's terminal back end is \"{backend}\", so commands and file tools do \
                  not work in the session's folder. Use a profile with `terminal.backend: local`"

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
-use crate::hermes::store::{Branch, Point};
+use crate::hermes::profile::store::{Branch, Point};
 use crate::hermes::{Home, Mark, Store, transport};
 
 pub const CHECKPOINT_VERSION: u32 = 1;

@@ -10,7 +10,7 @@ use super::compaction::Compaction;
 use super::plan::{self, Needs};
 use super::record::TurnRecord;
 use crate::bridge::{Bridge, Call, Request, TurnOrders, TurnStart};
-use crate::hermes::profile_keys::HOOKLESS_RUNTIME;
+use crate::hermes::profile::keys::HOOKLESS_RUNTIME;
 use crate::hermes::{Error, ToolResult, tools};
 
 pub struct BridgeHandler<'a> {

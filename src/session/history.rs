@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use super::chat_log::{CHECKPOINT_VERSION, Checkpoint, Entry, HermesSession, Log};
 use crate::hermes::Mark;
-use crate::hermes::store::Point;
+use crate::hermes::profile::store::Point;
 use crate::hermes::transport::Opened;
 
 /// The most that is retold, about 100,000 tokens. The oldest messages go first.

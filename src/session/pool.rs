@@ -1,13 +1,13 @@
 //! Idle Hermes processes, kept for the next message of their chats.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::agent::WarmAgent;
 use super::reviews;
-use crate::hermes::spare;
+use crate::hermes::transport::spare;
 
 /// Each holds about 130 MB. The one that has waited longest makes room.
 const CAPACITY: usize = 4;
@@ -50,5 +50,5 @@ pub async fn drain() {
 }
 
 fn parked() -> MutexGuard<'static, Vec<Parked>> {
-    PARKED.lock().unwrap_or_else(PoisonError::into_inner)
+    PARKED.lock()
 }

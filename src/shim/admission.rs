@@ -1,11 +1,12 @@
 //! Decides which requests run, which wait, and which are refused.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::error::ApiError;
@@ -64,7 +65,7 @@ impl Admission {
             );
             ApiError::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", problem).retry_after(RETRY_AFTER)
         })?;
-        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut keys = self.keys.lock();
         if key.is_some_and(|key| !keys.insert(key.into())) {
             let problem = "a request with this idempotency key is in flight; wait for its answer";
             return Err(ApiError::new(StatusCode::CONFLICT, "duplicate_request", problem));
@@ -89,7 +90,7 @@ impl Admission {
     /// The time since the last request ended, unless one is in flight.
     pub fn idle_time(&self) -> Option<Duration> {
         let is_idle = self.admitted.available_permits() == self.capacity;
-        is_idle.then(|| self.last_answer.lock().unwrap_or_else(PoisonError::into_inner).elapsed())
+        is_idle.then(|| self.last_answer.lock().elapsed())
     }
 
     pub fn load(&self) -> Load {
@@ -102,9 +103,9 @@ impl Admission {
 impl Drop for Permit {
     fn drop(&mut self) {
         self.begun.fetch_sub((*self.has_begun.get_mut()).into(), Ordering::Relaxed);
-        *self.last_answer.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        *self.last_answer.lock() = Instant::now();
         if let Some((keys, key)) = &self.key {
-            keys.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
+            keys.lock().remove(key);
         }
     }
 }

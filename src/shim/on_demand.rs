@@ -7,7 +7,7 @@ use super::options::Options;
 use super::server::Shim;
 use super::start_error::StartError;
 use crate::blocking::unblock;
-use crate::hermes::shim_plugin::Settings;
+use crate::hermes::setup::shim_plugin::Settings;
 use crate::process::Environment;
 
 /// Shorter than the time that Hermes takes to start, so that it never meets a shim whose settings

@@ -1,8 +1,8 @@
 //! Running totals, in constant memory.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::admission::Load;
@@ -43,7 +43,7 @@ impl Default for Stats {
 
 impl Stats {
     pub fn add(&self, sample: &Sample) {
-        let mut totals = self.totals.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut totals = self.totals.lock();
         totals.answers += 1;
         totals.hits += u64::from(sample.hit);
         totals.compactions += u64::from(sample.compacted);
@@ -55,12 +55,12 @@ impl Stats {
     }
 
     pub fn add_failure(&self) {
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner).failures += 1;
+        self.totals.lock().failures += 1;
     }
 
     #[expect(clippy::cast_precision_loss, reason = "averages need no more than 52 bits")]
     pub fn report(&self, cache_size: u32, Load { running, waiting }: Load) -> Value {
-        let totals = *self.totals.lock().unwrap_or_else(PoisonError::into_inner);
+        let totals = *self.totals.lock();
         let average = |total: f64| total / totals.answers.max(1) as f64;
         json!({
             "uptime_s": self.start.elapsed().as_secs_f64(),

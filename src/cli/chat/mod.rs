@@ -12,9 +12,8 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{INTERRUPTED, Invocation, Outcome};
-use crate::hermes::{
-    Cause, Error, Event, Home, Prompt, Settings, Store, session_index, store, transport,
-};
+use crate::hermes::profile::{session_index, store};
+use crate::hermes::{Cause, Error, Event, Home, Prompt, Settings, Store, transport};
 use crate::process::Environment;
 use crate::session::{Options, Policy, Session, TERMINAL};
 use screen::Screen;

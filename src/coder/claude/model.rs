@@ -1,9 +1,10 @@
 //! `claude` over stream-json: a process for each conversation, behind a relay unless a cloud answers.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -128,7 +129,7 @@ impl Claude {
 
     async fn resolve(&self, model: Option<&str>) -> Result<Resolved, Error> {
         let cell = {
-            let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut models = self.models.lock();
             if models.len() >= REMEMBERED_MODELS {
                 models.clear();
             }

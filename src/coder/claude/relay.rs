@@ -6,7 +6,7 @@
 
 use std::io;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, RawQuery, State};
@@ -16,6 +16,7 @@ use axum::routing::post;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
@@ -48,7 +49,7 @@ impl Provider {
     }
 
     pub fn quota(&self) -> Option<Value> {
-        self.quota.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.quota.lock().clone()
     }
 
     async fn send(
@@ -74,7 +75,7 @@ impl Provider {
         });
         let limits: Map<_, _> = limits.collect();
         if !limits.is_empty() {
-            *self.quota.lock().unwrap_or_else(PoisonError::into_inner) = Some(limits.into());
+            *self.quota.lock() = Some(limits.into());
         }
     }
 }
@@ -141,12 +142,12 @@ impl Relay {
 
     /// Lets one request through.
     pub fn admit(&self, amendments: Amendments) {
-        *self.shared.admitted.lock().unwrap_or_else(PoisonError::into_inner) = Some(amendments);
+        *self.shared.admitted.lock() = Some(amendments);
     }
 
     /// Only meaningful after [`Relay::admit`].
     pub fn has_passed_a_request(&self) -> bool {
-        self.shared.admitted.lock().unwrap_or_else(PoisonError::into_inner).is_none()
+        self.shared.admitted.lock().is_none()
     }
 
     /// Waits for the admitted request to fail. Safe to cancel.
@@ -171,7 +172,7 @@ async fn pass(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let admitted = shared.admitted.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let admitted = shared.admitted.lock().take();
     let Some(amendments) = admitted else { return refuse() };
     let sent =
         async { shared.provider.send(query.as_deref(), headers, amendments.apply(&body)?).await };

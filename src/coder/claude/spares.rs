@@ -3,8 +3,9 @@
 //! A new one can take any prompt for its model. One that has answered can take the next prompt of
 //! the same conversation, which spares the processor a start too.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::process::{Launcher, Process};
@@ -109,7 +110,7 @@ impl Spares {
 
     /// Without those that have died or expired.
     fn waiting(&self) -> MutexGuard<'_, Vec<Spare>> {
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = self.waiting.lock();
         waiting.retain(|spare| !spare.claim.is_closed());
         waiting
     }

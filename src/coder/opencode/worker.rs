@@ -1,10 +1,10 @@
 //! OpenCode as a worker: `opencode run`.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::catalog::Generation;
@@ -64,7 +64,7 @@ impl Agent for Worker {
 async fn generation(task: &Task, deadline: &Deadline) -> Result<Generation, Failure> {
     type Identity = (PathBuf, Option<SystemTime>);
     static LATEST: Mutex<Option<(Identity, Generation)>> = Mutex::new(None);
-    let latest = || LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let latest = || LATEST.lock();
 
     let modified = task.program.metadata().and_then(|file| file.modified()).ok();
     let identity = (task.program.clone(), modified);

@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use crate::hermes::skill::link;
+use crate::hermes::setup::skill::link;
 
 const FACTS: &str = "facts.json";
 /// Where the facts name the environment.

@@ -16,7 +16,8 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::{Check, Report, Status, last_line};
-use crate::hermes::{Features, Install, Settings, probe, remedy};
+use crate::hermes::install::{probe, remedy};
+use crate::hermes::{Features, Install, Settings};
 use crate::process::{Deadline, Environment};
 use model::Model;
 use promises::{Breach, Promise, Trial};

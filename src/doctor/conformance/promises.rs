@@ -1,9 +1,9 @@
 //! The promises, and how each is tried.
 
 use std::fs;
-use std::sync::{Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -235,7 +235,7 @@ impl<'a> Trial<'a> {
             reply
         });
         let reply = reply.await;
-        Outcome { prompt, reply, record: host.0.into_inner().unwrap_or_default() }
+        Outcome { prompt, reply, record: host.0.into_inner() }
     }
 }
 
@@ -262,7 +262,7 @@ struct RecordingHost(Mutex<Record>);
 
 impl Host for RecordingHost {
     fn emit(&self, event: Event) {
-        let mut record = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut record = self.0.lock();
         match event {
             Event::Session(id) => record.session_id = id,
             Event::Text(text) => record.text += &text,
@@ -273,7 +273,7 @@ impl Host for RecordingHost {
     fn ask(&self, question: Question) -> BoxFuture<'_, Result<Value, String>> {
         let mut answer = Value::Null;
         if let Question::RunTool { args, .. } = question {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).tool_calls.push(args);
+            self.0.lock().tool_calls.push(args);
             answer = json!({ "content": [{ "type": "text", "text": TOOL_RESULT }] });
         }
         Box::pin(std::future::ready(Ok(answer)))

@@ -4,17 +4,21 @@
 //! launcher, its interpreter or the package changes.
 
 mod package;
+pub mod probe;
 mod questions;
+pub mod remedy;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
+pub mod windows;
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use self::package::{Launcher, Source};
@@ -51,9 +55,9 @@ pub struct Install {
     /// The files whose change makes this another copy.
     identity: Stamps,
     learnt: OnceCell<Learnt>,
-    pub(super) version: OnceLock<String>,
+    version: OnceLock<String>,
     /// What its spares prepare, or `None` if that could not be found out.
-    pub(super) survey: OnceCell<Option<String>>,
+    pub(crate) survey: OnceCell<Option<String>>,
 }
 
 #[derive(Debug)]
@@ -102,7 +106,7 @@ impl Install {
     pub fn find(program: &str, env: &Environment) -> Result<Arc<Self>, Error> {
         let path = locate(program, env).ok_or(Error::NotInstalled { program: program.into() })?;
         let key = (path, IMPORT_VARIABLES.map(|name| env.setting(name).map(str::to_owned)));
-        let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || KNOWN.lock();
         let cached = known().get(&key).cloned();
         if let Some(install) = cached.filter(|install| install.is_current()) {
             return Ok(install);

@@ -1,6 +1,6 @@
 //! Applies setup's edits to the text of `config.yaml`, or takes them back.
 
-use crate::hermes::config_edit::{Entry, File, Refusal, rename_key};
+use super::config_edit::{Entry, File, Refusal, rename_key};
 
 pub enum Edit {
     Add(Entry),

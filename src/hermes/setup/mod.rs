@@ -1,9 +1,13 @@
 //! Works out what setting up a profile, or undoing that, would change. Nothing is written until a
 //! change is applied.
 
+pub(super) mod config_edit;
 mod edits;
+pub(super) mod files;
 mod plan;
 mod shim;
+pub mod shim_plugin;
+pub mod skill;
 mod workers;
 
 use regex::Regex;
@@ -11,10 +15,10 @@ use regex::Regex;
 pub use plan::{Change, Plan, ShimChoice, Wish};
 
 use super::companion::{self, Files};
-use super::config_edit::{Entry, File, Member, Refusal};
-use super::skill::{self, Occupant, Skill};
 use super::{Config, Home};
+use config_edit::{Entry, File, Member, Refusal};
 use edits::Edit;
+use skill::{Occupant, Skill};
 
 const PLUGIN: Entry =
     Entry { path: &["plugins", "enabled"], member: Member::Item(companion::NAME) };

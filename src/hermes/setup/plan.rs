@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::hermes::config_edit::File;
-use crate::hermes::skill::{self, Skill};
-use crate::hermes::{Home, companion, shim_plugin};
+use super::config_edit::File;
+use super::shim_plugin;
+use super::skill::{self, Skill};
+use crate::hermes::{Home, companion};
 use crate::process::Environment;
 
 pub struct Wish<'a> {

@@ -7,11 +7,12 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use serde_json::{Map, Value, json};
 
+use super::config_edit::{Entry, Member};
 use super::edits::Edit;
+use super::files;
 use super::plan::{Change, Plan, ShimChoice, Wish};
-use crate::hermes::config_edit::{Entry, Member};
-use crate::hermes::shim_plugin::{self, NAME, Settings};
-use crate::hermes::{Config, Home, files};
+use super::shim_plugin::{self, NAME, Settings};
+use crate::hermes::{Config, Home};
 
 const MODEL: &str = "model";
 /// The user's own `model` waits under this key, with its comments, for the undoing.

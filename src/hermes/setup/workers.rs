@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::hermes::config_edit::{Entry, Member};
+use super::config_edit::{Entry, Member};
 
 const NAME: &str = "workers";
 /// Where [`entry`] stands.

@@ -4,8 +4,8 @@
 
 use std::io;
 use std::process::ExitStatus;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
@@ -70,7 +70,7 @@ impl Tree {
     /// A process cannot be taken out of a job, so the job stays open until it is empty. What is
     /// left in it runs for as long as the host does.
     pub fn release(self) {
-        let mut released = RELEASED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut released = RELEASED.lock();
         released.push(self.job);
         released.retain_mut(|job| matches!(job.try_wait(), Ok(None)));
     }

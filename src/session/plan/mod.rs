@@ -2,7 +2,7 @@
 //! I/O, and knows no transport by name.
 
 use super::Options;
-use crate::hermes::profile_keys::HOOKLESS_RUNTIME;
+use crate::hermes::profile::keys::HOOKLESS_RUNTIME;
 use crate::hermes::transport::{self, Offers, ReadOnly};
 use crate::hermes::{Error, Settings};
 

@@ -2,8 +2,7 @@
 //!
 //! It passes each fact on to the host once, and holds the proof that the companion is with the turn.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::text::StreamedText;
@@ -266,7 +265,7 @@ impl<'a> TurnRecord<'a> {
     }
 
     fn facts(&self) -> MutexGuard<'_, Facts> {
-        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
+        self.facts.lock()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, params};
 use sha2::{Digest, Sha256};
 
@@ -150,7 +151,7 @@ impl Cache {
     ) -> T {
         let (database, lifetime) = (Arc::clone(&self.database), self.lifetime);
         let outcome = unblock(move || {
-            let mut database = database.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut database = database.lock();
             if database.found_locked.is_some_and(|then| then.elapsed() < PAUSE) {
                 return Ok(T::default());
             }

@@ -112,6 +112,6 @@ async fn a_locked_file_is_waited_for_once_and_then_left_alone_for_a_while() {
     drop(other);
     assert_eq!(cache.len().await, 0);
 
-    cache.database.lock().unwrap().found_locked = Instant::now().checked_sub(PAUSE);
+    cache.database.lock().found_locked = Instant::now().checked_sub(PAUSE);
     assert_eq!(recall(&cache, "A", &[text("Yes.")]).await, [thought("a"), text("Yes.")]);
 }

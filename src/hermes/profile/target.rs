@@ -1,0 +1,134 @@
+//! The Hermes that a turn runs in: one install, one profile, one folder.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
+
+use regex::{Captures, Regex};
+
+use crate::blocking::unblock;
+use crate::hermes::{Config, Error, Home, Install, Settings, Store};
+use crate::log::{self, LogLevel};
+use crate::process::{Environment, Launch};
+
+/// A path under which nothing can be created, even by root.
+pub(crate) const NOWHERE: &str =
+    if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
+pub(crate) const SYSTEM_PROMPT: &str = "HERMES_EPHEMERAL_SYSTEM_PROMPT";
+pub(crate) const WRITE_ROOT: &str = "HERMES_WRITE_SAFE_ROOT";
+
+/// `${NAME}` in `config.yaml`, which Hermes replaces with a variable.
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{([^}]+)\}").expect("the pattern is fixed"));
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub settings: Settings,
+    pub install: Arc<Install>,
+    pub home: Home,
+    pub config: Config,
+    pub env: Environment,
+    /// `env` without a task's variables, for a process that serves others too.
+    pub host_env: Environment,
+    /// `None` is the host's own.
+    pub cwd: Option<PathBuf>,
+    /// When that folder was made. A process does not follow a folder that is removed and made again.
+    cwd_birth: Option<SystemTime>,
+}
+
+impl Target {
+    /// Looks at the disk as it is now: between turns, Hermes may be upgraded or set up anew.
+    pub async fn resolve(
+        settings: Settings,
+        env: Environment,
+        cwd: Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        log::start(LogLevel::from_env(&env));
+        unblock(move || {
+            let install = Install::find(&settings.binary_path, &env)?;
+            let home = Home::active(settings.profile.as_deref(), &env)?;
+            let cwd = cwd.map(|cwd| std::path::absolute(&cwd).unwrap_or(cwd));
+            let folder = cwd.as_ref().and_then(|cwd| cwd.metadata().ok());
+            let cwd_birth = folder.map(|folder| folder.created().unwrap_or(SystemTime::UNIX_EPOCH));
+            let (config, host_env) = (Config::read(&home), env.clone());
+            Ok(Self { settings, install, home, config, env, host_env, cwd, cwd_birth })
+        })
+        .await
+    }
+
+    /// The folder to work in.
+    pub fn folder(&self) -> PathBuf {
+        self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default()
+    }
+
+    pub fn store(&self) -> Store {
+        Store::of(&self.home)
+    }
+
+    /// Equal only if a process started for one would do for the other.
+    pub fn digest(&self) -> u64 {
+        let Self { settings, install, home, config, env, cwd, cwd_birth, .. } = self;
+        crate::digest::of(&(settings, install.digest(), home, config.digest, env, cwd, cwd_birth))
+    }
+
+    /// Hermes, set to run unattended in this profile. The subcommand comes next.
+    pub(crate) fn launch(&self, read_only: bool) -> Launch {
+        let mut env = unattended(self.env.clone());
+        if read_only {
+            env.set(WRITE_ROOT, NOWHERE);
+        }
+        let named = self.settings.profile.is_some();
+        if named || env.setting("HERMES_HOME").is_some() {
+            env.set("HERMES_HOME", self.home.folder.to_string_lossy());
+        }
+        if let Some(cwd) = &self.cwd {
+            env.set("TERMINAL_CWD", cwd.to_string_lossy());
+        }
+        let mut launch = Launch::new(&self.install.program, env);
+        if let Some(cwd) = &self.cwd {
+            launch = launch.cwd(cwd);
+        }
+        // The root as `HERMES_HOME` still yields to a sticky profile.
+        if named { launch.args(["-p", &self.home.profile]) } else { launch }
+    }
+
+    /// Whether [`SYSTEM_PROMPT`] can carry the host's instructions. It would displace a
+    /// personality, and `.env` would displace it.
+    pub(crate) fn takes_system_prompt(&self) -> bool {
+        !self.config.overrides(SYSTEM_PROMPT) && !self.config.sets("display.personality")
+    }
+
+    /// A variable as Hermes will see it: `.env` outranks the environment.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.config.variable(name).or_else(|| self.env.setting(name))
+    }
+
+    /// Text for a variable that replaces the profile's `key`: the user's own stays in front.
+    pub(crate) fn after_own(&self, variable: &str, key: &str, text: &str) -> String {
+        let expanded = |own| {
+            REFERENCE.replace_all(own, |found: &Captures<'_>| {
+                self.variable(&found[1]).unwrap_or(&found[0]).to_owned()
+            })
+        };
+        match self.variable(variable).map(Cow::from).or(self.config.text(key).map(expanded)) {
+            Some(own) => format!("{own}\n\n{text}"),
+            None => text.to_owned(),
+        }
+    }
+}
+
+/// `env` with what every Hermes of ours is given, whatever its profile and session.
+pub(crate) fn unattended(mut env: Environment) -> Environment {
+    // One starts the full-screen interface, the other adds tools and changes exit codes.
+    env.remove("HERMES_TUI");
+    env.remove("HERMES_KANBAN_TASK");
+    env.set("PYTHONUNBUFFERED", "1");
+    env.set("PYTHONIOENCODING", "utf-8");
+    // These would add a footer of Hermes's own to the model's reply.
+    env.set("HERMES_FILE_MUTATION_VERIFIER", "0");
+    env.set("HERMES_TURN_COMPLETION_EXPLAINER", "0");
+    // Hermes sleeps this long so that its commands can end. We end them ourselves.
+    env.set("HERMES_SIGTERM_GRACE", "0.1");
+    env
+}

@@ -1,0 +1,99 @@
+//! The `chat` transport: one `hermes chat -q` for each turn.
+
+mod args;
+mod command;
+pub mod events;
+mod run;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod unattended;
+pub mod verdict;
+
+use async_trait::async_trait;
+
+pub use args::{argument_limit, arguments, fits_a_variable, fits_an_argument};
+
+use super::overlay::Overlay;
+use super::{Offers, Opened, ReadOnly, Setup, Situation, Transport, Turn};
+use crate::hermes::profile::keys;
+use crate::hermes::{Cause, Error, Reply, Sink};
+use command::Command;
+use run::Run;
+
+pub struct Chat {
+    setup: Setup,
+    /// The turn's process. It may have replied, and still be shutting down.
+    run: Option<Run>,
+}
+
+#[async_trait]
+impl Transport for Chat {
+    fn offers(situation: &Situation<'_>) -> Option<Offers> {
+        let Situation { target, features, prompt, system_prompt, .. } = *situation;
+        let has_overlay = Overlay::is_possible(target, features);
+        // On a Hermes with a gateway, `chat` would start that gateway with our environment.
+        (!features.gateway).then(|| Offers {
+            resumes_any: true,
+            carries_prompt: prompt.images.is_empty()
+                && fits_an_argument(&prompt.text, &target.install.program)
+                && fits_a_variable(system_prompt),
+            prompt_limit: Some(argument_limit(&target.install.program)),
+            // Without the companion that rests on a variable, which a wrapper may not pass on.
+            read_only: if target.install.is_unwrapped() {
+                ReadOnly::Full
+            } else {
+                ReadOnly::Unproven
+            },
+            refused_keys: keys::refused_by_chat(&target.config, features, has_overlay),
+            ..Offers::default()
+        })
+    }
+
+    fn new(setup: Setup) -> Self {
+        Self { setup, run: None }
+    }
+
+    async fn open(&mut self) -> Result<Opened, Error> {
+        if let Some(bridge) = self.setup.companion().filter(|_| self.setup.needs_proof()) {
+            trial::prove_turns_stay(&self.setup, bridge).await?;
+        }
+        let Some(resume) = &self.setup.resume else { return Ok(Opened::New) };
+        let store = self.setup.target.store();
+        if store.mark(&resume.id).await.is_none() && store.is_broken().await {
+            // Hermes would go on without its history, and not say so.
+            let words = format!("{} cannot be read; is the disk full?", store.path().display());
+            return Err(Error::failed(Cause::SessionLost, None, &words));
+        }
+        Ok(Opened::Resumed)
+    }
+
+    async fn run(&mut self, turn: Turn<'_>) -> Result<Reply, Error> {
+        let command = Command::for_turn(&self.setup, &turn).await?;
+        let run = self.run.insert(Run::start(command, &self.setup).await?);
+        let outcome = if self.setup.features.stream_json {
+            run.follow_events(turn.emit).await
+        } else {
+            run.follow_text(turn.emit).await
+        };
+        match (outcome, self.setup.companion()) {
+            // Hermes missed the companion's skill. Our process may have loaded it all the same.
+            (Err(error), Some(bridge)) if error.cause() == Some(Cause::NoCompanion) => {
+                Err(Error::without_companion(bridge.progress()))
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn cancel(&mut self, emit: Sink<'_>) {
+        if let Some(run) = self.run.take() {
+            run.stop(emit).await;
+        }
+    }
+
+    async fn close(&mut self) {
+        if let Some(run) = self.run.take() {
+            run.wait_for_exit().await;
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The `gateway` transport: a session in the process that runs all the user's turns.
+//!
+//! That process is the user's. We attach to it, cancel our own turn in it, and never end it.
+
+mod attach;
+pub mod events;
+pub mod reader;
+mod request;
+mod session;
+mod socket;
+#[cfg(test)]
+mod tests;
+mod text;
+mod turn;
+mod watchdog;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Offers, Opened, ReadOnly, Setup, Situation, Transport, Turn};
+use crate::digest;
+use crate::hermes::profile::target::SYSTEM_PROMPT;
+use crate::hermes::{Error, Event, Prompt, Reply, Sink, with_instructions};
+use session::Session;
+use socket::Socket;
+use turn::Running;
+
+/// How long it may take to reach a gateway again, to cancel a turn in it.
+const RETURN_WAIT: Duration = Duration::from_secs(15);
+/// The gateway names MCP tools in a way of its own, with a tag that is not known in advance.
+const TOOL_NAMES: &str = "In this session the names of Fusion's tools begin with \
+    mcp__editor_fusion_ and a tag, and end with the name that the instructions use.";
+const NO_TASK_ENV: &str = "`taskEnv` does not reach commands that run in Hermes's gateway";
+
+pub struct Gateway {
+    setup: Setup,
+    session: Option<Session>,
+    /// The last turn, until it is known to have ended.
+    running: Option<Running>,
+    /// A digest of the instructions that the session has been given.
+    instructions: Option<String>,
+    /// Those that came up before a turn could be told.
+    warnings: Vec<String>,
+}
+
+#[async_trait]
+impl Transport for Gateway {
+    fn offers(situation: &Situation<'_>) -> Option<Offers> {
+        situation.features.gateway.then(|| Offers {
+            stays_open: true,
+            is_only_way: true,
+            takes_servers: true,
+            companion_only_checks: true,
+            carries_prompt: true,
+            // It is proved before each prompt, and refused otherwise.
+            read_only: ReadOnly::Full,
+            ..Offers::default()
+        })
+    }
+
+    fn lives_in_store() -> bool {
+        false
+    }
+
+    fn new(setup: Setup) -> Self {
+        let has_task_env = setup.target.env != setup.target.host_env;
+        let warnings = has_task_env.then(|| NO_TASK_ENV.into()).into_iter().collect();
+        Self { setup, session: None, running: None, instructions: None, warnings }
+    }
+
+    async fn open(&mut self) -> Result<Opened, Error> {
+        let instructions = self.instructions_for(&self.setup.instructions);
+        let target = &self.setup.target;
+        let system = target.after_own(SYSTEM_PROMPT, "agent.system_prompt", &instructions);
+        let session = Session::open(&self.setup, system.trim(), &mut self.warnings).await?;
+        self.instructions = match (session.opened, &self.setup.resume) {
+            (Opened::Resumed, Some(resume)) => resume.instructions.clone(),
+            _ => session.has_system_prompt.then(|| digest::stable(&instructions)),
+        };
+        Ok(self.session.insert(session).opened)
+    }
+
+    async fn run(&mut self, mut turn: Turn<'_>) -> Result<Reply, Error> {
+        self.warnings.drain(..).map(Event::Warning).for_each(turn.emit);
+        let mut prompt = turn.prompt.clone();
+        let instructions = self.instructions_for(turn.instructions);
+        let digest = digest::stable(&instructions);
+        // The system prompt is frozen, so other instructions go with the prompt.
+        if self.instructions.as_ref() != Some(&digest) && !instructions.is_empty() {
+            prompt.text = with_instructions(&instructions, &prompt.text);
+        }
+        loop {
+            let outcome = self.prompt(&prompt, &mut turn).await;
+            let Some(ended) = self.running.take_if(|running| running.has_ended) else {
+                self.cancel(turn.emit).await;
+                return outcome;
+            };
+            let reply = outcome?;
+            self.instructions = Some(digest.clone());
+            if ended.unsent.is_empty() {
+                return Ok(reply);
+            }
+            (turn.emit)(Event::Text("\n\n".into()));
+            prompt = Prompt::of_text(ended.unsent.join("\n\n"));
+        }
+    }
+
+    async fn cancel(&mut self, emit: Sink<'_>) {
+        let (Some(session), Some(running)) = (&mut self.session, &mut self.running) else { return };
+        running.cancel(session, emit).await;
+        if running.has_ended {
+            self.running = None;
+        } else if !session.socket.is_open() {
+            // A turn outlasts its connection.
+            let ids = running.ids(session);
+            let target = &self.setup.target;
+            let cancelling = async {
+                let socket = Socket::connect(attach::attach(target).await?).await?;
+                Ok::<_, Error>(socket.tell("prompt.cancel", ids).await?)
+            };
+            let _ = tokio::time::timeout(RETURN_WAIT, cancelling).await;
+        }
+    }
+
+    fn is_reusable(&mut self) -> bool {
+        self.running.is_none() && self.session.as_ref().is_some_and(|open| open.socket.is_open())
+    }
+
+    async fn responds(&mut self) -> bool {
+        self.is_reusable()
+            && match &self.session {
+                Some(session) => session.resume().await.is_ok(),
+                None => false,
+            }
+    }
+
+    fn stored_instructions(&self) -> Option<String> {
+        self.instructions.clone()
+    }
+
+    async fn close(&mut self) {
+        if let Some(session) = self.session.take() {
+            session.socket.close().await;
+        }
+    }
+}
+
+impl Gateway {
+    fn instructions_for(&self, hosts: &str) -> String {
+        let note = session::host_tools(&self.setup).map_or("", |_| TOOL_NAMES);
+        format!("{hosts}\n\n{note}").trim().into()
+    }
+
+    async fn prompt(&mut self, prompt: &Prompt, turn: &mut Turn<'_>) -> Result<Reply, Error> {
+        let session = self.session.as_mut().ok_or_else(|| unexpected("no session is open"))?;
+        let mut attachments = Vec::new();
+        for image in &prompt.images {
+            attachments.push(turn::upload(session, image).await?);
+        }
+        let (text, emit) = (text::literal(&prompt.text), turn.emit);
+        let host_prefix = session.prepare(&self.setup, &text, |w| emit(Event::Warning(w))).await?;
+        emit(Event::Session(session.id.clone()));
+        let running =
+            self.running.insert(Running::submit(session, &text, &attachments, host_prefix));
+        running.follow(session, &self.setup, turn).await
+    }
+}
+
+/// The error for a gateway that does what we did not expect.
+fn unexpected(what: impl Into<String>) -> Error {
+    Error::Gateway(what.into())
+}
+
+fn new_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
