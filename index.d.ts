@@ -6,6 +6,6 @@ export type * from "./dist/fusion.js";
 export { HERMES_RUNTIME_ID, HermesRuntimeAdapter, hermesRuntimeFactory, hermesRuntimeMetadata, plugin as default, } from "./dist/plugin.js";
 export type { AgentSessionResult, HermesSession, HermesSessionState } from "./dist/session.js";
 export * from "./dist/shim.js";
-export * from "./dist/skills.js";
+export { COMPUTER_USE_SKILL_NAME, shouldInstallComputerUseSkill, getComputerUseSkillSourceCandidates, resolveBundledFusionSkillSource, resolveBundledComputerUseSkillSource, installFusionSkillIntoHermesHome, installComputerUseSkillIntoHermesHome, type HermesSkillInstallResult, } from "./dist/skills.js";
 export * from "./dist/windows.js";
 export * from "./dist/worker.js";

@@ -10,13 +10,9 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from http.client import HTTPConnection
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
-from urllib.parse import urlsplit
+from types import ModuleType, SimpleNamespace
 
-VARIABLE = "FUSION_HERMES_BRIDGE"
 # With the long line, many more would pass the limit of a turn's output.
 ROUNDS = 100
 SHORT_LINE = "cd src && NODE_ENV=test npm test -- --run 2>&1 | tail -n 20; git status"
@@ -47,22 +43,12 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def load_companion() -> None:
-    path = Path(os.environ["HERMES_HOME"], "plugins/fusion/__init__.py")
+    path = Path(os.environ["HERMES_BUNDLED_PLUGINS"], "fusion-runtime/fusion/__init__.py")
     spec = importlib.util.spec_from_file_location("fusion", path)
     assert spec and spec.loader
     module = sys.modules["fusion"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     module.register(context)
-
-
-def call_mcp(method: str) -> None:
-    url = urlsplit(server["url"])
-    headers = {header["name"]: header["value"] for header in server["headers"]}
-    headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"name": "fn_note"}}
-    connection = HTTPConnection(url.netloc)
-    connection.request("POST", url.path, json.dumps(message), headers)
-    assert "result" in json.load(connection.getresponse())
 
 
 def pass_gate(command: str) -> None:
@@ -73,38 +59,33 @@ def pass_gate(command: str) -> None:
 
 def answer(prompt: str) -> str:
     works: dict[str, Callable[[], object]] = {
-        "mcp": lambda: call_mcp("tools/call"),
         "tool": lambda: context.tools["fn_note"]({}),
         "gate": lambda: pass_gate(SHORT_LINE),
         "long": lambda: pass_gate(LONG_LINE),
     }
-    if bridge := vars(sys).get(VARIABLE):
-        bridge.ask("turn", has_tools=True)
+    bridge.ask("turn", has_tools=True)
     work = works.get(prompt.split()[-1])
     return str(statistics.median(timed(work) for _ in range(ROUNDS)) if work else start_ms)
 
 
-def send(**message: object) -> None:
-    print(json.dumps(message), flush=True)
-
-
+if "acp" not in sys.argv:
+    # The host asks what this Hermes can do. It has `chat`, and no gateway.
+    print(*sys.argv, file=sys.stderr)
+    sys.exit(0 if "chat" in sys.argv else 2)
+# The companion looks into these modules as it loads.
+for name, contents in {
+    "acp_adapter.session": {},
+    "hermes_cli.plugins": {"get_bundled_plugins_dir": Path},
+    "tools.registry": {"registry": SimpleNamespace(get_entry=str)},
+}.items():
+    sys.modules[name] = ModuleType(name)
+    vars(sys.modules[name]).update(contents)
 context = Context()
-server: dict[str, Any] = {}
-start_ms = 0.0
-if VARIABLE in os.environ:
-    # The companion gives this class a method, which is never called here.
-    sessions: Any = SimpleNamespace(SessionManager=type("SessionManager", (), {}))
-    sys.modules["acp_adapter.session"] = sessions
-    start_ms = timed(load_companion)
-    vars(sys)[VARIABLE].ask("agent")
+start_ms = timed(load_companion)
+_, bridge = vars(sys)["fusion_hermes_companion"]
+bridge.ask("agent")
 for line in sys.stdin:
     request = json.loads(line)
-    for server in request["params"].get("mcpServers", ()):  # noqa: B007
-        call_mcp("tools/list")
     for block in request["params"].get("prompt", ()):
-        update = {
-            "sessionUpdate": "agent_message_chunk",
-            "content": {"text": answer(block["text"])},
-        }
-        send(method="session/update", params={"sessionId": "bench", "update": update})
-    send(id=request["id"], result={"sessionId": "bench", "stopReason": "end_turn", "usage": {}})
+        bridge.ask("end", text=answer(block["text"]))
+    print(json.dumps({"id": request["id"], "result": {"sessionId": "bench"}}), flush=True)

@@ -116,7 +116,7 @@ report("  opening a session on a chat log of 100 MB", { value: longLog, unit: " 
 // An empty package beside the launcher shows the stand-in as a Hermes with both extras.
 const agent = join(scratch.root, "venv/bin/hermes");
 const libraries = join(scratch.root, "venv/lib/python/site-packages");
-for (const folder of ["hermes_cli", "acp", "mcp", "../../../bin"])
+for (const folder of ["hermes_cli", "plugins", "acp", "mcp", "../../../bin"])
   mkdirSync(join(libraries, folder), { recursive: true });
 writeFileSync(join(libraries, "hermes_cli/__init__.py"), "");
 symlinkSync(realpathSync(join(hermes, "../python")), join(agent, "../python"));
@@ -158,9 +158,7 @@ report("Growth of the host for each idle session", {
 });
 await Promise.all(idle.map((session) => session.dispose()));
 
-report("A host tool call over MCP, there and back", { value: await timed("mcp"), unit: " ms", atMost: 2 });
-await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes"]);
-report("  through the companion", { value: await timed("tool"), unit: " ms", atMost: 2 });
+report("A host tool call, there and back", { value: await timed("tool"), unit: " ms", atMost: 2 });
 // Git writes need approval, so each line is parsed.
 const actionGateContext = { agentId: "a", permissionPolicy: { rules: { command_execution: "allow" } } };
 report("The gate: the check and the report of a call", {

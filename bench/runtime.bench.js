@@ -8,7 +8,6 @@ import { promisify } from "node:util";
 import plugin, { HermesRuntimeAdapter, probeHermesBinary } from "../dist/index.js";
 import { startModel, textOf } from "../testkit/model.js";
 import { program } from "../testkit/programs.js";
-import { root } from "../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "../testkit/scratch.js";
 import { startOnTerminal } from "../testkit/terminal.js";
 import { median, race, report, round, sample, time } from "./measure.js";
@@ -21,12 +20,8 @@ const model = await startModel(({ messages }) =>
   textOf(messages.at(-1)).startsWith("Review the") ? new Promise(() => {}) : "Hello.",
 );
 configureHermes(scratch.hermesHome, model.url);
-configureHermes(join(scratch.hermesHome, "profiles/companion"), model.url);
 configureHermes(join(scratch.hermesHome, "profiles/learner"), model.url, { memory: { nudge_interval: 1 } });
 process.env = { ...scratch.env, HERMES_BIN: hermes };
-for (const profile of ["companion", "learner"]) {
-  await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes", "--profile", profile]);
-}
 
 /** As many as Fusion's chat has. */
 const customTools = Array.from({ length: 38 }, (_, number) => ({
@@ -81,20 +76,16 @@ const wholeTurns = [];
 const first = await sample(9, {
   bare: () => time(() => run(hermes, ["chat", "-q", "Hello", "-Q"], { cwd: scratch.project })),
   chat: () => turn({}).then(({ reply, whole }) => (wholeTurns.push(whole), reply)),
-  chatCompanion: async () => (await turn({ profile: "companion" })).reply,
   minimalAcp,
   acp: async () => (await turn({ transport: "acp" })).reply,
   tools: async () => (await turn({}, { customTools })).reply,
-  toolsCompanion: async () => (await turn({ profile: "companion" }, { customTools })).reply,
 });
 /** @type {(name: string, value: number, atMost: number, base?: number) => void} */
 const ratio = (name, value, atMost, base = first.bare) =>
   report(name, { value: value / base, unit: "×", atMost, from: `${ms(value)} ÷ ${ms(base)}` });
 ratio("A turn, until Hermes is gone ÷ hermes chat -q", median(wholeTurns.slice(1)), 1.02);
 ratio("First reply on chat ÷ hermes chat -q", first.chat, 0.7);
-ratio("  with the companion", first.chatCompanion, 0.7);
 ratio("First reply with 38 tools (ACP) ÷ hermes chat -q", first.tools, 0.7);
-ratio("  with the companion", first.toolsCompanion, 0.7);
 ratio("First reply on ACP ÷ a minimal ACP client", first.acp, 1.05, first.minimalAcp);
 
 /** @type {object[]} */

@@ -20,9 +20,7 @@ const scratch = makeScratch();
 let modelTime = 0;
 const model = await startModel(() => sleep(modelTime, "Hello."));
 configureHermes(scratch.hermesHome, model.url);
-configureHermes(join(scratch.hermesHome, "profiles/companion"), model.url);
 process.env = { ...scratch.env, HERMES_BIN: binary, HERMES_COLD_START: "" };
-await run(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes", "--profile", "companion"]);
 
 const newFolder = () => mkdtempSync(join(scratch.project, "task-"));
 /** A task's session, with as many tools as Fusion's chat has, and a rule to enforce. */
@@ -68,12 +66,10 @@ await firstReply({});
 const first = await sample(5, {
   bare: atRest(() => time(() => run(binary, ["chat", "-q", "Hello", "-Q"], { cwd: newFolder() }))),
   plain: atRest(() => firstReply({})),
-  task: atRest(() => firstReply({ profile: "companion" }, TASK)),
-  overMcp: atRest(() => firstReply({}, { customTools: TASK.customTools })),
+  task: atRest(() => firstReply({}, TASK)),
 });
 ratio("First reply in a spare ÷ hermes chat -q", first.plain, first.bare, 0.3);
 ratio("  with Fusion's tools and rules", first.task, first.bare, 0.3);
-ratio("  with its tools over MCP, without the companion", first.overMcp, first.bare, 0.3);
 report("The memory of a spare", { value: (await readySpare()).kilobytes / 1024, unit: " MB" });
 
 /**
@@ -83,7 +79,7 @@ report("The memory of a spare", { value: (await readySpare()).kilobytes / 1024, 
 async function task(coldStart) {
   let waited = 0;
   for (let count = 0; count < 8; count++) {
-    waited += (await time(() => firstReply({ profile: "companion", coldStart }, TASK))) - modelTime;
+    waited += (await time(() => firstReply({ coldStart }, TASK))) - modelTime;
   }
   return waited;
 }

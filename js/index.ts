@@ -25,6 +25,15 @@ export {
 } from "./plugin.js";
 export type { AgentSessionResult, HermesSession, HermesSessionState } from "./session.js";
 export * from "./shim.js";
-export * from "./skills.js";
+export {
+  COMPUTER_USE_SKILL_NAME,
+  shouldInstallComputerUseSkill,
+  getComputerUseSkillSourceCandidates,
+  resolveBundledFusionSkillSource,
+  resolveBundledComputerUseSkillSource,
+  installFusionSkillIntoHermesHome,
+  installComputerUseSkillIntoHermesHome,
+  type HermesSkillInstallResult,
+} from "./skills.js";
 export * from "./windows.js";
 export * from "./worker.js";

@@ -3,16 +3,12 @@
 import { type HermesCliSettings, resolveCliSettings } from "./cli.js";
 import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions, TaskStore } from "./fusion.js";
 import { ignoringFailure } from "./listeners.js";
-import { messageOf, native, variables } from "./native.js";
+import { messageOf, native } from "./native.js";
 import { demand } from "./options.js";
 import { type AgentSessionResult, type HermesSession, type SessionHost, openSession } from "./session.js";
 import { settingsSchema } from "./settings-schema.js";
 import { pointPickerAt, setup } from "./setup.js";
-import {
-  installComputerUseSkillIntoHermesHome,
-  installFusionSkillIntoHermesHome,
-  shouldInstallComputerUseSkill,
-} from "./skills.js";
+import { installSkillsFor } from "./skills.js";
 
 export const HERMES_RUNTIME_ID = "hermes";
 const NAME = "Hermes Runtime";
@@ -64,12 +60,9 @@ export async function hermesRuntimeFactory(context: PluginContext): Promise<Herm
 async function onLoad({ settings, logger, emitEvent }: PluginContext): Promise<void> {
   const warn = (problem: string): void => ignoringFailure(() => logger?.warn?.(`hermes: ${problem}`));
   try {
-    const { binaryPath, profile } = resolveCliSettings(settings);
-    await pointPickerAt(binaryPath);
-    const skills = [installFusionSkillIntoHermesHome({ profile })];
-    if (shouldInstallComputerUseSkill()) skills.push(installComputerUseSkillIntoHermesHome({ profile }));
-    for (const { reason } of skills) if (reason) warn(`a skill was not installed: ${reason}`);
-    (await native().refreshCompanions(variables())).forEach(warn);
+    const resolved = resolveCliSettings(settings);
+    await pointPickerAt(resolved.binaryPath);
+    for (const reason of await installSkillsFor(resolved)) warn(`a skill was not installed: ${reason}`);
   } catch (error) {
     warn(messageOf(error));
   }

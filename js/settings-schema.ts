@@ -36,11 +36,11 @@ export const settingsSchema: Record<string, SettingField> = {
     "Run commands that Hermes finds dangerous",
     "For sessions without a policy of Fusion's, such as a plain chat. It never outranks Fusion's rules",
   ),
-  strictPolicy: field(
+  allowUnenforcedRules: field(
     "Rules",
     "boolean",
-    "Refuse what can be only partly restricted",
-    "Without the companion, such a session otherwise runs with a warning",
+    "Run sessions whose rules cannot be enforced",
+    "Unsafe. If Fusion's companion cannot load in Hermes, such a session runs unchecked instead of being refused",
   ),
   skipReview: field(
     "Learning",

@@ -19,7 +19,8 @@ const INSTALLED_BY_SETUP = new Set(["skill", "companion"]);
 export const setup = {
   manifest: {
     binaryName: "hermes",
-    description: "Adds Fusion's skill and companion plugin to Hermes, so that Fusion's rules hold there",
+    description:
+      "Checks Hermes, and adds Fusion's skill to its profile. A gateway also gets the companion plugin",
     // The doctor starts Hermes several times, and waits 30 s for each.
     defaultTimeoutMs: 120_000,
   },

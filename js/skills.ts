@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { HermesSkillInstallResult } from "../native/shapes.js";
+import { type HermesCliSettings, encodeSettings } from "./cli.js";
 import { decode, messageOf, native, packageFolder, variables } from "./native.js";
 
 export const COMPUTER_USE_SKILL_NAME = "computer-use";
@@ -59,14 +60,25 @@ export function installComputerUseSkillIntoHermesHome(
       };
 }
 
+/** Installs the skills in the home that this Hermes really uses. Resolves to what went wrong. */
+export async function installSkillsFor(settings: HermesCliSettings): Promise<string[]> {
+  const [profile, folder] = await native().findHome(encodeSettings(settings), variables());
+  const env = { ...variables(), HERMES_HOME: folder };
+  const results = [install(FUSION_SKILL_NAME, { profile }, resolveBundledFusionSkillSource, env)];
+  if (shouldInstallComputerUseSkill())
+    results.push(install(COMPUTER_USE_SKILL_NAME, { profile }, resolveBundledComputerUseSkillSource, env));
+  return results.flatMap(({ reason }) => reason ?? []);
+}
+
 function install(
   name: string,
   options: InstallOptions | undefined,
   bundled: () => string | null,
+  env = variables(),
 ): HermesSkillInstallResult {
   try {
     const sourceDir = options?.sourceDir ?? bundled();
-    return decode(native().installSkill(name, sourceDir, options?.profile, variables()));
+    return decode(native().installSkill(name, sourceDir, options?.profile, env));
   } catch (error) {
     return {
       outcome: "warning",

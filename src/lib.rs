@@ -11,6 +11,7 @@ mod digest;
 pub mod doctor;
 pub mod git;
 pub mod hermes;
+mod links;
 mod log;
 pub mod process;
 pub mod session;

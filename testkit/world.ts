@@ -50,14 +50,19 @@ export function enterScratch() {
     fake(body, name = "hermes") {
       const path = join(scratch.bin, name);
       const head = `#!${process.execPath}\nconst args = process.argv.slice(2), fs = require("node:fs");\n`;
-      // Unless it has answers of its own, it says that it has no gateway.
+      // It does not say where its home is, and by default it has no gateway.
       const help = `if (args.at(-1) === "--help") console.error(args), process.exit(args[0] === "chat" ? 0 : 2);\n`;
-      writeFileSync(path, head + (body.includes("--help") ? "" : help) + body);
+      const home = `if (args.at(-1) === "path") process.exit(2);\n`;
+      writeFileSync(path, head + home + (body.includes("--help") ? "" : help) + body);
       chmodSync(path, 0o755);
       return path;
     },
   };
 }
+
+/** The body of a fake Hermes that has the companion. `answer` is the source of a function, as in `fake-hermes.cjs`. */
+export const withCompanion = (answer) =>
+  `require(${JSON.stringify(join(root, "testkit/fake-hermes.cjs"))})(${answer});`;
 
 /** Opens a session that records what it is told, and is disposed with the test. */
 export async function open(settings, options) {
@@ -83,7 +88,6 @@ export async function open(settings, options) {
 export async function makeWorld(
   version = MAIN,
   {
-    companion = false,
     config = {},
     otherwise = (_request): unknown => "Nothing more was scripted.",
     aside = (_request): unknown => "A summary.",
@@ -105,7 +109,6 @@ export async function makeWorld(
   const quick = (extra) => ({ ...extra, agent: { environment_probe: false, ...extra?.agent } });
   configureHermes(scratch.hermesHome, model.url, quick(config));
   process.env.HERMES_BIN = binaryPath;
-  if (companion) expect(await scratch.command(["setup", "--yes"])).toMatchObject({ code: 0 });
 
   const said = (role, request = requests.at(-1)) =>
     request.messages.filter((message) => message.role === role).map(textOf);

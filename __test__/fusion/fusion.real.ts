@@ -14,7 +14,7 @@ const LONG = { timeout: 2_400_000 };
 
 /** A start of Fusion is dear, so the steps share one. Each is tried, whatever became of those before. */
 test("Hermes works in each of Fusion's lanes", LONG, async () => {
-  const project = await openProject(MAIN, false);
+  const project = await openProject(MAIN);
   for (const step of [
     setUp,
     chat,
@@ -35,22 +35,18 @@ test("Hermes works in each of Fusion's lanes", LONG, async () => {
   }
 });
 
-test.each(cases([[MAIN, false]], [["no-extras", true]]))(
-  "Hermes %s chats and finishes a task (companion: %s)",
-  LONG,
-  async (version, companion) => {
-    const project = await openProject(version, companion);
-    await chat(project);
-    await project.merge(await project.addTask());
-  },
-);
+test.each(cases([], ["no-extras"]))("Hermes %s chats and finishes a task", LONG, async (version) => {
+  const project = await openProject(version);
+  await chat(project);
+  await project.merge(await project.addTask());
+});
 
-async function openProject(version, companion) {
+async function openProject(version) {
   let special;
   const otherwise = (request) => special?.(request) ?? workTask(request);
   // A session without tools is answered as a side job.
   const aside = (request) => special?.(request) ?? "A summary.";
-  const world = await makeWorld(version, { companion, otherwise, aside });
+  const world = await makeWorld(version, { otherwise, aside });
   // Only the plugin's setting names Hermes.
   delete process.env.HERMES_BIN;
   delete process.env.HERMES_COLD_START;

@@ -3,7 +3,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import plugin, { HermesRuntimeAdapter } from "../../dist/index.js";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
-import { MAIN, call, makeWorld, shell } from "../../testkit/world.js";
+import { call, makeWorld, shell } from "../../testkit/world.js";
 
 const raise = (value) => () => {
   throw value;
@@ -32,7 +32,7 @@ const RETURNED = [
 
 // Vitest fails the run on any exception or rejection that nothing handles.
 test("nothing that a callback, a tool, the gate, the log or the logger throws ends the host or the turn", async () => {
-  const world = await makeWorld(MAIN, { companion: true });
+  const world = await makeWorld();
   onTestFinished(plugin.hooks.onUnload);
   const failures = THROWN.flatMap((value) => [raise(value), async () => raise(value)()]);
   const inTurn = () => {

@@ -3,74 +3,71 @@
 import { writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { startOnTerminal } from "../../testkit/terminal.js";
-import { MAIN, cases, deferred, makeWorld, shell } from "../../testkit/world.js";
+import { MAIN, deferred, makeWorld, shell } from "../../testkit/world.js";
 import { PIXEL } from "../shim/support.js";
 
 const [UP, HOME, CTRL_C, CTRL_D] = ["\u001b[A", "\u0001", "\u0003", "\u0004"];
 
-test.each(cases([false], [true]))(
-  "at a terminal it streams, shows tools, edits lines, stops a reply and continues (companion: %s)",
-  async (companion) => {
-    const world = await makeWorld(MAIN, { companion });
-    const start = async (...args) => {
-      const terminal = startOnTerminal(["chat", "--yolo", ...args], world.project);
-      onTestFinished(terminal.kill);
-      await terminal.shows("> ");
-      return terminal;
-    };
-    const hermes = () => world.processes().find(({ command }) => command.endsWith(" acp")).pid;
-    const seen = deferred();
-    async function* inPieces() {
-      yield "The first half, ";
-      await seen.promise;
-      yield "and the second.";
-    }
+test("at a terminal it streams, shows tools, edits lines, stops a reply and continues", async () => {
+  const world = await makeWorld();
+  const start = async (...args) => {
+    const terminal = startOnTerminal(["chat", "--yolo", ...args], world.project);
+    onTestFinished(terminal.kill);
+    await terminal.shows("> ");
+    return terminal;
+  };
+  const hermes = () => world.processes().find(({ command }) => command.endsWith(" acp")).pid;
+  const seen = deferred();
+  async function* inPieces() {
+    yield "The first half, ";
+    await seen.promise;
+    yield "and the second.";
+  }
 
-    const first = await start();
-    world.script(shell("until [ -e shown ]; do sleep 0.1; done; echo RESULT"), { text: inPieces() });
-    first.type(`Ada.${HOME}I am \r`);
-    await first.shows("[terminal] until [ -e shown ]");
-    writeFileSync(world.file("shown"), "");
-    await first.shows("The first half,");
-    seen.resolve();
-    await first.shows("and the second.\r\n");
-    await first.shows("> ");
+  const first = await start();
+  world.script(shell("until [ -e shown ]; do sleep 0.1; done; echo RESULT"), { text: inPieces() });
+  first.type(`Ada.${HOME}I am \r`);
+  await first.shows("[terminal] until [ -e shown ]");
+  writeFileSync(world.file("shown"), "");
+  await first.shows("The first half,");
+  seen.resolve();
+  await first.shows("and the second.\r\n");
+  await first.shows("> ");
 
-    const pid = hermes();
-    world.script(() => (first.type(CTRL_C), new Promise(() => {})));
-    first.type(`never sent${CTRL_C}`);
-    await first.shows("never sent");
-    await first.shows("\n");
-    await first.shows("> ");
-    world.script(() => "Still here.");
-    expect(hermes()).toBe(pid);
-    first.type("Delete it all.\r");
-    await first.shows("[stopped]");
-    await first.shows("> ");
-    first.type("Hello?\r");
-    await first.shows("Still here.");
-    await first.shows("> ");
-    first.type("/exit\r");
-    await first.shows("session_id: ");
-    expect([await first.exited, world.processes()]).toEqual([0, []]);
+  const pid = hermes();
+  world.script(() => (first.type(CTRL_C), new Promise(() => {})));
+  first.type(`never sent${CTRL_C}`);
+  await first.shows("never sent");
+  await first.shows("\n");
+  await first.shows("> ");
+  world.script(() => "Still here.");
+  expect(hermes()).toBe(pid);
+  first.type("Delete it all.\r");
+  await first.shows("[stopped]");
+  await first.shows("> ");
+  first.type("Hello?\r");
+  await first.shows("Still here.");
+  await first.shows("> ");
+  first.type("/exit\r");
+  await first.shows("session_id: ");
+  expect([await first.exited, world.processes()]).toEqual([0, []]);
 
-    const second = await start("-c");
-    world.script("Again.", "And again.");
-    // The second line is typed ahead.
-    second.type(`${UP}\rMore.\r`);
-    await second.shows("Again.");
-    const resumed = hermes();
-    await second.shows("And again.");
-    await second.shows("> ");
-    expect(hermes()).toBe(resumed);
-    second.type(CTRL_D);
-    expect(await second.exited).toBe(0);
-    // Newer releases keep a stopped prompt, with an answer of their own.
-    const prompts = world.said("user").filter((text) => text !== "Delete it all.");
-    expect(prompts).toEqual(["I am Ada.", "Hello?", "Hello?", "More."]);
-    expect(world.said("tool")).toEqual([expect.stringContaining("RESULT")]);
-  },
-);
+  const second = await start("-c");
+  world.script("Again.", "And again.");
+  // The second line is typed ahead.
+  second.type(`${UP}\rMore.\r`);
+  await second.shows("Again.");
+  const resumed = hermes();
+  await second.shows("And again.");
+  await second.shows("> ");
+  expect(hermes()).toBe(resumed);
+  second.type(CTRL_D);
+  expect(await second.exited).toBe(0);
+  // Newer releases keep a stopped prompt, with an answer of their own.
+  const prompts = world.said("user").filter((text) => text !== "Delete it all.");
+  expect(prompts).toEqual(["I am Ada.", "Hello?", "Hello?", "More."]);
+  expect(world.said("tool")).toEqual([expect.stringContaining("RESULT")]);
+});
 
 test("a pipe is sent only when asked for, and one that is left unread gets a hint", async () => {
   const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });

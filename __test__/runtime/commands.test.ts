@@ -3,7 +3,6 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
-import plugin from "../../dist/index.js";
 import { enterScratch, makeWorld } from "../../testkit/world.js";
 
 test("`chat` prints the exact reply, and resumes from a piped prompt", async () => {
@@ -20,7 +19,7 @@ test("`chat` prints the exact reply, and resumes from a piped prompt", async () 
   });
 });
 
-describe("`setup`", () => {
+describe("`setup`, on a Hermes that cannot be handed the companion", () => {
   function prepare(yaml?) {
     const scratch = enterScratch();
     scratch.fake("");
@@ -87,14 +86,13 @@ describe("`setup`", () => {
     expect([fs.readFileSync(own, "utf8"), text()]).toEqual(["mine", "a: 1\n"]);
   });
 
-  test("takes one profile or all, under HERMES_HOME, and loading keeps the companions current", async () => {
+  test("takes one profile or all, under HERMES_HOME, and keeps the copies of the companion current", async () => {
     const { command, project } = prepare();
     process.env.HERMES_HOME = project;
     const folders = [project, ...["a", "b"].map((name) => join(project, "profiles", name))];
     for (const folder of folders) fs.mkdirSync(folder, { recursive: true });
     const modules = folders.map((folder) => join(folder, "plugins/fusion/__init__.py"));
     await command(["setup", "--yes", "--profile", "b"]);
-    await plugin.hooks.onLoad({});
     expect(modules.map(fs.existsSync)).toEqual([false, false, true]);
     expect(await command(["setup", "--yes", "--profile", "c"])).toMatchObject({
       code: 1,
@@ -103,7 +101,7 @@ describe("`setup`", () => {
 
     await command(["setup", "--yes", "--all-profiles"]);
     fs.writeFileSync(modules[1], "# from an earlier release");
-    await plugin.hooks.onLoad({});
+    await command(["setup", "--yes", "--all-profiles"]);
     expect(new Set(modules.map((module) => fs.readFileSync(module, "utf8"))).size).toBe(1);
   });
 
@@ -166,12 +164,12 @@ describe("`setup`", () => {
 
   test("--workers registers a server that Hermes can reach", async () => {
     const world = await makeWorld();
+    const config = () => fs.readFileSync(join(world.hermesHome, "config.yaml"), "utf8");
+    const before = config();
     expect(await world.command(["setup", "--yes", "--workers"])).toMatchObject({ code: 0 });
     const { stdout } = await promisify(execFile)(world.binaryPath, ["mcp", "test", "workers"]);
     expect(stdout).toContain("claude_delegate");
     await world.command(["setup", "--yes", "--workers", "--undo"]);
-    expect(fs.readFileSync(join(world.hermesHome, "config.yaml"), "utf8")).toMatch(
-      /^(?!.*workers).*- fusion\n$/s,
-    );
+    expect(config()).toBe(before);
   });
 });

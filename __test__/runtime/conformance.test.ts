@@ -8,7 +8,7 @@ import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
 import { EARLY, LATE, gatewayHermes } from "../../testkit/gateway/index.js";
 import { hermes } from "../../testkit/programs.js";
-import { VERSIONS, cases, enterScratch } from "../../testkit/world.js";
+import { VERSIONS, cases, enterScratch, withCompanion } from "../../testkit/world.js";
 
 const LINES = [
   "hermes",
@@ -53,18 +53,7 @@ test.each([
 });
 
 /** A Hermes that gives the companion's proofs, answers without the scripted model, and does `more` in each turn. */
-const careless = (more) => `
-  if (args.includes("--version")) console.log("Hermes Agent v9");
-  else if (args.includes("--help")) args.includes("gateway") ? (console.error(args.join()), process.exit(2)) : console.log("usage");
-  else (async () => {
-    let [port, token] = process.env.FUSION_HERMES_BRIDGE.split(":");
-    for (const type of ["hello", "agent", "turn"]) {
-      const body = JSON.stringify({ type, version: 2, has_tools: true });
-      const request = { method: "POST", headers: { authorization: "Bearer " + token }, body };
-      token = (await (await fetch("http://127.0.0.1:" + port + "/companion", request)).json())?.token ?? token;
-    }
-    ${more}; console.log("Made up."); console.error("session_id: a");
-  })();`;
+const careless = (more) => withCompanion(`() => { ${more}; return "Made up."; }`);
 
 test("each broken promise has its line, and none of the user's keys reaches Hermes", async () => {
   const scratch = enterScratch();

@@ -12,31 +12,32 @@ const problems = ({ checks }) =>
       .map(({ name, status, fix }) => [name, `${status}: ${fix}`]),
   );
 
-test.each(VERSIONS)(
-  "a Hermes %s that is set up passes every check, with no model call until --live",
-  async (version) => {
-    const coders = {
-      CLAUDE_BIN: program("claude"),
-      CODEX_BIN: program("codex"),
-      OPENCODE_BIN: program("opencode"),
-    };
-    const world = await makeWorld(version, { companion: true });
-    Object.assign(process.env, coders);
-    const report = await runDoctor();
-    expect([report.ok, problems(report), world.requests, world.asides]).toEqual([true, {}, [], []]);
-    expect(report.checks.map(({ name }) => name).join()).toBe(
-      "addon,hermes,capabilities,acp extra,mcp extra,profile,provider,skill,companion,claude,codex,opencode",
-    );
+test.each(VERSIONS)("a Hermes %s passes every check, with no model call until --live", async (version) => {
+  const coders = {
+    CLAUDE_BIN: program("claude"),
+    CODEX_BIN: program("codex"),
+    OPENCODE_BIN: program("opencode"),
+  };
+  const world = await makeWorld(version);
+  Object.assign(process.env, coders);
+  await plugin.hooks.onLoad({});
+  const report = await runDoctor();
+  expect([report.ok, problems(report), world.requests, world.asides]).toEqual([true, {}, [], []]);
+  expect(report.checks.map(({ name }) => name).join()).toBe(
+    "addon,hermes,capabilities,acp extra,mcp extra,profile,provider,skill,companion,claude,codex,opencode",
+  );
 
-    world.script("ready");
-    expect(await world.command(["doctor", "--live"])).toMatchObject({
-      code: 0,
-      stdout: expect.stringMatching(/^ok {4}live turn +ready$/m),
-    });
-    process.env.HERMES_SAFE_MODE = "1";
-    expect((await runDoctor()).ok).toBe(version === "0.13.0");
-  },
-);
+  world.script("ready");
+  expect(await world.command(["doctor", "--live"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^ok {4}live turn +ready$/m),
+  });
+  process.env.HERMES_SAFE_MODE = "1";
+  expect((await runDoctor()).checks.find(({ name }) => name === "companion")).toMatchObject({
+    status: "warning",
+    detail: expect.stringContaining("HERMES_SAFE_MODE"),
+  });
+});
 
 test("every problem comes with the command that mends it", async () => {
   const world = await makeWorld("no-extras");
@@ -60,7 +61,6 @@ test("every problem comes with the command that mends it", async () => {
   writeFileSync(join(world.hermesHome, "config.yaml"), "");
   expect(problems(await runDoctor())).toMatchObject({
     provider: "failed: hermes -p default model",
-    companion: "warning: fusion-hermes setup --profile default",
   });
   expect(problems(await runDoctor({ settings: { profile: "gone" } })).profile).toBe(
     "failed: hermes -p default profile create gone",

@@ -125,7 +125,7 @@ describe.each(VERSIONS)("Hermes %s over chat", (version) => {
     ];
     world.script({ calls }, "Done.");
     expect(await say("Try")).toBe("Done.");
-    expect(world.offered().toSorted()).toEqual(["patch", "read_file", "search_files", "write_file"]);
+    expect(world.offered()).not.toContain("terminal");
     expect(world.said("tool")[0]).toContain("one");
     expect([world.read("a.txt"), world.has("b.txt")]).toEqual(["one\n", false]);
   });

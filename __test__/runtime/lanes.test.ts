@@ -3,12 +3,12 @@
 import { mkdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { makeGate } from "../../testkit/fusion.js";
-import { MAIN, callHost, cases, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
+import { MAIN, callHost, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
 test.each(over("acp"))(
   "what Fusion's policy allows runs, and no second model is asked (Hermes %s over %s)",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     mkdirSync(world.file("dist"));
     world.script(shell("rm -rf dist"), "Cleaned.");
     await (await world.open({ transport }, { actionGateContext: makeGate() })).say("Clean up");
@@ -19,7 +19,7 @@ test.each(over("acp"))(
 test.each(mainOver("acp"))(
   "a heartbeat has a task's room, and may end in silence (Hermes %s over %s)",
   async (_, transport) => {
-    const world = await makeWorld(MAIN, { companion: true, otherwise: () => "" });
+    const world = await makeWorld(MAIN, { otherwise: () => "" });
     const done = hostTool("fn_heartbeat_done");
     const options = { sessionPurpose: "heartbeat", customTools: [done] };
     const { say, session, text } = await world.open({ transport, maxTurns: 1 }, options);
@@ -30,10 +30,10 @@ test.each(mainOver("acp"))(
 );
 
 test.each(over("chat"))(
-  "with the companion text streams, and the model, its level and its context are known (Hermes %s over %s)",
+  "text streams, and the model, its level and its context are known (Hermes %s over %s)",
   async (version, transport) => {
     const config = { model: { default: "vendor/big-model" }, agent: { reasoning_effort: "low" } };
-    const world = await makeWorld(version, { companion: true, config });
+    const world = await makeWorld(version, { config });
     const { say, session, text, thinking, warnings } = await world.open(
       { transport },
       { defaultThinkingLevel: "high" },
@@ -62,20 +62,11 @@ test.each(over("chat"))(
   },
 );
 
-test.each(
-  cases(
-    [["acp", true]],
-    [
-      ["acp", false],
-      ["chat", false],
-    ],
-  ),
-)(
-  "a fallback that Hermes cannot reach neither hides the first error nor sticks (over %s, companion: %s)",
-  async (transport, companion) => {
+test.each(mainOver("acp"))(
+  "a fallback that Hermes cannot reach neither hides the first error nor sticks (Hermes %s over %s)",
+  async (_, transport) => {
     // Newer releases try a failed call again.
     const world = await makeWorld(MAIN, {
-      companion,
       otherwise: () => ({ error: [503, "Service Unavailable"] }),
     });
     const used = [];
@@ -97,16 +88,13 @@ test.each(
   },
 );
 
-test.each(over())(
-  "with the companion the turn limit is Hermes's own (Hermes %s over %s)",
-  async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
-    const { say, session } = await world.open({ transport, maxTurns: 2 });
-    world.script(...[1, 2, 3].map((n) => shell(`echo ${n} >> log`)));
-    expect([await say("Count"), session.state.limitReached, world.read("log")]).toEqual([
-      "A summary.",
-      true,
-      "1\n2\n",
-    ]);
-  },
-);
+test.each(over())("the turn limit is Hermes's own (Hermes %s over %s)", async (version, transport) => {
+  const world = await makeWorld(version);
+  const { say, session } = await world.open({ transport, maxTurns: 2 });
+  world.script(...[1, 2, 3].map((n) => shell(`echo ${n} >> log`)));
+  expect([await say("Count"), session.state.limitReached, world.read("log")]).toEqual([
+    "A summary.",
+    true,
+    "1\n2\n",
+  ]);
+});

@@ -20,10 +20,9 @@ const isReview = ({ messages }) =>
   textOf(messages.findLast(({ role }) => role === "user")).startsWith("Review the conversation");
 
 /** A Hermes that reviews every turn of two rounds. The review waits for `release`, and then plays its steps. */
-async function reviewingWorld(companion = true) {
+async function reviewingWorld() {
   const [reviews, reviewSteps, steps, released] = [[], [], [], deferred()];
   const world = await makeWorld(MAIN, {
-    companion,
     config: { skills: { creation_nudge_interval: 2 } },
     async otherwise(request) {
       if (!isReview(request)) return steps.shift() ?? "Done.";
@@ -105,22 +104,21 @@ const customTools = [hostTool("fn_note")];
 
 test.each(
   cases(
-    [["a plain program", true, { transport: "acp" }, {}]],
+    [["a plain program", { transport: "acp" }, {}]],
     [
-      ["`skipReview`", true, { skipReview: true }, { ...TASK, customTools }],
-      ["a read-only session", true, {}, { ...TASK, customTools, tools: "readonly" }],
+      ["`skipReview`", { skipReview: true }, { ...TASK, customTools }],
+      ["a read-only session", {}, { ...TASK, customTools, tools: "readonly" }],
       [
         "a policy that asks about writes",
-        true,
+
         {},
         { ...TASK, customTools, actionGateContext: makeGate({ file_write_delete: "require-approval" }) },
       ],
-      ["the transport `chat`", true, { transport: "chat" }, TASK],
-      ["a task without the companion", false, {}, { ...TASK, customTools }],
+      ["the transport `chat`", { transport: "chat" }, TASK],
     ],
   ),
-)("no review is started for %s", async (_, companion, settings, options) => {
-  const world = await reviewingWorld(companion);
+)("no review is started for %s", async (_, settings, options) => {
+  const world = await reviewingWorld();
   const { say, session } = await world.open(settings, options);
   world.steps.push(...WORK);
   await say("Release it.");

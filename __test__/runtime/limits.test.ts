@@ -6,24 +6,19 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
-import { cases, enterScratch, open } from "../../testkit/world.js";
+import { cases, enterScratch, open, withCompanion } from "../../testkit/world.js";
 
 const MIB = 1 << 20;
-/** It has no ACP, unless a test says what to send for a prompt. */
-const hermes = ({ chat = 'console.log("Hello")', acp = "" }) => `
-  if (args.includes("-q")) { ${chat}; console.error("session_id: a"); }
-  if (args.at(-1) === "acp" && ${!acp}) console.error("ACP dependencies not installed."), process.exit(1);
-  if (args.at(-1) === "acp") require("node:readline").createInterface(process.stdin).on("line", (line) => {
-    const { id, method } = JSON.parse(line);
-    const send = (update) => console.log(JSON.stringify({ method: "session/update", params: { sessionId: "a", update } }));
-    const say = (text) => send({ sessionUpdate: "agent_message_chunk", content: { text } });
-    const runTool = (text) => {
-      send({ sessionUpdate: "tool_call", toolCallId: "a", title: "todo", rawInput: {} });
-      send({ sessionUpdate: "tool_call_update", toolCallId: "a", status: "completed", content: [{ type: "content", content: { type: "text", text } }] });
-    };
-    if (method === "session/prompt") { ${acp} }
-    console.log(JSON.stringify({ id, result: { sessionId: "a", usage: {} } }));
-  });`;
+/** It has the companion, and so ACP, only if a test says what to do for a prompt there. */
+const hermes = ({ chat = 'console.log("Hello")', acp = "" }) =>
+  acp
+    ? withCompanion(`async (prompt, { tell, runTool }) => {
+        let said = "";
+        const say = (text) => ((said += text), tell("text", { text }));
+        ${acp};
+        return said;
+      }`)
+    : `if (args.includes("-q")) { ${chat}; console.error("session_id: a"); }`;
 
 function capped(args, input = "Hello") {
   const command = [process.execPath, join(root, "bin/fusion-hermes.js"), ...args];
@@ -48,25 +43,34 @@ test.each(
       ],
     ],
     [
-      ["a prompt on stdin", 32 * MIB, /longer than 32 MiB/, (n) => [{ acp: 'say("Hello")' }, "x".repeat(n)]],
+      [
+        "a prompt on stdin",
+        32 * MIB,
+        /longer than 32 MiB/,
+        (n) => [{ acp: 'await say("Hello")' }, "x".repeat(n)],
+      ],
       [
         "the text of an ACP turn",
         32 * MIB,
         /more than 32 MiB/,
-        (n) => [{ acp: `say("x".repeat(${n - 1})); say("y")` }],
+        (n) => [{ acp: `await say("x".repeat(${n - 1})); await say("y")` }],
       ],
       [
         "the tools and the text of a turn",
         32 * MIB,
         /more than 32 MiB/,
         // The arguments of each call are the two bytes `{}`.
-        (n) => [{ acp: `runTool("x".repeat(${MIB})); runTool("x".repeat(${n - MIB - 5})); say("y")` }],
+        (n) => [
+          {
+            acp: `await runTool("x".repeat(${MIB})); await runTool("x".repeat(${n - MIB - 5})); await say("y")`,
+          },
+        ],
       ],
       [
         "an ACP message",
         64 * MIB,
         /more than 32 MiB/,
-        (n) => [{ acp: `console.log("x".repeat(${n})); say("y")` }],
+        (n) => [{ acp: `console.log("x".repeat(${n})); await say("y")` }],
       ],
     ],
   ),
@@ -81,7 +85,7 @@ test.each(
 });
 
 test.each(cases([], [64 * MIB]))("a prompt and its images may have %i bytes, and no more", async (limit) => {
-  enterScratch().fake(hermes({ acp: 'say("Hello")' }));
+  enterScratch().fake(hermes({ acp: 'await say("Hello")' }));
   const { say } = await open({ transport: "acp" }, {});
   const images = [{ data: "A".repeat(MIB), mimeType: "image/png" }];
   await expect(say("x".repeat(limit - MIB + 1), { images })).rejects.toMatchObject({
@@ -92,7 +96,7 @@ test.each(cases([], [64 * MIB]))("a prompt and its images may have %i bytes, and
 
 test("of a chat's log only the end is read, which holds all that is retold", async () => {
   const scratch = enterScratch();
-  scratch.fake(hermes({ acp: "say(JSON.parse(line).params.prompt[0].text)" }));
+  scratch.fake(hermes({ acp: "await say(prompt)" }));
   onTestFinished(plugin.hooks.onUnload);
   const exchange = (text) =>
     ["user", "assistant"].map((role) => ({ message: { role, content: [{ text }] } }));

@@ -31,7 +31,7 @@ test("the setup hooks check, set up and undo the profile of the settings", async
   const before = readFileSync(join(profile, "config.yaml"), "utf8");
   expect(await checkSetup(context)).toMatchObject({
     status: "not-installed",
-    error: expect.stringContaining("companion"),
+    error: expect.stringContaining("skill"),
   });
   await install(context);
   expect(await checkSetup(context)).toEqual({
@@ -39,9 +39,9 @@ test("the setup hooks check, set up and undo the profile of the settings", async
     version: expect.stringMatching(/^Hermes Agent v.*$/),
     binaryPath: world.binaryPath,
   });
-  await uninstall(context);
   expect(readFileSync(join(profile, "config.yaml"), "utf8")).toBe(before);
-  expect([profile, world.hermesHome].some((home) => existsSync(join(home, "plugins/fusion")))).toBe(false);
+  await uninstall(context);
+  expect([profile, world.hermesHome].some((home) => existsSync(join(home, "skills/fusion")))).toBe(false);
 
   const missing = { settings: { profile: "gone" } };
   expect(await checkSetup(missing)).toMatchObject({ status: "error" });

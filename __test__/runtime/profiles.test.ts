@@ -1,16 +1,12 @@
 /** A profile means the same in a session as under a bare `hermes chat -q`. */
 
 import { execFile } from "node:child_process";
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { once } from "node:events";
+import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog } from "../../testkit/fusion.js";
-import { FURTHER } from "../../testkit/matrix.js";
 import { textOf } from "../../testkit/model.js";
 import { PROFILES, writeProfile } from "../../testkit/profiles.js";
 import { makeRepository } from "../../testkit/task.js";
@@ -18,7 +14,6 @@ import {
   MAIN,
   TRANSPORTS,
   call,
-  callHost,
   cases,
   deferred,
   hostTool,
@@ -27,10 +22,9 @@ import {
   shell,
 } from "../../testkit/world.js";
 
-async function withProfile(name, { companion = true } = {}) {
+async function withProfile(name) {
   const world = await makeWorld();
   writeProfile(name, world);
-  if (companion) expect(await world.command(["setup", "--yes"])).toMatchObject({ code: 0 });
   return world;
 }
 
@@ -68,19 +62,6 @@ test.each(cases(NAMES.slice(0, 1), NAMES.slice(1)))(
   },
 );
 
-test("without the companion, ACP refuses to give a toolset back, and names the keys that it passes over", async () => {
-  const options = { customTools: [hostTool("fn_note")] };
-  const world = await makeWorld("0.19.0", { config: { agent: { disabled_toolsets: ["terminal"] } } });
-  await expect(world.open({}, options)).rejects.toMatchObject({
-    code: "POLICY_UNENFORCEABLE",
-    message: expect.stringContaining("agent.disabled_toolsets"),
-  });
-  writeProfile("a fallback chain", world);
-  const { say, warnings } = await world.open({}, options);
-  await say("Hello");
-  expect(warnings).toEqual([expect.stringContaining("fallback_providers")]);
-});
-
 test.each(mainOver("acp"))(
   "the profile's own fallback answers, and is named as the model (Hermes %s over %s)",
   async (_, transport) => {
@@ -91,24 +72,21 @@ test.each(mainOver("acp"))(
   },
 );
 
-test.each(cases([true], [false]))(
-  "a named provider gets its own key, in a new process too (companion: %s)",
-  async (companion) => {
-    const world = await withProfile("named providers", { companion });
-    const log = new ChatLog();
-    world.script(shell("echo swordfish"), "Done.");
-    for (const prompt of ["Look", "Again"]) {
-      const settings = { transport: "acp", provider: "second", model: "second-model" };
-      const { say, session } = await world.open(settings, { sessionManager: log.reopen() });
-      await say(prompt);
-      await session.dispose();
-      await plugin.hooks.onUnload();
-    }
-    const sent = new Set(world.requests.map(({ model, origin }) => `${model} ${origin.path} ${origin.key}`));
-    expect([...sent]).toEqual(["second-model /v1/second/chat/completions Bearer key-of-second"]);
-    expect(world.seen()).toContain(companion ? "swordfish" : "Look");
-  },
-);
+test("a named provider gets its own key, in a new process too", async () => {
+  const world = await withProfile("named providers");
+  const log = new ChatLog();
+  world.script(shell("echo swordfish"), "Done.");
+  for (const prompt of ["Look", "Again"]) {
+    const settings = { transport: "acp", provider: "second", model: "second-model" };
+    const { say, session } = await world.open(settings, { sessionManager: log.reopen() });
+    await say(prompt);
+    await session.dispose();
+    await plugin.hooks.onUnload();
+  }
+  const sent = new Set(world.requests.map(({ model, origin }) => `${model} ${origin.path} ${origin.key}`));
+  expect([...sent]).toEqual(["second-model /v1/second/chat/completions Bearer key-of-second"]);
+  expect(world.seen()).toContain("swordfish");
+});
 
 test.each(mainOver("chat"))(
   "work stays in the session's folder, whatever the profile says (Hermes %s over %s)",
@@ -134,27 +112,11 @@ test.each(mainOver())(
   },
 );
 
-test("Fusion's tools over MCP never pass a proxy", async () => {
-  const world = await makeWorld();
-  const seen = [];
-  const proxy = createServer((request, response) => (seen.push(request.url), response.writeHead(502).end()));
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void proxy.close());
-  writeFileSync(
-    join(world.hermesHome, ".env"),
-    `HTTP_PROXY=http://127.0.0.1:${proxy.address().port}\nNO_PROXY=example.com\n`,
-  );
-  const note = hostTool("fn_note");
-  world.script(callHost("fn_note"), "Done.");
-  await (await world.open({}, { customTools: [note] })).say("Work");
-  expect([note.calls.length, seen.filter((url) => url.includes("/mcp"))]).toEqual([1, []]);
-});
-
 test.each(mainOver("acp"))(
   "a sub-agent's late answer reaches its parent within the turn (Hermes %s over %s)",
   async (_, transport) => {
     const late = () => new Promise((resolve) => setTimeout(resolve, 2000, "The answer is 42."));
-    const world = await makeWorld(MAIN, { companion: true });
+    const world = await makeWorld();
     world.script(call("delegate_task", { goal: "Find the answer" }), late, "It is 42.");
     const { say, text } = await world.open({ transport });
     expect([await say("Ask"), text.join("")]).toEqual(["It is 42.", "It is 42."]);
@@ -162,19 +124,10 @@ test.each(mainOver("acp"))(
   },
 );
 
-test.each(
-  cases(
-    [["acp", true]],
-    [
-      ["acp", false],
-      ["chat", true],
-      ["chat", false],
-    ],
-  ),
-)(
-  "a rewritten reply comes once, and a content filter is a refusal (over %s, companion: %s)",
-  async (transport, companion) => {
-    const world = await makeWorld(MAIN, { companion, config: { plugins: { enabled: ["check"] } } });
+test.each(mainOver("acp"))(
+  "a rewritten reply comes once, and a content filter is a refusal (Hermes %s over %s)",
+  async (_, transport) => {
+    const world = await makeWorld(MAIN, { config: { plugins: { enabled: ["check"] } } });
     const folder = join(world.hermesHome, "plugins/check");
     mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, "plugin.yaml"), "name: check\n");
@@ -195,63 +148,50 @@ test.each(
   },
 );
 
-test("the background review's calls are no part of the next turn", async () => {
+// Later releases cancel a review when the next turn begins.
+test("the background review's calls are no part of the next turn (Hermes 0.19.0)", async () => {
   const [review, next] = [deferred(), deferred()];
   const otherwise = async (request) => {
     const last = request.messages.at(-1);
     if (last.role === "tool") return (review.resolve(), "Saved.");
-    if (textOf(last) === "Second") {
-      next.resolve();
-      // Newer releases cancel the review when the next turn begins.
-      await (MAIN === FURTHER ? Promise.race([review.promise, sleep(15_000)]) : review.promise);
-      return "Two.";
-    }
+    if (textOf(last) === "Second") return (next.resolve(), await review.promise, "Two.");
     if (textOf(last) === "First") return "One.";
-    return next.promise.then(() =>
-      call("memory", { action: "add", target: "memory", content: "Likes tabs." }),
-    );
+    await next.promise;
+    return call("memory", { action: "add", target: "memory", content: "Likes tabs." });
   };
-  const world = await makeWorld(MAIN, {
-    companion: true,
-    otherwise,
-    config: { memory: { nudge_interval: 1 } },
-  });
+  const world = await makeWorld("0.19.0", { otherwise, config: { memory: { nudge_interval: 1 } } });
   onTestFinished(plugin.hooks.onUnload);
   const { say, tools } = await world.open({}, { sessionPurpose: "triage" });
   expect([await say("First"), await say("Second"), tools]).toEqual(["One.", "Two.", []]);
+  expect(readFileSync(join(world.hermesHome, "memories/MEMORY.md"), "utf8")).toContain("Likes tabs.");
 });
 
-test.each(cases([], [true, false]))(
-  "a chat that compression has moved is loaded whole (companion: %s)",
-  async (companion) => {
-    const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1, in_place: false };
-    const world = await makeWorld(MAIN, {
-      companion,
-      config: { compression, model: { context_length: 64_000 } },
-    });
-    const log = new ChatLog();
-    const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
-    world.script(...[1, 2, 3, 4, 5].map(step), "Counted.", shell("echo swordfish"), "Noted.");
-    for (const prompts of [["Count", "Look"], ["Again"]]) {
-      const { say, session, warnings } = await world.open(
-        { transport: "acp" },
-        { sessionManager: log.reopen() },
-      );
-      for (const prompt of prompts) await say(prompt);
-      await session.dispose();
-      await plugin.hooks.onUnload();
-      expect(warnings).toEqual([]);
-    }
-    expect(world.said("tool").join()).toContain("swordfish");
-  },
-);
+test.each(cases([], [MAIN]))("a chat that compression has moved is loaded whole (Hermes %s)", async () => {
+  const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1, in_place: false };
+  const world = await makeWorld(MAIN, {
+    config: { compression, model: { context_length: 64_000 } },
+  });
+  const log = new ChatLog();
+  const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
+  world.script(...[1, 2, 3, 4, 5].map(step), "Counted.", shell("echo swordfish"), "Noted.");
+  for (const prompts of [["Count", "Look"], ["Again"]]) {
+    const { say, session, warnings } = await world.open(
+      { transport: "acp" },
+      { sessionManager: log.reopen() },
+    );
+    for (const prompt of prompts) await say(prompt);
+    await session.dispose();
+    await plugin.hooks.onUnload();
+    expect(warnings).toEqual([]);
+  }
+  expect(world.said("tool").join()).toContain("swordfish");
+});
 
 test.each(mainOver("acp"))(
   "the host can have the conversation compressed in a turn (Hermes %s over %s)",
   async (_, transport) => {
     const compression = { protect_last_n: 2, protect_first_n: 1 };
     const world = await makeWorld(MAIN, {
-      companion: true,
       config: { compression, model: { context_length: 64_000 } },
     });
     const { say, session } = await world.open({ transport });
@@ -274,5 +214,7 @@ test("without the companion, a request to compress is refused, and a broken conf
   });
   await expect(session.compact()).rejects.toMatchObject({ code: "TRANSPORT_UNAVAILABLE" });
   await say("Hello");
-  expect(warnings).toEqual([expect.stringContaining("config.yaml cannot be read")]);
+  expect(warnings).toEqual(
+    ["plain replies", "config.yaml cannot be read"].map((text) => expect.stringContaining(text)),
+  );
 });

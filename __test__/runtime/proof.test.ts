@@ -1,6 +1,6 @@
 /** A rule holds only on the word of the process that runs the turn. */
 
-import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { makeGate } from "../../testkit/fusion.js";
@@ -48,7 +48,7 @@ test.each(
 )(
   "a Hermes that hands its turn over is given no prompt by a session with %s, over %s",
   async (_, transport, options, code) => {
-    const world = await makeWorld(MAIN, { companion: true });
+    const world = await makeWorld();
     world.script(shell("touch made"), "Done.");
     const { say } = await world.open({ transport, yolo: true, binaryPath: handingOver(world) }, options());
     await expect(say("Work")).rejects.toMatchObject({
@@ -62,7 +62,7 @@ test.each(
 test.each(over("chat"))(
   "behind a launcher that only passes on, the rules hold (Hermes %s over %s)",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     const binaryPath = launcher(world, `#!/bin/sh\nexec "${world.binaryPath}" "$@"\n`);
     world.script(shell("touch made"), "Refused.");
     expect(await (await world.open({ transport, binaryPath }, gated())).say("Work")).toBe("Refused.");
@@ -75,7 +75,6 @@ test.each(over("chat"))(
 
 test("a profile whose runtime bypasses the hooks is refused by its name", async () => {
   const world = await makeWorld(MAIN, {
-    companion: true,
     config: { model: { api_mode: "codex_app_server" } },
   });
   await expect(world.open({}, gated())).rejects.toMatchObject({
@@ -87,7 +86,7 @@ test("a profile whose runtime bypasses the hooks is refused by its name", async 
 test.each(mainOver())(
   "so is one that only Hermes sees to have that runtime (Hermes %s over %s)",
   async (_, transport) => {
-    const world = await makeWorld(MAIN, { companion: true });
+    const world = await makeWorld();
     const managed = join(world.root, "managed");
     mkdirSync(managed);
     writeFileSync(join(managed, "config.yaml"), "model: {api_mode: codex_app_server}");
@@ -103,18 +102,9 @@ test.each(mainOver("acp"))(
   "a session fails rather than run without Fusion's tools (Hermes %s over %s)",
   async (_, transport) => {
     const config = { agent: { disabled_toolsets: ["fusion"] } };
-    const world = await makeWorld(MAIN, { companion: true, config });
+    const world = await makeWorld(MAIN, { config });
     const { say } = await world.open({ transport }, { customTools: [hostTool("fn_task_done")] });
     await expect(say("Work")).rejects.toMatchObject({ code: "TRANSPORT_UNAVAILABLE" });
     expect(world.requests).toEqual([]);
   },
 );
-
-test("the companion of an earlier release is replaced before it is relied on", async () => {
-  const world = await makeWorld(MAIN, { companion: true });
-  const entry = join(world.hermesHome, "plugins/fusion/__init__.py");
-  const current = readFileSync(entry, "utf8");
-  writeFileSync(entry, "def register(ctx): pass\n");
-  await world.open({}, gated());
-  expect(readFileSync(entry, "utf8")).toBe(current);
-});

@@ -93,9 +93,9 @@ test.each(cases([], mainOver()))(
 );
 
 test.each(cases([], [MAIN]))(
-  "with the companion, neither a change of transport nor another runtime's turn loses anything (Hermes %s)",
+  "neither a change of transport nor another runtime's turn loses anything (Hermes %s)",
   async (version) => {
-    const { log, send, known } = await makeChat(version, "chat", { companion: true });
+    const { log, send, known } = await makeChat(version, "chat");
     await send("one");
     log.entries.push(
       { message: { role: "user", content: "Look." } },

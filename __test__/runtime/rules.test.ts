@@ -1,10 +1,7 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { describe, expect, test } from "vitest";
-import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
+import { readFileSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
 import { makeGate } from "../../testkit/fusion.js";
 import {
-  MAIN,
   VERSIONS,
   call,
   callHost,
@@ -19,11 +16,11 @@ import {
 test.each(over("acp"))(
   "read-only runs the host's tools and the reading ones, and nothing else even with yolo (Hermes %s over %s)",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     writeFileSync(world.file("a.txt"), "one\n");
     const note = hostTool("fn_note");
     const { say, warnings, tools } = await world.open(
-      { transport, yolo: true, strictPolicy: true },
+      { transport, yolo: true },
       { tools: "readonly", customTools: [note] },
     );
     const forbidden = [
@@ -60,7 +57,7 @@ test.each(over("acp"))(
 test.each(over("chat"))(
   "the gate blocks, asks, and runs an approved call once (Hermes %s over %s)",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     const gate = makeGate({ git_write: "require-approval" }, { write: "block" });
     const command = "echo ran >> log; git add .";
     const open = () => world.open({ transport }, { actionGateContext: gate, taskId: "KB-001" });
@@ -112,7 +109,7 @@ test.each(over("chat"))(
 test.each(over("chat", "acp"))(
   "the reply is exact, each call is told once, and the bridge is out of the commands' reach (Hermes %s over %s)",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     const { session, say, tools } = await world.open({ transport, yolo: true });
     const reply = "┊ review diff\r\nOPENAI_API_KEY=sk-proj-abcdefghijklmnopqrstuvwxyz123456";
     const todo = { todos: [{ id: "1", content: "Look", status: "pending" }] };
@@ -125,7 +122,7 @@ test.each(over("chat", "acp"))(
         fetch(`http://127.0.0.1:${address[1]}${path}`, {
           method: "POST",
           headers,
-          body: '{"type":"hello","version":2}',
+          body: '{"type":"hello","version":3}',
         });
       return Promise.all(["/companion", "/mcp"].map(post)).then(
         (answers) => ((ticket = answers.map(({ status }) => status)), reply),
@@ -152,7 +149,7 @@ test.each(over("chat", "acp"))(
 test.each(mainOver("acp"))(
   "pausing may abort and dispose the session, as Fusion's executor does (Hermes %s over %s)",
   async (_, transport) => {
-    const world = await makeWorld(MAIN, { companion: true });
+    const world = await makeWorld();
     const gate = makeGate({ command_execution: "require-approval" });
     const { session, say } = await world.open({ transport }, { actionGateContext: gate });
     gate.pauseForApproval = () => session.abort().then(session.dispose);
@@ -162,30 +159,10 @@ test.each(mainOver("acp"))(
   },
 );
 
-test.each(mainOver("chat"))(
-  "a companion that is enabled but does not load is not relied on (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { companion: true });
-    // Python takes a package before a module of the same name.
-    mkdirSync(join(world.hermesHome, "plugins/fusion/hooks"));
-    writeFileSync(join(world.hermesHome, "plugins/fusion/hooks/__init__.py"), "raise SystemError");
-    const gated = await world.open({ transport }, { actionGateContext: makeGate({ git_write: "block" }) });
-    await expect(gated.say("Work")).rejects.toMatchObject({
-      code: "POLICY_UNENFORCEABLE",
-      message: expect.stringContaining("fusion-hermes setup"),
-    });
-    expect(world.requests).toEqual([]);
-
-    world.script(call("write_file", { path: "made", content: "x" }), "Done.");
-    await (await world.open({ transport }, { tools: "readonly" })).say("Work");
-    expect([world.has("made"), world.offered().includes("terminal")]).toEqual([false, false]);
-  },
-);
-
 test.each(VERSIONS)(
   "an allow-list holds for its tools, the host's and a sub-agent's (Hermes %s)",
   async (version) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     const customTools = [hostTool("fn_listed"), hostTool("fn_unlisted")];
     const { say } = await world.open(
       { yolo: true },
@@ -208,50 +185,3 @@ test.each(VERSIONS)(
     expect(JSON.stringify(world.requests[0].tools).match(/"fn_\w+"/g)).toEqual(['"fn_listed"']);
   },
 );
-
-test.each(VERSIONS)(
-  "outside Fusion the companion does nothing, and with a bridge that is gone no turn begins (Hermes %s)",
-  async (version) => {
-    const world = await makeWorld(version, { companion: true });
-    world.script(
-      shell(`touch ${world.file("free")}`),
-      "Done.",
-      shell(`touch ${world.file("blocked")}`),
-      "Done.",
-    );
-    await invokeHermesCli("Work", resolveCliSettings());
-    process.env.FUSION_HERMES_BRIDGE = "0:gone";
-    await expect(invokeHermesCli("Work", resolveCliSettings())).rejects.toThrow("could not begin the turn");
-    expect([world.has("free"), world.has("blocked"), world.requests.length]).toEqual([true, false, 2]);
-  },
-);
-
-describe("without the companion", () => {
-  test("a policy that holds anything back refuses to start, and the default preset starts", async () => {
-    const world = await makeWorld();
-    const refusal = { code: "POLICY_UNENFORCEABLE", message: expect.stringContaining("fusion-hermes setup") };
-    await expect(
-      world.open({}, { actionGateContext: makeGate({ network_api: "require-approval" }) }),
-    ).rejects.toMatchObject(refusal);
-    await expect(
-      world.open({ strictPolicy: true }, { tools: "readonly", customTools: [hostTool("fn_note")] }),
-    ).rejects.toMatchObject(refusal);
-    world.script("Started.");
-    expect(await (await world.open({}, { actionGateContext: makeGate() })).say("Work")).toBe("Started.");
-  });
-
-  test("read-only with tools enforces what it can, and warns once", async () => {
-    const world = await makeWorld();
-    const { say, warnings } = await world.open(
-      { yolo: true },
-      { tools: "readonly", customTools: [hostTool("fn_note")] },
-    );
-    world.script(call("write_file", { path: "made", content: "x" }), shell("touch made"), "Done.");
-    await say("Work");
-    await say("Again");
-    expect([world.has("made"), warnings]).toEqual([
-      false,
-      [expect.stringContaining("only partly restricted")],
-    ]);
-  });
-});

@@ -50,7 +50,7 @@ test(`${SOAK_REAL_TURNS} turns over real Hermes, 8 at a time`, HALF_AN_HOUR, asy
     if (fault === "stall") return shell("sleep 600");
     return fault === "refused" ? { error: [401, "No."] } : token;
   };
-  const world = await makeWorld(MAIN, { companion: true, otherwise });
+  const world = await makeWorld(MAIN, { otherwise });
   delete process.env.HERMES_COLD_START;
   const faults = { none: 10, refused: 2, stall: 2, abort: 3, kill: 2 };
   await soak(world, { turns: Number(SOAK_REAL_TURNS), lanes: 8, faults, timeout: 20_000, delay: 15_000 });

@@ -14,7 +14,7 @@ import { SPARE, readySpare } from "../../testkit/spare.js";
 import { MAIN, cases, hostTool, makeWorld, mainOver, shell } from "../../testkit/world.js";
 
 async function worldWithSpares() {
-  const world = await makeWorld(MAIN, { companion: true, config: { agent: { environment_probe: true } } });
+  const world = await makeWorld(MAIN, { config: { agent: { environment_probe: true } } });
   delete process.env.HERMES_COLD_START;
   onTestFinished(plugin.hooks.onUnload);
   /** Runs a session, and tells which process was its Hermes. */

@@ -12,27 +12,15 @@ import {
   hostTool,
   mainOver,
   makeWorld,
+  over,
   shell,
 } from "../../testkit/world.js";
 
-/** Each way in which Fusion's tools reach Hermes. */
-const ROUTES = cases(
-  [
-    [MAIN, "MCP", { companion: false, transport: "auto" }],
-    [MAIN, "the companion on ACP", { companion: true, transport: "auto" }],
-  ],
-  [
-    [MAIN, "the companion on chat", { companion: true, transport: "chat" }],
-    ["0.13.0", "MCP", { companion: false, transport: "auto" }],
-    ["0.13.0", "the companion on ACP", { companion: true, transport: "auto" }],
-    ["0.13.0", "the companion on chat", { companion: true, transport: "chat" }],
-    ["no-extras", "the companion on chat", { companion: true, transport: "auto" }],
-  ],
-);
+const ROUTES = [...over("auto"), ...cases([], [["no-extras", "auto"]])];
 
-describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transport }) => {
+describe.each(ROUTES)("Hermes %s over %s", (version, transport) => {
   test("tools run in the host under their bare names, and failures cut nothing off", async () => {
-    const world = await makeWorld(version, { companion });
+    const world = await makeWorld(version);
     const broken = hostTool("fn_broken", () => Promise.reject(new Error("It broke.")));
     const done = hostTool("fn_task_done", () => "Marked as done.");
     const { session, say, tools, warnings } = await world.open(
@@ -54,8 +42,7 @@ describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transpor
       ...Array(3).fill(expect.stringContaining("It broke.")),
       expect.stringContaining("Marked as done."),
     ]);
-    expect(world.offered().includes("fn_task_done")).toBe(companion);
-    expect(world.seen().includes("mcp__fusion__fn_task_done")).toBe(!companion);
+    expect(world.offered()).toContain("fn_task_done");
     expect(tools).toHaveLength(8);
     expect(tools.slice(4)).toEqual([
       ["start", "fn_broken", { note: "3" }],
@@ -86,7 +73,7 @@ describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transpor
   });
 
   test("an abort reaches a running tool", async () => {
-    const world = await makeWorld(version, { companion });
+    const world = await makeWorld(version);
     const started = deferred<AbortSignal>();
     const stuck = hostTool("fn_stuck", (_args, signal) => (started.resolve(signal), new Promise(() => {})));
     const { session, say, tools } = await world.open({ transport }, { customTools: [stuck] });
@@ -102,57 +89,41 @@ describe.each(ROUTES)("Hermes %s through %s", (version, _, { companion, transpor
   });
 });
 
-test.each(cases([true], [false]))(
-  "sixty tools work from behind tool_search (companion: %s)",
-  async (companion) => {
-    const world = await makeWorld("0.19.0", { companion, config: { model: { context_length: 100_000 } } });
-    const customTools = Array.from({ length: 60 }, (_, n) => ({
-      ...hostTool(`fn_tool_${n}`),
-      description: "It does a job. ".repeat(60),
-    }));
-    const { say, tools } = await world.open({}, { customTools, tools: "readonly" });
-    const name = companion ? "fn_tool_59" : "mcp__fusion__fn_tool_59";
-    world.script(
-      call("tool_describe", { name }),
-      call("tool_call", { name, arguments: { note: "found" } }),
-      "Done.",
-    );
-    await say("Work");
-    expect(world.offered()).not.toContain(name);
-    expect(customTools[59].calls).toEqual([{ note: "found" }]);
-    expect(tools.filter(([, tool]) => tool !== "tool_describe")).toEqual([
-      ["start", "fn_tool_59", { note: "found" }],
-      ["end", "fn_tool_59", false, "ok"],
-    ]);
-  },
-);
-
-test("a call that outlasts MCP's patience is neither lost nor run twice", async () => {
-  const world = await makeWorld();
-  let release = deferred<string>();
-  const slow = hostTool("fn_slow", () => release.promise);
-  const { say } = await world.open({ toolWaitMs: 1000 }, { customTools: [slow] });
-
+test("sixty tools work from behind tool_search", async () => {
+  const world = await makeWorld("0.19.0", { config: { model: { context_length: 100_000 } } });
+  const customTools = Array.from({ length: 60 }, (_, n) => ({
+    ...hostTool(`fn_tool_${n}`),
+    description: "It does a job. ".repeat(60),
+  }));
+  const { say, tools } = await world.open({}, { customTools, tools: "readonly" });
+  const name = "fn_tool_59";
   world.script(
-    callHost("fn_slow"),
-    (request) => (release.resolve("First result."), callHost("fn_slow")(request)),
-    "Got it.",
+    call("tool_describe", { name }),
+    call("tool_call", { name, arguments: { note: "found" } }),
+    "Done.",
   );
-  await say("Ask again");
-  expect(world.said("tool")).toEqual([
-    expect.stringContaining("still running"),
-    expect.stringContaining("First result."),
+  await say("Work");
+  expect(world.offered()).not.toContain(name);
+  expect(customTools[59].calls).toEqual([{ note: "found" }]);
+  expect(tools.filter(([, tool]) => tool !== "tool_describe")).toEqual([
+    ["start", "fn_tool_59", { note: "found" }],
+    ["end", "fn_tool_59", false, "ok"],
   ]);
+});
 
-  release = deferred<string>();
-  world.script(
-    callHost("fn_slow"),
-    () => (release.resolve("Second result."), "I give up."),
-    "Now I have it.",
-  );
-  expect(await say("Give up")).toBe("Now I have it.");
-  expect(world.said("user").at(-1)).toContain("Second result.");
-  expect(slow.calls).toHaveLength(2);
+const PNG =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+test.each(mainOver("acp"))("a tool's image reaches the model (Hermes %s over %s)", async (_, transport) => {
+  const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
+  const content = [
+    { type: "text", text: "The page." },
+    { type: "image", data: PNG, mimeType: "image/png" },
+  ];
+  const screenshot = { ...hostTool("fn_screenshot"), execute: () => ({ content }) };
+  world.script(call("fn_screenshot"), "Seen.");
+  await (await world.open({ transport }, { customTools: [screenshot] })).say("Look");
+  expect(JSON.stringify(world.requests.at(-1).messages)).toContain(`data:image/png;base64,${PNG}`);
 });
 
 test("parallel sessions see only their own tools", async () => {
@@ -165,7 +136,7 @@ test("parallel sessions see only their own tools", async () => {
   await Promise.all(sessions.map(({ say }, index) => say(own[index].name)));
   expect(own.map((tool) => tool.calls.length)).toEqual([1, 1]);
   for (const request of world.requests)
-    expect(JSON.stringify(request.tools).match(/__fn_(left|right)/g)).toHaveLength(1);
+    expect(JSON.stringify(request.tools).match(/"fn_(left|right)"/g)).toHaveLength(1);
 });
 
 /** One MCP server, whose tool `secret` says "swordfish". */
@@ -194,7 +165,7 @@ function notesServer(world) {
 }
 
 test("a read-only session keeps its MCP servers if it is told to, and `none` has no tools", async () => {
-  const world = await makeWorld(MAIN, { companion: true });
+  const world = await makeWorld();
   const options = { mcpServers: notesServer(world), allowMcpToolsInReadonly: true };
   writeFileSync(world.file("a.txt"), "private");
   world.script(callAnywhere("mcp__notes__secret"), shell("touch made"), "Done.");
@@ -258,30 +229,23 @@ test.each(mainOver("acp"))(
     await session.steer("Use tabs.");
     setTimeout(() => writeFileSync(world.file("go"), ""), 1000);
     await turn;
-    expect([world.seen().includes("Use tabs."), world.requests.length]).toEqual([
+    expect([world.seen().includes("Use tabs."), world.requests.length, text.join("")]).toEqual([
       true,
-      transport === "acp" ? 2 : 3,
+      2,
+      "Done.",
     ]);
-    expect(text.join("")).toBe(transport === "acp" ? "Done." : "Done.\n\nDone.");
   },
 );
 
 test.each(mainOver("acp"))("an image reaches the model (Hermes %s over %s)", async (_, transport) => {
   const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
-  const data =
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
   const { say } = await world.open(transport === "chat" ? { transport } : {});
-  await say("What is this?", { images: [{ type: "image", data, mimeType: "image/png" }] });
-  expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${data}`);
+  await say("What is this?", { images: [{ type: "image", data: PNG, mimeType: "image/png" }] });
+  expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${PNG}`);
 });
 
-test("without the extras or the companion, a session with tools names the remedy", async () => {
+test("without the extras, a prompt that is too long for `chat` is refused", async () => {
   const world = await makeWorld("no-extras");
-  const { say } = await world.open({}, { customTools: [hostTool("fn_task_done")] });
-  await expect(say("Work")).rejects.toMatchObject({
-    code: "TRANSPORT_UNAVAILABLE",
-    message: expect.stringContaining("fusion-hermes setup"),
-  });
   await expect((await world.open()).say("x".repeat(200_000))).rejects.toMatchObject({
     code: "PROMPT_TOO_LONG",
   });

@@ -39,7 +39,7 @@ const firstOn = (transport) =>
 test.each(firstOn("chat"))(
   "Hermes %s over %s keeps the boundary and the floor under yolo",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     const { cwd } = addWorktree(world);
     write(world.file("a.txt"), "main\n");
     write(world.file(".fusion/tasks/KB-002/PROMPT.md"), "A plan");
@@ -81,7 +81,7 @@ test.each(firstOn("chat"))(
 test.each(firstOn("acp"))(
   "Hermes %s over %s takes Fusion's verdict on each command of a line",
   async (version, transport) => {
-    const world = await makeWorld(version, { companion: true });
+    const world = await makeWorld(version);
     const { cwd, git } = addWorktree(world);
     write(join(cwd, "dist/old.js"), "");
     const actionGateContext = makeGate({ git_write: "block" }, { read_file: "block", memory: "block" });
@@ -125,7 +125,7 @@ test.each([
 });
 
 test("the model can open each of its skills and is offered no other, and a left-out AGENTS.md is told of", async () => {
-  const world = await makeWorld(MAIN, { companion: true });
+  const world = await makeWorld();
   const { cwd } = addWorktree(world);
   const more = join(world.home, "more");
   const folders = {

@@ -1,6 +1,5 @@
 //! What can be asked of Hermes without a session. Settings cross as JSON.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use napi::bindgen_prelude::*;
@@ -12,11 +11,10 @@ use crate::json::Json;
 use crate::promise::{Cancellation, Failure, Variables, promise};
 use fusion_hermes::hermes::profile::list::{ListError, Profile as HermesProfileSummary};
 use fusion_hermes::hermes::setup::skill::{self, InstallResult as HermesSkillInstallResult};
-use fusion_hermes::hermes::transport::{self, chat};
-use fusion_hermes::hermes::{
-    self, Event, Home, Prompt, Settings as HermesCliSettings, Settings, Target, companion,
-};
-use fusion_hermes::process::{Deadline, Environment};
+use fusion_hermes::hermes::transport::chat;
+use fusion_hermes::hermes::{self, Home, Prompt, Settings as HermesCliSettings, Settings};
+use fusion_hermes::process::Environment;
+use fusion_hermes::session::{Options, Session};
 
 impl From<hermes::Error> for Failure {
     fn from(error: hermes::Error) -> Self {
@@ -111,18 +109,15 @@ pub fn invoke<'env>(
 ) -> Result<PromiseRaw<'env, CliResult>> {
     let cancel = cancellation.token();
     promise(env, async move {
-        let settings = settings_of(&settings)?;
-        let deadline = Deadline::new(settings.timeout(), cancel);
-        let target = Target::resolve(settings, variables.into(), None).await?;
-        let session_id = Mutex::new(String::new());
-        let note_id = |event| {
-            if let (Event::Session(id), Ok(mut noted)) = (event, session_id.lock()) {
-                *noted = id;
-            }
-        };
-        let (prompt, resume) = (Prompt::of_text(prompt), resume.filter(|id| !id.is_empty()));
-        let reply = transport::run_once(target, resume, &prompt, &note_id, &deadline).await?;
-        Ok(CliResult { body: reply.text, session_id: session_id.into_inner().unwrap_or_default() })
+        let mut settings = settings_of(&settings)?.without_spare();
+        settings.transport = Some("chat".into());
+        let (env, resume) = (variables.into(), resume.filter(|id| !id.is_empty()));
+        let options = Options { env, resume, is_unlisted: true, ..Options::default() };
+        let session = Session::open(settings, options).await?;
+        let outcome = session.prompt(Prompt::of_text(prompt), &|_| {}, cancel).await;
+        let session_id = session.id().await.unwrap_or_default();
+        session.close().await;
+        Ok(CliResult { body: outcome?.text, session_id })
     })
 }
 
@@ -174,19 +169,4 @@ pub fn install_skill(
     variables: Variables,
 ) -> Json<HermesSkillInstallResult> {
     Json::of(&skill::install(&name, source, profile.as_deref(), &variables.into()))
-}
-
-/// Updates the companion in each profile that has it. Resolves to the problems met.
-#[napi(catch_unwind)]
-pub fn refresh_companions(env: &Env, variables: Variables) -> Result<PromiseRaw<'_, Vec<String>>> {
-    let refresh = |home: Home| {
-        let error = companion::refresh(&home).err()?;
-        Some(format!("{} was not updated: {error}", companion::folder(&home).display()))
-    };
-    promise(env, async move {
-        Ok(fusion_hermes::blocking::unblock(move || {
-            Home::all(&variables.into()).into_iter().filter_map(refresh).collect()
-        })
-        .await)
-    })
 }

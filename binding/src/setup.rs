@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use crate::hermes::settings_of;
 use crate::json::Json;
-use crate::promise::{Failure, Variables, promise};
+use crate::promise::{Variables, promise};
 use fusion_hermes::blocking::unblock;
-use fusion_hermes::hermes::setup::{Plan, Wish};
-use fusion_hermes::hermes::{Home, Install};
+use fusion_hermes::doctor::needs_companion_copy;
+use fusion_hermes::hermes::setup::{Plan, SetupRequest};
+use fusion_hermes::hermes::{Install, Target, find_home};
 use fusion_hermes::process::Environment;
 
 /// Resolves to the path of the Hermes that a session would run, without running it.
@@ -36,17 +37,41 @@ pub fn set_up(
     folder: String,
     variables: Variables,
 ) -> Result<PromiseRaw<'_, Vec<String>>> {
-    let work = move || {
-        let (env, package) = (&Environment::from(variables), &PathBuf::from(folder));
-        let home = Home::active(settings_of(&settings)?.profile.as_deref(), env)?;
-        let plan = Plan::new(
-            &home,
-            &Wish { package, env, undo, companion: true, workers: undo, shim: None },
-        );
-        let failure = plan.changes.iter().find_map(|change| {
-            change.apply().err().map(|error| format!("Could not {change}, because {error}."))
-        });
-        Ok::<_, Failure>(failure.into_iter().chain(plan.obstacles).collect())
-    };
-    promise(env, unblock(work))
+    promise(env, async move {
+        let (settings, mut env) = (settings_of(&settings)?, Environment::from(variables));
+        let home = find_home(&settings, &mut env).await?;
+        let companion = undo
+            || needs_companion_copy(&Target::resolve(settings, env.clone(), None).await?).await;
+        Ok(unblock(move || {
+            let (env, package) = (&env, &PathBuf::from(folder));
+            let request = SetupRequest {
+                package,
+                env,
+                undo,
+                skill: true,
+                companion,
+                workers: undo,
+                shim: None,
+            };
+            let plan = Plan::new(&home, &request);
+            let failure = plan.changes.iter().find_map(|change| {
+                change.apply().err().map(|error| format!("Could not {change}, because {error}."))
+            });
+            failure.into_iter().chain(plan.obstacles).collect()
+        })
+        .await)
+    })
+}
+
+/// Resolves to the name and the folder of the profile that sessions with these settings use.
+#[napi(catch_unwind, js_name = "findHome")]
+pub fn home_of(
+    env: &Env,
+    settings: Json<Value>,
+    variables: Variables,
+) -> Result<PromiseRaw<'_, (String, String)>> {
+    promise(env, async move {
+        let home = find_home(&settings_of(&settings)?, &mut variables.into()).await?;
+        Ok((home.profile, home.folder.to_string_lossy().into()))
+    })
 }

@@ -1,7 +1,7 @@
 """Fusion's companion inside Hermes: it asks before each tool call, and reports what happens.
 
-Every decision is made by the host. Without a bridge in the environment, it only waits for a
-host to bind a session, where the process may be a gateway.
+The host makes every decision. In a Hermes that the host did not start, the companion does nothing,
+except that in a gateway it waits for a host to bind a session.
 """
 
 from __future__ import annotations
@@ -12,19 +12,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import acp, host_tools
+from . import agents, host_tools, internals
 from .bridge import Bridge
 from .hooks import Hooks
 
-VARIABLE = "FUSION_HERMES_BRIDGE"
+#: The port of the host's bridge, and a ticket for it.
+ADDRESS = "FUSION_HERMES_BRIDGE"
+#: Hermes's folder of bundled plugins, which the host has replaced, and the user's own value of it.
+PLUGINS, USERS_PLUGINS = "HERMES_BUNDLED_PLUGINS", "FUSION_HERMES_USERS_PLUGINS"
+#: The name under which the connection is kept in `sys`, which outlasts a reload of the plugins.
+STATE = "fusion_hermes_companion"
 
 
 def register(ctx: Any) -> None:
-    # Hermes may load its plugins again, when the variable is gone. `sys` outlasts this module.
-    if address := os.environ.pop(VARIABLE, None):
-        vars(sys)[VARIABLE] = Bridge(address)
-    bridge: Bridge | None = vars(sys).get(VARIABLE)
-    if bridge is None:
+    if address := os.environ.pop(ADDRESS, None):
+        vars(sys)[STATE] = (__file__, Bridge(address))
+        _hide_plugin_folder_from_commands()
+    if STATE not in vars(sys):
         if hasattr(ctx, "register_rpc"):
             # No other Hermes needs this module, or the libraries that it loads.
             from . import gateway
@@ -32,6 +36,17 @@ def register(ctx: Any) -> None:
             gateway.register(ctx)
         return
 
+    # The profile may hold a second copy of the companion. Only the first one to load takes part.
+    first_copy, bridge = vars(sys)[STATE]
+    if first_copy == __file__:
+        try:
+            _connect(ctx, bridge)
+        except Exception as error:
+            bridge.tell("broken", reason=repr(error))
+            raise
+
+
+def _connect(ctx: Any, bridge: Bridge) -> None:
     # Most of Hermes is yet to be imported, and the collector would take an eighth of that time.
     gc.set_threshold(50_000)
     # The hooks come first: if the host cannot be reached, they block every tool call.
@@ -40,9 +55,23 @@ def register(ctx: Any) -> None:
     if not bridge.welcome:
         return
     host_tools.register(ctx, bridge)
-    if bridge.welcome["acp_agent"]:
-        acp.build_agents_as_chat_does(bridge)
-    else:
-        # Asked to preload this skill, a `chat` without the companion stops before its first call.
-        ctx.register_skill("rules", Path(__file__).with_name("rules.md"))
+    match bridge.welcome["role"]["name"]:
+        case "acp":
+            agents.build_for_acp(bridge)
+        case "check":
+            ctx.register_cli_command(
+                "fusion-check", "", lambda _: None, lambda _: agents.check(bridge)
+            )
+        case _:
+            # The host preloads this skill, so that a `chat` without the companion stops at once.
+            ctx.register_skill("rules", Path(__file__).with_name("rules.md"))
     bridge.tell("loaded")
+
+
+def _hide_plugin_folder_from_commands() -> None:
+    """A `hermes` that the model runs may be another install, and must get its own plugins."""
+    if (users := os.environ.pop(USERS_PLUGINS, None)) is not None:
+        internals.keep_bundled_plugins()
+        os.environ.pop(PLUGINS, None)
+        if users:
+            os.environ[PLUGINS] = users

@@ -7,7 +7,7 @@ import json
 from http.client import HTTPConnection
 from typing import Any
 
-WIRE_VERSION = 2
+WIRE_VERSION = 3
 
 
 class Bridge:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
+import re
 import sys
+import threading
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
-from . import host_tools, review
+from . import host_tools, internals
 from .bridge import Bridge
 
 Facts = dict[str, Any]
+
+#: The tool that asks the user a question, and would wait two minutes for a keyboard.
+CLARIFY = "clarify"
+#: What Hermes adds to the system prompt for `rules.md`, which is of no use to the model.
+PROOF_SKILL = re.compile(r'\s*\[[^\n]*"fusion:rules".*?End of fusion:rules\.', re.DOTALL)
 
 
 class Hooks:
@@ -36,58 +41,56 @@ class Hooks:
             "on_session_finalize": lambda **_: self.bridge.tell("agent"),
         }
 
-    def agent(self) -> Any:
-        """The agent that takes the host's prompts, if it lives in this process."""
-        return getattr(sys.modules.get("cli"), "_active_agent_ref", None)
-
     def is_main(self, facts: Facts) -> bool:
-        """Whether a hook was called for that agent. Older releases give some hooks no task id."""
-        if (agent := self.agent()) is None:
+        """Whether a hook was called for the host's agent. 0.13 gives some hooks no task id."""
+        if (agent := internals.main_agent()) is None:
             return False
         if task_id := facts.get("task_id"):
-            return bool(task_id == agent._current_task_id)
+            return bool(task_id == internals.task_id(agent))
         return bool(facts.get("session_id") == agent.session_id)
 
     def is_background(self, facts: Facts) -> bool:
         """A review has the agent's session id and a task id of its own. A sub-agent has neither."""
-        agent = self.agent()
+        agent = internals.main_agent()
         if agent and facts.get("session_id") == agent.session_id and not self.is_main(facts):
             self.background.add(facts["task_id"])
         return facts.get("task_id") in self.background
 
     def begin_turn(self, **facts: Any) -> None:
         """Tells the host that the turn runs here, before its first model call, and sets it up."""
-        if not self.is_main(facts):
-            return
-        agent, self.has_answered = self.agent(), False
         try:
-            has_tools = host_tools.make_callable(agent, self.bridge.tool_names)
-            orders = self.bridge.ask("turn", runtime=agent.api_mode, has_tools=has_tools)
+            if moved := internals.moved(internals.FOR_TURNS):
+                raise LookupError(f"this Hermes no longer has {', '.join(moved)}")
+            if not self.is_main(facts):
+                return None
+            agent, self.has_answered = internals.main_agent(), False
+            orders = self.bridge.ask(
+                "turn",
+                runtime=agent.api_mode,
+                has_tools=host_tools.make_callable(agent, self.bridge.tool_names),
+                moved_optional=internals.moved(internals.OPTIONAL),
+            )
             if orders["may_run"]:
                 return self.set_up(agent, orders)
         except Exception as error:
+            self.bridge.tell("broken", reason=str(error))
             print(f"Fusion's companion could not begin the turn: {error!r}", file=sys.__stderr__)
-        # Hermes goes on after a hook that raises, and this hook has no way to refuse.
+        # Hermes goes on after a hook that raises, and this hook has no other way to refuse.
         os._exit(1)
 
     def set_up(self, agent: Any, orders: Facts) -> None:
         own = vars(agent).setdefault("profile_prompt", agent.ephemeral_system_prompt)
-        parts = filter(None, (own, orders["instructions"]))
+        parts = filter(None, (PROOF_SKILL.sub("", own or "").strip(), orders["instructions"]))
         agent.ephemeral_system_prompt = "\n\n".join(parts) or None
-        if effort := import_module("hermes_constants").parse_reasoning_effort(orders["effort"]):
-            agent.reasoning_config = effort
-        self.compress_on_request(agent.context_compressor)
-        review.allow(agent, self.bridge, orders["may_review"])
-        # ACP streams by itself. On `chat`, the reasoning would be drawn in a box on stdout.
-        if not self.bridge.welcome["acp_agent"]:
-            agent.reasoning_callback = self.streamer("thinking")
-            agent.stream_delta_callback = agent.stream_delta_callback or self.streamer("text")
-
-    def compress_on_request(self, engine: Any) -> None:
-        """Hermes asks its context engine before each model call. The host gets a say too."""
-        if "should_compress" not in vars(engine):
-            is_due = engine.should_compress
-            engine.should_compress = lambda *args: is_due(*args) or self.bridge.ask("compress")
+        agent.tools = [tool for tool in agent.tools if tool["function"]["name"] != CLARIFY]
+        agent.valid_tool_names -= {CLARIFY}
+        internals.set_effort(agent, orders["effort"])
+        internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
+        internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
+        agent.reasoning_callback = self.streamer("thinking")
+        # `chat --format stream-json` has a callback of its own, whose output the host reads.
+        if self.bridge.welcome["role"]["name"] == "acp" or not agent.stream_delta_callback:
+            agent.stream_delta_callback = self.streamer("text")
 
     def streamer(self, kind: str) -> Callable[[str | None], None]:
         return lambda text: self.bridge.tell(kind, text=text) if text else None
@@ -104,7 +107,7 @@ class Hooks:
                 folder=file_tools_folder(facts),
             )
             if name == "delegate_task":
-                _wait_for_sub_agents()
+                internals.wait_for_sub_agents()
         except BaseException as error:
             refusal = f"Blocked, because Fusion could not be asked: {error!r}"
         return None if refusal is None else {"action": "block", "message": refusal}
@@ -112,7 +115,25 @@ class Hooks:
     def report_result(self, **facts: Any) -> None:
         # The host has ended a call that it blocked.
         if facts.get("status") != "blocked" and not self.is_background(facts):
-            self.bridge.tell("result", **call_of(facts), result=str(facts.get("result", "")))
+            result = facts.get("result", "")
+            text = result.get("text_summary") if isinstance(result, dict) else result
+            self.bridge.tell("result", **call_of(facts), result=str(text))
+            self.pass_on_comments(facts)
+
+    def pass_on_comments(self, facts: Facts) -> None:
+        """Hermes gives the model the user's comments together with this round's tool results."""
+        if (agent := internals.main_agent()) and self.is_main(facts):
+            for comment in self.bridge.ask("comments"):
+                agent.steer(comment)
+
+    def report_review(self, review: threading.Thread) -> None:
+        def report_end() -> None:
+            review.join()
+            self.bridge.tell("review", is_running=False)
+
+        # The turn has not ended yet, so the host knows before it could close the session.
+        self.bridge.tell("review", is_running=True)
+        threading.Thread(target=report_end, daemon=True).start()
 
     def report_model_call(self, **facts: Any) -> None:
         if self.is_background(facts):
@@ -133,7 +154,7 @@ class Hooks:
             self.bridge.tell("failure", status=status, reason=reason, message=message)
 
     def report_reply(self, **facts: Any) -> None:
-        # Otherwise the text is Hermes's own notice.
+        # Unless the model has answered, the text is a notice of Hermes's own.
         if self.is_main(facts) and self.has_answered:
             self.bridge.tell("reply", text=facts["assistant_response"])
 
@@ -143,18 +164,8 @@ def call_of(facts: Facts) -> Facts:
 
 
 def file_tools_folder(facts: Facts) -> str | None:
-    """Where a file tool starts a relative path: in the shell's folder, which `cd` moves."""
-    if facts["tool_name"] == "search_files" or {"path", "patch", "workdir"} & set(
-        facts.get("args") or ()
-    ):
-        with contextlib.suppress(Exception):
-            resolve = import_module("tools.file_tools")._resolve_path_for_task
-            return str(resolve(".", facts.get("task_id") or "default"))
+    """The folder from which the call's relative paths start, if it has any paths."""
+    has_paths = {"path", "patch", "workdir"} & set(facts.get("args") or ())
+    if has_paths or facts["tool_name"] == "search_files":
+        return internals.file_tools_folder(facts.get("task_id") or "default")
     return None
-
-
-def _wait_for_sub_agents() -> None:
-    """Hermes would send a sub-agent to the background, and end the turn without its result."""
-    with contextlib.suppress(ImportError):
-        context: Any = import_module("gateway.session_context")
-        context.async_delivery_supported = lambda: False

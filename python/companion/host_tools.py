@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-from importlib import import_module
 from typing import Any
 
+from . import internals
 from .bridge import Bridge
 
 TOOLSET = "fusion"
@@ -17,23 +16,29 @@ class Handler:
     def __init__(self, bridge: Bridge, name: str) -> None:
         self.bridge, self.name = bridge, name
 
-    def __call__(self, args: dict[str, Any], **_: object) -> str:
-        return str(self.bridge.ask("call", name=self.name, args=args))
+    def __call__(self, args: dict[str, Any], **_: object) -> object:
+        output = self.bridge.ask("call", name=self.name, args=args)
+        if not output["images"]:
+            return output["text"]
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in output["images"]]
+        # Hermes gives the summary to a model that cannot see images.
+        return {
+            "_multimodal": True,
+            "content": [{"type": "text", "text": output["text"]}, *images],
+            "text_summary": output["text"],
+        }
 
 
 def register(ctx: Any, bridge: Bridge) -> None:
     for tool in bridge.welcome["tools"]:
         ctx.register_tool(tool["name"], TOOLSET, tool, Handler(bridge, tool["name"]))
     if bridge.tool_names:
-        # Older releases have no `tool_search`.
-        with contextlib.suppress(Exception):
-            _keep_listed(bridge.tool_names)
+        internals.keep_listed(bridge.tool_names)
 
 
 def is_hosts(name: str) -> bool:
     """Whether a call of this name reaches the host. Hermes keeps its own tool where names clash."""
-    entry = import_module("tools.registry").registry.get_entry(name)
-    return entry is not None and isinstance(entry.handler, Handler)
+    return isinstance(internals.tool_handler(name), Handler)
 
 
 def make_callable(agent: Any, names: set[str]) -> bool:
@@ -47,18 +52,8 @@ def make_callable(agent: Any, names: set[str]) -> bool:
 
 
 def _add_toolset(agent: Any, names: set[str]) -> None:
-    """Newer releases pick the plugins' toolsets by their last run, when we may have had none."""
+    """Releases after 0.19 take the plugins' toolsets from their last run, which may lack ours."""
     missing = names - agent.valid_tool_names
     agent.enabled_toolsets = [*agent.enabled_toolsets, TOOLSET]
-    agent.tools = [*agent.tools, *import_module("tools.registry").registry.get_definitions(missing)]
+    agent.tools = [*agent.tools, *internals.tool_definitions(missing)]
     agent.valid_tool_names |= missing
-
-
-def _keep_listed(names: set[str]) -> None:
-    """Newer releases hide every plugin's tools, however few. Ours are taken out of that."""
-    search: Any = import_module("tools.tool_search")
-    if search.should_activate(search.load_config(), 1, 1_000_000):
-        is_deferrable = search.is_deferrable_tool_name
-        search.is_deferrable_tool_name = lambda name, *rest, **options: (
-            name not in names and is_deferrable(name, *rest, **options)
-        )

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use super::{BODY_LIMIT, NO_TURN, Progress, Request, Shared, bears};
 
-const WIRE_VERSION: u32 = 2;
+const WIRE_VERSION: u32 = 3;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -26,7 +26,15 @@ enum Message {
     Loaded,
     /// Hermes's agent lives in the companion's process.
     Agent,
+    /// The companion cannot work in this Hermes.
+    Broken {
+        reason: String,
+    },
+    Checked(Findings),
     Turn(TurnStart),
+    End(TurnEnd),
+    /// Has the user commented on the running turn?
+    Comments,
     Check(Call),
     /// Hermes would not compress the conversation now. Does the host want it to?
     Compress,
@@ -43,9 +51,21 @@ enum Message {
     Report(Report),
 }
 
-/// The flags of `hermes chat` for the agent that the companion builds under `hermes acp`.
+/// What the companion is in a process for.
 #[derive(Clone, Debug, Serialize)]
-pub struct AcpAgent {
+#[serde(tag = "name", content = "flags", rename_all = "lowercase")]
+pub enum Role {
+    /// It follows the turns of an agent that Hermes builds.
+    Follow,
+    /// It builds the agent of `hermes acp`, and follows that.
+    Acp(AgentFlags),
+    /// It tries to build an agent for the doctor, and sends its [`Findings`].
+    Check(AgentFlags),
+}
+
+/// The flags of `hermes chat`, for an agent that the companion builds.
+#[derive(Clone, Debug, Serialize)]
+pub struct AgentFlags {
     pub model: Option<String>,
     pub provider: Option<String>,
     pub max_turns: u64,
@@ -59,6 +79,32 @@ pub struct TurnStart {
     pub runtime: String,
     /// Whether the model can call every tool of the host.
     pub has_tools: bool,
+    /// See [`Findings::moved_optional`].
+    #[serde(default)]
+    pub moved_optional: Vec<String>,
+}
+
+/// Hermes's own result of a turn over ACP.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct TurnEnd {
+    /// The model's reply, or else a notice of Hermes.
+    pub text: String,
+    /// Present if the turn has failed. It may be empty.
+    pub error: Option<String>,
+    /// The turn has used all its model calls, and `text` sums it up.
+    pub is_at_limit: bool,
+}
+
+/// What the companion has found for the doctor.
+#[derive(Debug, Deserialize)]
+pub struct Findings {
+    /// Why Hermes could not build its agent.
+    pub problem: Option<String>,
+    /// The names inside Hermes that the companion needs, and that are gone.
+    pub moved: Vec<String>,
+    /// Those that are gone, and without which sessions only work less well.
+    pub moved_optional: Vec<String>,
 }
 
 /// The answer to a [`TurnStart`].
@@ -153,7 +199,7 @@ async fn receive(
     let invitation = if has_token {
         None
     } else {
-        let mut invitation = shared.invitation();
+        let mut invitation = shared.invitation.lock();
         let spent = invitation.take_if(|invitation| bears(request.headers(), &invitation.ticket));
         Some(spent.ok_or_else(unauthorised)?)
     };
@@ -162,7 +208,7 @@ async fn receive(
     match (serde_json::from_slice(&body).map_err(|error| bad(&error))?, invitation) {
         (Message::Hello { version: WIRE_VERSION }, Some(invitation)) => {
             let (token, tools) = (&shared.token, &shared.options.tools);
-            Ok(Json(json!({ "token": token, "tools": tools, "acp_agent": invitation.acp_agent })))
+            Ok(Json(json!({ "token": token, "tools": tools, "role": invitation.role })))
         }
         (Message::Hello { .. }, _) | (_, Some(_)) => Err(unauthorised()),
         (message, None) => Ok(Json(answer(&shared, message).await)),
@@ -174,6 +220,14 @@ async fn answer(shared: &Shared, message: Message) -> Value {
         Message::Hello { .. } => {}
         Message::Loaded => shared.advance(Progress::Loaded),
         Message::Agent => shared.advance(Progress::HoldsAgent),
+        Message::Broken { reason } => shared.told.lock().breakage = Some(reason),
+        Message::Checked(findings) => shared.told.lock().findings = Some(findings),
+        Message::End(end) => shared.told.lock().turn_end = Some(end),
+        Message::Comments => {
+            let (comments, answer) = oneshot::channel();
+            shared.send(Request::Comments(comments));
+            return answer.await.unwrap_or_default().into();
+        }
         Message::Review { is_running } => shared.reviews.send_modify(|running| {
             *running = if is_running { *running + 1 } else { running.saturating_sub(1) };
         }),
@@ -203,8 +257,8 @@ async fn answer(shared: &Shared, message: Message) -> Value {
         Message::Call { name, args } => {
             let output = shared.run(name, args).await;
             let text = output.text();
-            return if output.is_error { json!({ "error": text }).to_string() } else { text }
-                .into();
+            let text = if output.is_error { json!({ "error": text }).to_string() } else { text };
+            return json!({ "text": text, "images": output.image_urls() });
         }
     }
     Value::Null

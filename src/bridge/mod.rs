@@ -15,7 +15,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderMap, header};
 use axum::serve::ListenerExt;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subtle::ConstantTimeEq;
@@ -24,7 +24,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 use ts_rs::TS;
 
-pub use companion::{AcpAgent, Call, Report, Tokens, TurnOrders, TurnStart};
+pub use companion::{
+    AgentFlags, Call, Findings, Report, Role, Tokens, TurnEnd, TurnOrders, TurnStart,
+};
 
 /// The name under which the host's tools are an MCP server.
 pub const SERVER_NAME: &str = "fusion";
@@ -84,9 +86,12 @@ pub enum Request {
     },
     /// Does the host want the conversation compressed now?
     ShouldCompress(oneshot::Sender<bool>),
+    /// Takes the user's comments that the model has not seen yet.
+    Comments(oneshot::Sender<Vec<String>>),
     Report(Report),
 }
 
+#[derive(Default)]
 pub struct Options {
     pub tools: Arc<[ToolSpec]>,
     /// How long an MCP call waits for its tool.
@@ -121,12 +126,21 @@ struct Shared {
     /// How many background reviews are running.
     reviews: watch::Sender<usize>,
     is_listed: AtomicBool,
+    told: Mutex<Told>,
     turn: Mutex<Option<mpsc::UnboundedSender<Request>>>,
 }
 
 struct Invitation {
     ticket: String,
-    acp_agent: Option<AcpAgent>,
+    role: Role,
+}
+
+/// What the companion has said, until the host asks for it.
+#[derive(Default)]
+struct Told {
+    breakage: Option<String>,
+    findings: Option<Findings>,
+    turn_end: Option<TurnEnd>,
 }
 
 impl Bridge {
@@ -140,6 +154,7 @@ impl Bridge {
             progress: watch::Sender::new(Progress::Absent),
             reviews: watch::Sender::new(0),
             is_listed: AtomicBool::new(false),
+            told: Mutex::default(),
             turn: Mutex::new(None),
         });
         let routes = Router::new().merge(companion::routes(&shared)).merge(mcp::routes(&shared));
@@ -149,10 +164,10 @@ impl Bridge {
     }
 
     /// The address for one companion: the port, and a ticket that it exchanges once for the token.
-    pub fn invite(&self, acp_agent: Option<AcpAgent>) -> String {
+    pub fn invite(&self, role: Role) -> String {
         let ticket = secret();
         let address = format!("{}:{ticket}", self.port);
-        *self.shared.invitation() = Some(Invitation { ticket, acp_agent });
+        *self.shared.invitation.lock() = Some(Invitation { ticket, role });
         self.shared.progress.send_replace(Progress::Absent);
         address
     }
@@ -166,6 +181,19 @@ impl Bridge {
         let mut progress = self.shared.progress.subscribe();
         // The sender lives as long as `self`.
         let _ = progress.wait_for(|progress| *progress >= Progress::Loaded).await;
+    }
+
+    /// Why the companion cannot work in this Hermes, if it has said so.
+    pub fn breakage(&self) -> Option<String> {
+        self.shared.told.lock().breakage.clone()
+    }
+
+    pub fn take_findings(&self) -> Option<Findings> {
+        self.shared.told.lock().findings.take()
+    }
+
+    pub fn take_turn_end(&self) -> Option<TurnEnd> {
+        self.shared.told.lock().turn_end.take()
     }
 
     pub fn is_reviewing(&self) -> bool {
@@ -200,10 +228,6 @@ impl Bridge {
 }
 
 impl Shared {
-    fn invitation(&self) -> MutexGuard<'_, Option<Invitation>> {
-        self.invitation.lock()
-    }
-
     fn advance(&self, to: Progress) {
         self.progress.send_modify(|progress| *progress = to.max(*progress));
     }
@@ -230,11 +254,20 @@ impl ToolOutput {
         Self { content: vec![Content::Text { text: text.into() }], is_error: true }
     }
 
-    /// For a model that can be given text only.
+    /// Its images, as data URLs.
+    fn image_urls(&self) -> Vec<String> {
+        let urls = self.content.iter().filter_map(|content| match content {
+            Content::Image { data, mime_type } => Some(format!("data:{mime_type};base64,{data}")),
+            Content::Text { .. } | Content::Other => None,
+        });
+        urls.collect()
+    }
+
+    /// Its text, with a mark in the place of each image.
     pub fn text(&self) -> String {
         let parts = self.content.iter().filter_map(|content| match content {
             Content::Text { text } => Some(text.as_str()),
-            Content::Image { .. } => Some("[an image, which cannot be shown here]"),
+            Content::Image { .. } => Some("[an image]"),
             Content::Other => None,
         });
         parts.collect::<Vec<_>>().join("\n")
@@ -278,7 +311,7 @@ mod tests {
     }
 
     async fn open() -> Bridge {
-        let options = Options { tools: [].into(), patience: Duration::ZERO, unasked: &["memory"] };
+        let options = Options { unasked: &["memory"], ..Options::default() };
         Bridge::open(options).await.unwrap()
     }
 
@@ -303,9 +336,9 @@ mod tests {
     #[tokio::test]
     async fn a_ticket_is_good_for_one_greeting_and_nothing_else() {
         let bridge = open().await;
-        let ticket = || bridge.invite(None).split_once(':').unwrap().1.to_owned();
+        let ticket = || bridge.invite(Role::Follow).split_once(':').unwrap().1.to_owned();
         assert_eq!(post(&bridge, &ticket(), &json!({ "type": "loaded" })).await.0, 401);
-        let (ticket, hello) = (ticket(), json!({ "type": "hello", "version": 2 }));
+        let (ticket, hello) = (ticket(), json!({ "type": "hello", "version": 3 }));
         assert_eq!(post(&bridge, &ticket, &hello).await.1["token"], bridge.shared.token);
         assert_eq!(post(&bridge, &ticket, &hello).await.0, 401);
     }

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::{Invocation, Outcome};
-use crate::hermes::Home;
 use crate::hermes::profile::session_index::{self, Listed};
+use crate::hermes::{Home, Settings, find_home};
 
 /// List the Hermes sessions that Fusion and `fusion-hermes chat` have begun, the latest last.
 ///
@@ -22,7 +22,8 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args, Invocation { env, .. }: Invocation) -> Outcome {
+pub async fn run(args: Args, Invocation { mut env, .. }: Invocation) -> Outcome {
+    find_home(&Settings::resolve(&serde_json::Value::Null, &env), &mut env).await?;
     let homes = match args.profile.as_deref() {
         Some(profile) => vec![Home::named(Some(profile), &env)?],
         None => Home::all(&env),

@@ -3,16 +3,16 @@
 use std::io::{self, Write};
 
 use super::{Invocation, Outcome};
-use crate::hermes::setup::{Plan, ShimChoice, Wish};
-use crate::hermes::{Home, Install, Settings};
+use crate::doctor::needs_companion_copy;
+use crate::hermes::setup::{Plan, SetupRequest, ShimChoice};
+use crate::hermes::{Home, Install, Settings, Target, find_home};
 use crate::process::{Environment, Lines};
 use crate::shim::{self, doctor};
 
-/// Install Fusion's skill and companion plugin in a Hermes profile.
+/// Add to a Hermes profile what a session cannot bring along.
 ///
-/// With the companion, Fusion's read-only mode and permission policy hold inside Hermes. It is
-/// enabled by one line in config.yaml; a backup of that file is kept. `HERMES_BIN` and `HERMES_HOME`
-/// are honoured.
+/// That is Fusion's skill, and for a Hermes with a gateway the companion plugin. The flags add more.
+/// A backup of config.yaml is kept if it is edited. `HERMES_BIN` and `HERMES_HOME` are honoured.
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
@@ -45,17 +45,17 @@ pub struct Args {
     undo: bool,
 }
 
-pub async fn run(args: Args, Invocation { env, package, interrupt, .. }: Invocation) -> Outcome {
+pub async fn run(
+    args: Args,
+    Invocation { mut env, package, interrupt, .. }: Invocation,
+) -> Outcome {
     let settings = Settings::resolve(&serde_json::json!({ "profile": args.profile }), &env);
     let mut out = io::stdout();
     if !args.undo {
         writeln!(out, "Hermes: {}", Install::find(&settings.binary_path, &env)?.program.display())?;
     }
-    let homes = if args.all_profiles {
-        Home::all(&env)
-    } else {
-        vec![Home::active(settings.profile.as_deref(), &env)?]
-    };
+    let home = find_home(&settings, &mut env).await?;
+    let homes = if args.all_profiles { Home::all(&env) } else { vec![home] };
     let undoes_all = args.undo && !args.workers && !args.shim;
     let shim = if args.shim && !args.undo {
         let choice = interrupt.run_until_cancelled(Box::pin(choose_cli(&args, &env))).await;
@@ -63,15 +63,25 @@ pub async fn run(args: Args, Invocation { env, package, interrupt, .. }: Invocat
     } else {
         (args.shim || undoes_all).then(ShimChoice::default)
     };
-    let wish = Wish {
-        package: &package,
-        env: &env,
-        undo: args.undo,
-        companion: !args.undo || undoes_all,
-        workers: args.workers || undoes_all,
-        shim: shim.as_ref(),
-    };
-    let plans: Vec<_> = homes.iter().map(|home| Plan::new(home, &wish)).collect();
+    let mut plans = Vec::new();
+    for home in &homes {
+        let mut settings = settings.clone();
+        settings.profile = Some(home.profile.clone());
+        let companion = match Target::resolve(settings, env.clone(), None).await {
+            Ok(target) if !args.undo && home.is_usable() => needs_companion_copy(&target).await,
+            _ => undoes_all,
+        };
+        let request = SetupRequest {
+            package: &package,
+            env: &env,
+            undo: args.undo,
+            skill: !args.undo || undoes_all,
+            companion,
+            workers: args.workers || undoes_all,
+            shim: shim.as_ref(),
+        };
+        plans.push(Plan::new(home, &request));
+    }
 
     for (home, plan) in homes.iter().zip(&plans) {
         writeln!(out, "\nProfile \"{}\" ({})", home.profile, home.folder.display())?;

@@ -19,9 +19,8 @@ use crate::hermes::{Error, Home, Prompt, Settings, Target};
 use crate::process::{Deadline, Environment};
 use crate::session::{Options, Session};
 use coders::check_coder;
-use profile::{
-    check_companion, check_conflicts, check_profile, check_provider, check_skill, unless_unreadable,
-};
+pub use profile::needs_companion_copy;
+use profile::{check_agent, check_conflicts, check_profile, check_skill, unless_unreadable};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// For each program that is asked. They are asked at the same time.
@@ -118,6 +117,9 @@ impl Doctor<'_> {
                     "hermes profile list",
                 )];
             }
+            Err(error @ Error::FixedProfile { .. }) => {
+                return vec![Check::failed("profile", error.to_string(), "hermes profile list")];
+            }
             Err(_) => return vec![Check::no_hermes(&self.settings)],
         };
         let profile = check_profile(&target);
@@ -125,9 +127,9 @@ impl Doctor<'_> {
             // With a sticky profile that is gone, Hermes does not even tell its version.
             return vec![profile];
         }
-        let (probe, companion) = tokio::join!(
+        let (probe, agent) = tokio::join!(
             probe::probe(&self.settings.binary_path, self.env, PATIENCE),
-            check_companion(&target)
+            check_agent(&target)
         );
         let mut checks = match probe.version {
             Ok(version) => vec![Check::ok(
@@ -143,8 +145,7 @@ impl Doctor<'_> {
             }
         };
         checks.extend(check_features(&target).await);
-        let [provider, companion] =
-            [check_provider(&target), companion].map(|check| unless_unreadable(check, &target));
+        let [provider, companion] = agent.map(|check| unless_unreadable(check, &target));
         checks.extend([profile, provider, check_skill(&target.home, self.package), companion]);
         checks.extend(check_conflicts(&target));
         if self.live {
@@ -192,7 +193,6 @@ async fn check_features(target: &Target) -> Vec<Check> {
         (!features.gateway, "chat"),
         (features.stream_json && !features.gateway, "streaming on chat"),
         (features.overlay, "settings for one process"),
-        (features.hint, "a system prompt over ACP"),
         (features.query_file && !features.gateway, "prompts on stdin"),
         (features.gateway, "a gateway"),
     ];
@@ -205,11 +205,7 @@ async fn check_features(target: &Target) -> Vec<Check> {
     vec![
         Check::ok("capabilities", abilities.join(", ")),
         extra("acp extra", features.acp, "missing, so no instant follow-ups"),
-        extra(
-            "mcp extra",
-            features.mcp,
-            "missing, so no MCP servers, and Fusion's tools need the companion",
-        ),
+        extra("mcp extra", features.mcp, "missing, so no MCP servers"),
     ]
 }
 

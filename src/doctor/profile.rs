@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::{Check, PATIENCE, last_line};
-use crate::hermes::companion::{self, Files};
+use crate::bridge::Findings;
 use crate::hermes::profile::keys::{self, HOOKLESS_RUNTIME};
+use crate::hermes::setup::companion::{self, Files};
 use crate::hermes::setup::skill::{self, Occupant, Skill};
-use crate::hermes::{Home, Target};
+use crate::hermes::{Cause, Home, Target, transport};
 use crate::process::Deadline;
 
 pub fn check_profile(Target { home, config, .. }: &Target) -> Check {
@@ -36,8 +37,8 @@ pub fn unless_unreadable(check: Check, Target { home, config, .. }: &Target) -> 
     Check::warning(check.name, "not known while config.yaml is broken", hermes(home, "config edit"))
 }
 
-/// Only a model call could tell whether a key is still good.
-pub fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check {
+/// What the profile names. Only a model call could tell whether a key is still good.
+fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check {
     let chosen = settings
         .provider
         .as_deref()
@@ -71,28 +72,54 @@ pub fn check_conflicts(target: &Target) -> impl Iterator<Item = Check> {
     terminal.into_iter().chain(runtime)
 }
 
-pub async fn check_companion(target: &Target) -> Check {
+/// The checks of the provider and of the companion, which has Hermes build an agent as a session does.
+pub async fn check_agent(target: &Target) -> [Check; 2] {
     const NAME: &str = "companion";
-    let (home, folder) = (&target.home, companion::folder(&target.home).display().to_string());
-    match companion::files(home) {
-        Files::Users => {
-            Check::warning(NAME, format!("{folder} is another plugin; rename it"), setup(home))
+    const UPDATE: &str = "update this package, or go back to the earlier Hermes";
+    let (home, as_configured) = (&target.home, check_provider(target));
+    let findings = match try_companion(target).await {
+        Ok(Some(findings)) => findings,
+        Ok(None) => return [as_configured, Check::ok(NAME, "set up for the gateway")],
+        Err(reason) => {
+            let detail =
+                format!("a session with Fusion's rules or tools is refused, because {reason}");
+            return [as_configured, Check::warning(NAME, detail, setup(home))];
         }
-        Files::Outdated => Check::warning(NAME, "from another release", setup(home)),
-        _ if !companion::is_enabled(target) => Check::warning(
-            NAME,
-            "not set up, so Fusion's permission policy cannot be enforced",
-            setup(home),
-        ),
-        _ if companion::loads(target, &Deadline::after(PATIENCE)).await => {
-            Check::ok(NAME, format!("loads from {folder}"))
+    };
+    let Findings { problem, moved, moved_optional } = findings;
+    let provider = match problem.filter(|_| moved.is_empty()) {
+        Some(problem) if Cause::of(&problem) == Some(Cause::NotConfigured) => {
+            Check::failed("provider", problem, hermes(home, "model"))
         }
-        _ => Check::failed(
-            NAME,
-            "set up, but Hermes does not load it; is HERMES_SAFE_MODE set?",
-            hermes(home, "plugins list"),
-        ),
+        Some(problem) => Check::failed("provider", problem, hermes(home, "config edit")),
+        None => as_configured,
+    };
+    let gone = |names: &[String]| format!("this Hermes no longer has {}", names.join(", "));
+    let companion = match (&*moved, &*moved_optional) {
+        ([], []) => Check::ok(NAME, "loads"),
+        ([], names) => Check::warning(NAME, gone(names), UPDATE),
+        (names, _) => Check::failed(NAME, gone(names), UPDATE),
+    };
+    [provider, companion]
+}
+
+/// `None` for a Hermes with a gateway, which no check may start.
+async fn try_companion(target: &Target) -> Result<Option<Findings>, String> {
+    let deadline = Deadline::after(PATIENCE);
+    let features = target.install.features(&target.env, &deadline).await;
+    let features = features.map_err(|error| error.to_string())?;
+    companion::prepare(target).await?;
+    if features.gateway {
+        return Ok(None);
     }
+    let findings = transport::companion::check(target, features, &deadline).await;
+    findings.map(Some).map_err(|error| error.to_string())
+}
+
+/// Whether `setup` must put a copy of the companion into this profile, or keep the one that is there.
+pub async fn needs_companion_copy(target: &Target) -> bool {
+    matches!(companion::files(&target.home), Files::Current | Files::Outdated)
+        || try_companion(target).await.is_err()
 }
 
 pub fn check_skill(home: &Home, package: &Path) -> Check {

@@ -7,7 +7,6 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use super::failure::{self, Cause, FailureCategory};
-use crate::bridge::Progress;
 use crate::process::{Exit, Interruption, SpawnError};
 
 /// Installs the current release, as Hermes's own installation page advises.
@@ -31,6 +30,8 @@ pub enum Error {
     NotInstalled { program: String },
     #[error("spawn error — {0}")]
     Spawn(#[from] SpawnError),
+    #[error("no port on 127.0.0.1 could be opened for Hermes: {0}")]
+    NoPort(std::io::Error),
     #[error("process timed out after {}ms", .0.as_millis())]
     TimedOut(Duration),
     #[error("invocation aborted")]
@@ -44,8 +45,13 @@ pub enum Error {
     )]
     BadProfile { name: String },
     #[error(
+        "\"{program}\" always runs the profile \"{fixed}\", so it cannot run \"{asked}\". \
+         Choose \"{fixed}\", or set `binaryPath` to `hermes` itself"
+    )]
+    FixedProfile { program: String, fixed: String, asked: String },
+    #[error(
         "the prompt ({bytes} bytes) cannot be an argument of `hermes chat`, which takes {limit} bytes \
-         and no NUL. ACP can carry it: {ACP_REMEDY}, and leave `transport` at \"auto\""
+         and no NUL. ACP can carry it: add the `acp` extra as `fusion-hermes doctor` says, and leave `transport` at \"auto\""
     )]
     PromptTooLong { bytes: usize, limit: usize },
     #[error("the prompt and its images have more than {} MiB; put the data in a file, and name that", super::PROMPT_LIMIT >> 20)]
@@ -62,11 +68,11 @@ pub enum Error {
     Gateway(String),
     #[error("{need}. To fix it, {remedy}")]
     Unavailable { need: String, remedy: String },
+    #[error("Hermes cannot be given Fusion's tools, because {reason}")]
+    NoHostTools { reason: String },
     #[error("{rule} cannot be enforced, because {reason}")]
     Unenforceable { rule: String, reason: String },
 }
-
-pub const ACP_REMEDY: &str = "add the `acp` and `mcp` extras as `fusion-hermes doctor` says";
 
 impl Error {
     pub fn failed(cause: Cause, exit: Option<Exit>, words: &str) -> Self {
@@ -78,6 +84,14 @@ impl Error {
         Self::Failed { cause, exit, words }
     }
 
+    /// The error for a turn that Hermes has ended with `text` in the place of a reply.
+    pub(super) fn of_failed_turn(text: &str, error: Option<&str>, exit: Option<Exit>) -> Self {
+        let announced = Cause::of_text(text).or_else(|| Cause::of_text(error?));
+        let unexplained = error.filter(|error| !error.is_empty()).unwrap_or(NO_REPLY);
+        let (cause, words) = announced.unwrap_or((Cause::NoReply, unexplained));
+        Self::failed(cause, exit, words)
+    }
+
     pub fn unavailable(need: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::Unavailable { need: need.into(), remedy: remedy.into() }
     }
@@ -86,14 +100,17 @@ impl Error {
         Self::Unenforceable { rule: rule.into(), reason: reason.into() }
     }
 
-    /// The error for a companion that has come only so far, where it had to be with the agent.
-    pub fn without_companion(progress: Progress) -> Self {
-        if progress == Progress::Absent {
-            return Self::failed(Cause::NoCompanion, None, "Fusion's companion did not load");
-        }
-        let words = "this Hermes runs its turns outside the process in which Fusion's companion \
-            loads. `fusion-hermes doctor --conformance` shows what works with it";
-        Self::failed(Cause::RunsElsewhere, None, words)
+    /// The error for a turn that the companion is not with. `reason` follows the word "because".
+    pub fn without_companion(reason: &str) -> Self {
+        Self::failed(Cause::NoCompanion, None, reason)
+    }
+
+    /// The error for a Hermes that loads the companion, and then hands its turn to another process.
+    pub fn runs_elsewhere() -> Self {
+        Self::without_companion(
+            "this Hermes runs its turns outside the process in which Fusion's companion loads. \
+             `fusion-hermes doctor --conformance` shows what works with it",
+        )
     }
 
     pub fn cause(&self) -> Option<Cause> {
@@ -114,24 +131,24 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NotInstalled { .. } => "NOT_INSTALLED",
-            Self::Spawn(_) => "SPAWN_FAILED",
+            Self::Spawn(_) | Self::NoPort(_) => "SPAWN_FAILED",
             Self::TimedOut(_) => "TIMEOUT",
             Self::Aborted => "ABORTED",
-            Self::BadProfile { .. } => "PROFILE",
+            Self::BadProfile { .. } | Self::FixedProfile { .. } => "PROFILE",
             Self::PromptTooLong { .. } | Self::PromptTooLarge => "PROMPT_TOO_LONG",
             Self::EmptyPrompt | Self::InvalidInput(_) => "INVALID_INPUT",
             Self::OutputTooLarge => "OUTPUT_TOO_LARGE",
             Self::Protocol(_) | Self::Gateway(_) => "PROTOCOL",
-            Self::Unavailable { .. } => "TRANSPORT_UNAVAILABLE",
+            Self::Unavailable { .. } | Self::NoHostTools { .. } => "TRANSPORT_UNAVAILABLE",
             Self::Unenforceable { .. } => "POLICY_UNENFORCEABLE",
             Self::Failed { cause, .. } => match cause {
                 Cause::Provider => "PROVIDER_ERROR",
                 Cause::NoReply => "NO_REPLY",
-                Cause::NotConfigured => "NOT_CONFIGURED",
+                Cause::NotConfigured | Cause::NoAgent => "NOT_CONFIGURED",
                 Cause::SessionLost => "SESSION_LOST",
                 Cause::Profile => "PROFILE",
                 Cause::AwaitingInput => "AWAITING_INPUT",
-                Cause::NoTransport | Cause::RunsElsewhere => "TRANSPORT_UNAVAILABLE",
+                Cause::NoTransport => "TRANSPORT_UNAVAILABLE",
                 Cause::NoCompanion => "POLICY_UNENFORCEABLE",
                 Cause::Unknown => "EXITED",
             },

@@ -13,15 +13,16 @@ pub const FILTERED: &str = "content_policy_blocked";
 pub enum Cause {
     Provider,
     NoReply,
+    /// The profile has no provider.
     NotConfigured,
+    /// It has one, but Hermes could not build an agent from it.
+    NoAgent,
     SessionLost,
     Profile,
     /// A gateway holds the turn until someone answers a question.
     AwaitingInput,
-    /// The companion was needed, and did not load.
+    /// The companion is not in the process that runs the turn.
     NoCompanion,
-    /// The companion loaded, but not in the process that runs the turn.
-    RunsElsewhere,
     /// This Hermes turned out to lack the transport.
     NoTransport,
     Unknown,
@@ -53,6 +54,7 @@ impl Cause {
             ("No inference provider configured", Cause::NotConfigured),
             ("No LLM provider configured", Cause::NotConfigured),
             ("Unknown provider ", Cause::NotConfigured),
+            ("Failed to initialize agent:", Cause::NoAgent),
             ("Session not found", Cause::SessionLost),
             // An install without its translations prints their keys.
             ("cli.resume.session_not_found", Cause::SessionLost),
@@ -70,14 +72,6 @@ impl Cause {
             return Some(Self::Provider);
         }
         OPENINGS.iter().find(|(opening, _)| line.starts_with(opening)).map(|(_, cause)| *cause)
-    }
-
-    /// The cause behind the notice that Hermes logs as it gives a turn up.
-    pub fn of_notice(notice: &str) -> Self {
-        let openings = ["API failed after ", "Rate limited after ", "Billing or credits exhausted"];
-        let is_providers = status_in(notice).is_some()
-            || openings.iter().any(|opening| notice.starts_with(opening));
-        if is_providers { Self::Provider } else { Self::NoReply }
     }
 
     /// The cause that a whole text announces, and the words for it. Newer releases give advice
@@ -128,7 +122,9 @@ pub enum FailureCategory {
 impl FailureCategory {
     pub(super) fn of_words(cause: Cause, words: &str) -> Self {
         match (cause, status_in(words)) {
-            (Cause::NotConfigured | Cause::Profile, _) | (_, Some(404)) => Self::ModelSelection,
+            (Cause::NotConfigured | Cause::NoAgent | Cause::Profile, _) | (_, Some(404)) => {
+                Self::ModelSelection
+            }
             (_, Some(401 | 403)) => Self::Authentication,
             (_, Some(402 | 429 | 529)) => Self::RateLimit,
             _ => Self::ProviderError,
@@ -146,19 +142,6 @@ fn status_in(words: &str) -> Option<u16> {
 mod tests {
     use super::*;
     use crate::hermes::Error;
-
-    #[test]
-    fn a_notice_tells_the_providers_failure_from_the_models() {
-        let cases = [
-            ("API failed after 1 retries — Connection error.", Cause::Provider),
-            ("Rate limited after 3 retries — Slow down", Cause::Provider),
-            ("Non-retryable error (HTTP 401): HTTP 401: Bad key", Cause::Provider),
-            ("Model returned no content after all retries", Cause::NoReply),
-        ];
-        for (notice, cause) in cases {
-            assert_eq!(Cause::of_notice(notice), cause, "{notice}");
-        }
-    }
 
     #[test]
     fn each_wording_gives_its_cause_and_a_message_that_fusion_can_classify() {

@@ -9,7 +9,8 @@
 //! | [`setup`] | Writes into a profile: the skill, plugins, edits of the config | `profile` |
 //! | [`transport`] | Runs a turn | `install`, `profile` |
 
-pub mod companion;
+mod comments;
+mod companion;
 mod error;
 pub mod exit;
 pub mod failure;
@@ -23,16 +24,17 @@ pub mod tools;
 pub mod transport;
 mod turn;
 
-pub use error::{ACP_REMEDY, Error};
+pub use comments::Comments;
+pub use error::Error;
 pub use failure::{Cause, FailureCategory};
 pub use install::{Features, Install};
 pub use profile::config::Config;
 pub use profile::home::Home;
 pub use profile::store::{Mark, Store};
-pub use profile::target::Target;
+pub use profile::target::{Target, find_home};
 pub use settings::Settings;
 pub use setup::config_edit::{Entry, Member};
 pub use turn::{
-    EFFORT_WARNING, Event, Image, PROMPT_LIMIT, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall,
-    ToolResult, Usage, with_instructions,
+    Event, Image, PROMPT_LIMIT, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
+    with_instructions,
 };

@@ -6,14 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::transport;
 use crate::process::Environment;
 
 const MAX_TURNS: u64 = 12;
 const TIMEOUT_MS: u64 = 300_000;
 const TASK_MAX_TURNS: u64 = 90;
 const TASK_TIMEOUT_MS: u64 = 90 * 60_000;
-/// Below the 120 s after which the oldest supported Hermes gives up on an MCP call.
+/// Well below the time after which a gateway gives up on an MCP call.
 const TOOL_WAIT_MS: u64 = 100_000;
 /// A review makes up to 16 model calls, and usually three or four.
 const REVIEW_WAIT_MS: u64 = 180_000;
@@ -36,13 +35,13 @@ pub struct Settings {
     /// Absent, or `"auto"`, leaves the choice to each session.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional, type = r#""auto" | "chat" | "acp" | "gateway""#)]
-    pub transport: Option<&'static str>,
+    pub transport: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     task_max_turns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     task_timeout_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    strict_policy: Option<bool>,
+    allow_unenforced_rules: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_wait_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,11 +67,11 @@ impl Settings {
                 .number("cliTimeoutMs", "HERMES_CLI_TIMEOUT_MS")
                 .unwrap_or(TIMEOUT_MS),
             profile: text("profile", "HERMES_PROFILE"),
-            transport: chosen("transport", "HERMES_TRANSPORT")
-                .and_then(|name| transport::names().find(|each| name.eq_ignore_ascii_case(each))),
+            transport: chosen("transport", "HERMES_TRANSPORT").map(|name| name.to_lowercase()),
             task_max_turns: sources.number("taskMaxTurns", "HERMES_TASK_MAX_TURNS"),
             task_timeout_ms: sources.number("taskTimeoutMs", "HERMES_TASK_TIMEOUT_MS"),
-            strict_policy: sources.flag("strictPolicy", "HERMES_STRICT_POLICY"),
+            allow_unenforced_rules: sources
+                .flag("allowUnenforcedRules", "HERMES_ALLOW_UNENFORCED_RULES"),
             tool_wait_ms: sources.number("toolWaitMs", "HERMES_TOOL_WAIT_MS"),
             cold_start: sources.flag("coldStart", "HERMES_COLD_START"),
             skip_review: sources.flag("skipReview", "HERMES_SKIP_REVIEW"),
@@ -100,8 +99,9 @@ impl Settings {
         Duration::from_millis(self.cli_timeout_ms)
     }
 
-    pub fn is_strict(&self) -> bool {
-        self.strict_policy == Some(true)
+    /// Whether a session may run although its rules cannot be held.
+    pub fn allows_unenforced_rules(&self) -> bool {
+        self.allow_unenforced_rules == Some(true)
     }
 
     /// How long an MCP call waits for a host tool before the model is told to ask again.

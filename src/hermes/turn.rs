@@ -142,8 +142,6 @@ pub struct Reply {
     pub limit_reached: bool,
 }
 
-pub const EFFORT_WARNING: &str = "the thinking level does not reach this Hermes without Fusion's companion; run `fusion-hermes setup`";
-
 /// A user message that carries the instructions, for when the system prompt cannot.
 pub fn with_instructions(instructions: &str, request: &str) -> String {
     format!("{instructions}\n\nUser request:\n{request}")

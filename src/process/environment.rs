@@ -88,3 +88,8 @@ impl fmt::Debug for Environment {
         formatter.debug_set().entries(self.0.keys()).finish()
     }
 }
+
+/// Whether the system can start a program with this text as the value of a variable.
+pub fn fits_a_variable(text: &str) -> bool {
+    text.len() <= if cfg!(windows) { 32_000 } else { 131_000 } && !text.contains('\0')
+}

@@ -13,7 +13,7 @@ mod tree;
 
 pub use child::{Child, Exit};
 pub use deadline::{Deadline, Interruption};
-pub use environment::Environment;
+pub use environment::{Environment, fits_a_variable};
 pub use launch::{Launch, Running, SpawnError};
 pub use output::{Lines, Output, Tail, Watched};
 pub use rest::until_at_rest;

@@ -11,14 +11,14 @@ use tokio_util::task::AbortOnDropHandle;
 use super::plan::Plan;
 use super::{Options, reviews};
 use crate::bridge::{self, Bridge};
-use crate::hermes::transport::{self, Link, Opened, Setup, Transport};
-use crate::hermes::{Cause, Error, tools};
+use crate::hermes::transport::{self, Opened, Setup, Transport};
+use crate::hermes::{Error, tools};
 use crate::process::Deadline;
 
 /// One Hermes session behind one transport. Dropping it ends what it started, without waiting.
 pub struct Agent {
     pub transport: Box<dyn Transport>,
-    pub link: Option<Link>,
+    pub bridge: Option<Arc<Bridge>>,
     /// `None` until the transport is open. `Resumed` from its first turn on.
     pub opened: Option<Opened>,
     review_wait: Duration,
@@ -43,25 +43,20 @@ enum State {
 pub struct Closing(Option<Shared<BoxFuture<'static, ()>>>);
 
 impl Agent {
-    /// Opens a bridge if the plan has any use for one. Hermes is not started yet.
+    /// Opens a bridge if the companion is to be there. Hermes is not started yet.
     pub async fn new(plan: &Plan, mut setup: Setup, options: &Options) -> Result<Self, Error> {
-        if plan.companion || !options.tools.is_empty() {
+        if plan.companion {
             let bridge = Bridge::open(bridge::Options {
                 tools: Arc::clone(&options.tools),
                 patience: setup.target.settings.tool_wait(),
                 unasked: if options.policy.allows_learning() { tools::FOR_LEARNING } else { &[] },
             });
-            let bridge = Arc::new(bridge.await.map_err(|error| {
-                let words = format!("no port on 127.0.0.1 could be opened for Hermes: {error}");
-                Error::failed(Cause::Unknown, None, &words)
-            })?);
-            setup.link =
-                Some(if plan.companion { Link::Companion(bridge) } else { Link::Mcp(bridge) });
+            setup.bridge = Some(Arc::new(bridge.await.map_err(Error::NoPort)?));
         }
         let kind = transport::ALL.iter().find(|kind| kind.name == plan.transport);
         let create = kind.ok_or_else(transport::no_way_to_hermes)?.create;
-        let (link, review_wait) = (setup.link.clone(), setup.target.settings.review_wait());
-        Ok(Self { transport: create(setup), link, opened: None, review_wait })
+        let (bridge, review_wait) = (setup.bridge.clone(), setup.target.settings.review_wait());
+        Ok(Self { transport: create(setup), bridge, opened: None, review_wait })
     }
 
     pub async fn open(&mut self) -> Result<Opened, Error> {
@@ -73,7 +68,7 @@ impl Agent {
 
     /// Waits until all that it started is gone, but for a Hermes that has a review to finish.
     pub async fn close(mut self) {
-        let is_reviewing = self.link.as_ref().is_some_and(|link| link.bridge().is_reviewing());
+        let is_reviewing = self.bridge.as_deref().is_some_and(Bridge::is_reviewing);
         // What the model has left running could still write to the worktree.
         if is_reviewing && self.transport.is_reusable() && self.transport.end_commands().await {
             let limit = self.review_wait;

@@ -22,7 +22,7 @@ impl Compaction {
         if !self.is_possible.load(Relaxed) {
             return Err(Error::unavailable(
                 "this Hermes cannot be asked to compress the conversation",
-                "that needs the companion, `compression.enabled`, and a Hermes without a gateway",
+                "turn `compression.enabled` on, and use a Hermes without a gateway",
             ));
         }
         self.is_requested.store(true, Relaxed);

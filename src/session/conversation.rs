@@ -5,10 +5,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
 use super::agent::{Agent, Closing, WarmAgent};
-use super::attempt::{Attempt, Context, LOST, Lacks, Model};
+use super::attempt::{Attempt, Context, FoundMissing, LOST, Model};
 use super::calls::HostCalls;
 use super::chat_log::{Checkpoint, HermesSession};
 use super::compaction::Compaction;
@@ -16,9 +14,11 @@ use super::history::History;
 use super::host::FallbackUsed;
 use super::plan::Needs;
 use super::record::TurnRecord;
-use super::recovery::{self, Fallback, Missing, Next, Situation};
+use super::recovery::{self, AfterFailure, Fallback, Missing, Next};
 use super::{Host, Options, Question, pool};
-use crate::hermes::{Cause, Error, Event, Home, PROMPT_LIMIT, Prompt, Reply, Settings};
+use crate::hermes::{
+    Cause, Comments, Error, Event, PROMPT_LIMIT, Prompt, Reply, Settings, find_home,
+};
 use crate::process::Deadline;
 
 /// How long opening may spend on asking Hermes what it can do. It cannot be cancelled.
@@ -26,19 +26,17 @@ const OPENING_LIMIT: Duration = Duration::from_secs(10);
 const GO_ON: &str = "The model call failed in the middle of your work. The tool calls above have \
     run: do not repeat them. Go on from there.";
 const WITHDRAWN: &str = "[The user cancelled the request above. This one takes its place.]";
-const NOT_LOADED: &str =
-    "Fusion's companion is set up but did not load in Hermes; see `fusion-hermes doctor`";
 
 pub struct Conversation {
     pub options: Arc<Options>,
     model: Model,
     /// The model to switch to after a provider's failure. `None` once it has taken over.
     fallback: Option<Model>,
-    lacks: Lacks,
+    missing: FoundMissing,
     pub history: History,
     pub warm: Option<WarmAgent>,
     pub closing: Closing,
-    steering: UnboundedReceiver<String>,
+    pub comments: Arc<Comments>,
     pub compaction: Arc<Compaction>,
     /// The last prompt was aborted, or timed out.
     pub was_interrupted: bool,
@@ -54,14 +52,10 @@ struct Failure {
 
 impl Conversation {
     /// Takes up the host's log, and starts Hermes while the host is still writing its prompt.
-    pub async fn open(
-        settings: Settings,
-        mut options: Options,
-        steering: UnboundedReceiver<String>,
-    ) -> Result<Self, Error> {
+    pub async fn open(settings: Settings, mut options: Options) -> Result<Self, Error> {
         let mut history = History::from_log(options.log.as_mut().map(std::mem::take)).await;
         if let Some(id) = &options.resume {
-            let home = Home::active(settings.profile.as_deref(), &options.env);
+            let home = find_home(&settings, &mut options.env.clone()).await;
             history.session = home.ok().map(|home| HermesSession::new(id, None, &home));
             history.filed = Some(id.clone());
         }
@@ -75,11 +69,11 @@ impl Conversation {
             options: Arc::clone(&options),
             model: Model { settings, effort },
             fallback,
-            lacks: Lacks::default(),
+            missing: FoundMissing::default(),
             history,
             warm: None,
             closing: Closing::default(),
-            steering,
+            comments: Arc::default(),
             compaction: Arc::default(),
             was_interrupted: false,
         };
@@ -108,7 +102,7 @@ impl Conversation {
             return Err(Error::PromptTooLarge);
         }
         let mut parts = Vec::from_iter(self.leave_out_cancelled_prompt().await);
-        parts.extend(self.comments());
+        parts.extend(self.comments.take_all());
         parts.push(prompt.text);
         prompt.text = parts.join("\n\n");
 
@@ -125,7 +119,7 @@ impl Conversation {
                 return Ok(reply);
             }
             let mut news = Vec::from_iter(deadline.run(calls.undelivered()).await?);
-            news.extend(self.comments());
+            news.extend(self.comments.take_all());
             if news.is_empty() {
                 return Ok(reply);
             }
@@ -169,12 +163,9 @@ impl Conversation {
             has_acted |= failure.has_acted;
             let used_companion = route.is_some_and(|(_, companion)| companion);
             match recovery::next(error.cause(), self.situation(has_acted, used_companion)) {
-                Next::Retry(Missing::Companion) => {
-                    self.lacks.companion = Some(error.to_string());
-                    host.emit(Event::Warning(format!("{NOT_LOADED} ({error})")));
-                }
+                Next::Retry(Missing::Companion) => self.missing.companion = Some(error.to_string()),
                 Next::Retry(Missing::Transport) => match route {
-                    Some((transport, _)) => self.lacks.transports.push(transport),
+                    Some((transport, _)) => self.missing.transports.push(transport),
                     None => return Err(error),
                 },
                 Next::Retell => {
@@ -194,12 +185,11 @@ impl Conversation {
                     let Some((model, session, first)) = primary else { return Err(error) };
                     self.return_to(model, session);
                     // Fusion decides by the first error's words whether to wait and try again.
-                    let is_own_fault =
-                        error.cause().is_some_and(|cause| cause != Cause::RunsElsewhere)
-                            || matches!(
-                                error,
-                                Error::BadProfile { .. } | Error::Protocol(_) | Error::Gateway(_)
-                            );
+                    let is_own_fault = error.cause().is_some()
+                        || matches!(
+                            error,
+                            Error::BadProfile { .. } | Error::Protocol(_) | Error::Gateway(_)
+                        );
                     if !is_own_fault {
                         return Err(error);
                     }
@@ -233,8 +223,8 @@ impl Conversation {
 
         let mut agent = self.agent_for(&attempt, deadline).await.map_err(unplanned)?;
         let record = &TurnRecord::new(host, &options, companion);
-        let Self { history, steering, compaction, .. } = self;
-        let context = Context { history, steering, compaction, calls, record, deadline };
+        let Self { history, comments, compaction, .. } = self;
+        let context = Context { history, comments, compaction, calls, record, deadline };
         let outcome = Box::pin(attempt.run(&mut agent, prompt, context)).await;
         if agent.opened.is_some() && agent.transport.is_reusable() {
             let session = self.history.session.as_ref().map(|session| session.session_id.clone());
@@ -253,9 +243,11 @@ impl Conversation {
         deadline: &Deadline,
     ) -> Result<Attempt<'a>, Error> {
         let learns = options.learns(&self.model.settings);
-        let needs = Needs { is_open: self.warm.is_some(), learns, ..Needs::of(options) };
+        let mut needs = Needs::of(options);
+        // A conversation stays in the process that it has, and a review needs one that stays.
+        needs.prefers_open |= self.warm.is_some() || learns;
         let attempt =
-            Attempt::plan(options, self.model.clone(), needs, &self.lacks, prompt, deadline)
+            Attempt::plan(options, self.model.clone(), needs, &self.missing, prompt, deadline)
                 .await?;
         self.compaction.set_possible(attempt.can_compact());
         Ok(attempt)
@@ -301,26 +293,24 @@ impl Conversation {
         None
     }
 
-    fn situation(&self, has_acted: bool, used_companion: bool) -> Situation {
-        let needs = Needs::of(&self.options);
+    fn situation(&self, has_acted: bool, used_companion: bool) -> AfterFailure {
         let fallback = self.fallback.as_ref().map(|fallback| {
             let is_same = fallback.settings.profile == self.model.settings.profile;
             if is_same { Fallback::SameProfile } else { Fallback::OtherProfile }
         });
-        Situation {
+        AfterFailure {
             has_acted,
             has_session: self.history.session.is_some(),
             can_retell: self.can_retell(),
             used_companion,
-            needs_proof: needs.host_tools || needs.rule().is_some(),
             fallback,
         }
     }
 
     /// A turn without its proof is, for a session with rules, a rule that cannot be enforced.
     fn in_terms_of_rules(&self, error: Error) -> Error {
-        match (Needs::of(&self.options).rule(), error) {
-            (Some(rule), Error::Failed { cause: Cause::RunsElsewhere, words, .. }) => {
+        match (Needs::of(&self.options).rule, error) {
+            (Some(rule), Error::Failed { cause: Cause::NoCompanion, words, .. }) => {
                 Error::unenforceable(rule, words)
             }
             (_, error) => error,
@@ -352,10 +342,5 @@ impl Conversation {
     /// Of a session that was only named to us, nothing is known that could be retold.
     fn can_retell(&self) -> bool {
         self.options.resume.is_none() || !self.history.is_empty()
-    }
-
-    /// The comments that have not reached the model.
-    fn comments(&mut self) -> Vec<String> {
-        std::iter::from_fn(|| self.steering.try_recv().ok()).collect()
     }
 }

@@ -11,10 +11,12 @@ use super::plan::{self, Needs};
 use super::record::TurnRecord;
 use crate::bridge::{Bridge, Call, Request, TurnOrders, TurnStart};
 use crate::hermes::profile::keys::HOOKLESS_RUNTIME;
-use crate::hermes::{Error, ToolResult, tools};
+use crate::hermes::{Comments, Error, Event, Settings, ToolResult, tools};
 
 pub struct BridgeHandler<'a> {
     pub options: &'a Options,
+    pub settings: &'a Settings,
+    pub comments: &'a Comments,
     pub record: &'a TurnRecord<'a>,
     pub compaction: &'a Compaction,
     /// What the companion is to give the model.
@@ -37,7 +39,7 @@ impl BridgeHandler<'_> {
         let one_at_a_time = Mutex::new(());
         let mut checks = FuturesUnordered::new();
         let outcome = loop {
-            // The transport goes first, so that text is heard before the tool call that follows it.
+            // The transport goes first, so that its text is heard before the next tool call.
             tokio::select! {
                 biased;
                 outcome = &mut turn => break outcome,
@@ -54,15 +56,16 @@ impl BridgeHandler<'_> {
                         let _alone = one_at_a_time.lock().await;
                         let _ = verdict.send(self.check(call).await);
                     }),
-                    Request::Report(report) => self.record.add_companions(report),
+                    Request::Report(report) => self.record.add_companion_report(report),
                     Request::ShouldCompress(answer) => drop(answer.send(self.compaction.take())),
+                    Request::Comments(answer) => drop(answer.send(self.comments.take_all())),
                 },
             }
         };
         // The companion's last reports may have been overtaken by the transport.
         while let Ok(request) = requests.try_recv() {
             if let Request::Report(report) = request {
-                self.record.add_companions(report);
+                self.record.add_companion_report(report);
             }
         }
         outcome
@@ -80,8 +83,14 @@ impl BridgeHandler<'_> {
     }
 
     fn admit(&self, start: &TurnStart) -> Result<(), Error> {
+        let warn = |text| self.record.host.emit(Event::Warning(text));
         if start.runtime == HOOKLESS_RUNTIME {
-            plan::refuse_hookless_runtime(Needs::of(self.options))?;
+            let (needs, reason) = (Needs::of(self.options), plan::hookless_reason());
+            plan::without_hooks(needs, &reason, self.settings)?.into_iter().for_each(warn);
+        }
+        if !start.moved_optional.is_empty() {
+            let names = start.moved_optional.join(", ");
+            warn(format!("this Hermes no longer has {names}; see `fusion-hermes doctor`"));
         }
         if !start.has_tools {
             let remedy = "take `fusion` out of the profile's `agent.disabled_toolsets`, or turn it \

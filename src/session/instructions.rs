@@ -4,12 +4,9 @@ use super::Options;
 
 const TOOL_NAMES: &str = "Fusion's instructions may call your own tools read, write, edit, bash, \
     grep, find and ls. Yours are read_file, write_file, patch, terminal and search_files.";
-const MCP_NAMES: &str = "Fusion's tools come from the MCP server \"fusion\". Where the instructions \
-    name a tool such as fn_task_done, call mcp__fusion__fn_task_done or mcp_fusion_fn_task_done, \
-    whichever you have. If neither is listed, find it with tool_search and run it with tool_call.";
 const READ_ONLY: &str = "This session is read-only. Do not write files or run commands.";
 
-pub fn compose(options: &Options, has_companion: bool) -> String {
+pub fn compose(options: &Options) -> String {
     let (named, pages) = (&options.skills.names, &options.skill_pages);
     let has_page = |name: &&String| pages.iter().any(|page| page.name == **name);
     let others: Vec<_> = named.iter().flatten().filter(|name| !has_page(name)).cloned().collect();
@@ -20,12 +17,10 @@ pub fn compose(options: &Options, has_companion: bool) -> String {
         let lines: Vec<_> = pages.iter().map(|page| format!("- {page}")).collect();
         format!("Skills to open with read_file when they apply:\n{}", lines.join("\n"))
     });
-    let has_tools = !options.tools.is_empty();
     let parts = [
         Some(options.system_prompt.trim()).filter(|prompt| !prompt.is_empty()),
         options.policy.read_only.then_some(READ_ONLY),
-        has_tools.then_some(TOOL_NAMES),
-        (has_tools && !has_companion).then_some(MCP_NAMES),
+        (!options.tools.is_empty()).then_some(TOOL_NAMES),
         others.as_deref(),
         pages.as_deref(),
     ];

@@ -25,7 +25,7 @@ mod text;
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use host::{Host, Question};
@@ -33,7 +33,7 @@ pub use options::{Options, TERMINAL};
 pub use policy::{Policy, git_commands};
 
 use crate::blocking::unblock;
-use crate::hermes::{Error, Prompt, Reply, Settings};
+use crate::hermes::{Comments, Error, Prompt, Reply, Settings};
 use crate::process::Deadline;
 use compaction::Compaction;
 use conversation::Conversation;
@@ -41,7 +41,7 @@ use conversation::Conversation;
 /// Dropping it ends its process.
 pub struct Session {
     conversation: Mutex<Conversation>,
-    steering: mpsc::UnboundedSender<String>,
+    comments: Arc<Comments>,
     compaction: Arc<Compaction>,
     /// The host keeps a log, from which a later session can take up this one's process.
     is_logged: bool,
@@ -56,12 +56,11 @@ impl Session {
         let settings = options.model.as_primary(settings);
         let is_logged = options.log.is_some();
         let options = unblock(move || options.prepare()).await?;
-        let (steering, comments) = mpsc::unbounded_channel();
-        let conversation =
-            Box::pin(Conversation::open(settings.clone(), options, comments)).await?;
+        let conversation = Box::pin(Conversation::open(settings.clone(), options)).await?;
+        let comments = Arc::clone(&conversation.comments);
         let compaction = Arc::clone(&conversation.compaction);
         let conversation = Mutex::new(conversation);
-        Ok(Self { conversation, steering, compaction, is_logged, settings })
+        Ok(Self { conversation, comments, compaction, is_logged, settings })
     }
 
     /// As they were before any fallback.
@@ -97,8 +96,7 @@ impl Session {
 
     /// Gives the model a comment: with the next tool result where it can, or else as a follow-up.
     pub fn steer(&self, comment: String) {
-        // The receiver lives as long as the session.
-        let _ = self.steering.send(comment);
+        self.comments.add(comment);
     }
 
     /// Has Hermes compress the conversation before its next model call, in this turn or the next.

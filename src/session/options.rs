@@ -55,6 +55,9 @@ pub struct Options {
     /// A person at a terminal waits for each follow-up.
     #[serde(skip)]
     pub is_interactive: bool,
+    /// The session is for one prompt, and is left out of every list of sessions.
+    #[serde(skip)]
+    pub is_unlisted: bool,
 }
 
 /// A model as Fusion names it.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::agent::WarmAgent;
@@ -22,7 +22,7 @@ struct Parked {
 
 pub fn park(agent: WarmAgent) {
     let Some(session) = agent.session.clone() else { return };
-    let mut parked = parked();
+    let mut parked = PARKED.lock();
     parked.retain(|other| other.agent.session.as_ref() != Some(&session));
     if parked.len() >= CAPACITY {
         parked.remove(0);
@@ -36,19 +36,15 @@ pub fn park(agent: WarmAgent) {
 
 /// The process that has this Hermes session open. The caller checks its fingerprint.
 pub fn take(session: &str) -> Option<WarmAgent> {
-    let mut parked = parked();
+    let mut parked = PARKED.lock();
     let index = parked.iter().position(|each| each.agent.session.as_deref() == Some(session))?;
     Some(parked.remove(index).agent)
 }
 
 /// Ends every idle process, the spare and those in a review too, and waits until they are gone.
 pub async fn drain() {
-    let all = std::mem::take(&mut *parked());
+    let all = std::mem::take(&mut *PARKED.lock());
     let closed = futures_util::future::join_all(all.into_iter().map(|each| each.agent.close()));
     tokio::join!(closed, spare::drain());
     reviews::drain().await;
-}
-
-fn parked() -> MutexGuard<'static, Vec<Parked>> {
-    PARKED.lock()
 }

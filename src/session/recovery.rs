@@ -8,7 +8,7 @@ use crate::hermes::Cause;
 /// What is known when an attempt has failed.
 #[derive(Clone, Copy, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
-pub struct Situation {
+pub struct AfterFailure {
     /// A tool has run, or may have, whose effect must not be repeated.
     pub has_acted: bool,
     /// The attempt went on with a session of Hermes, or has begun one.
@@ -17,8 +17,6 @@ pub struct Situation {
     pub can_retell: bool,
     /// The attempt counted on the companion.
     pub used_companion: bool,
-    /// The session has rules or tools of the host, which need a proof from the turn's process.
-    pub needs_proof: bool,
     pub fallback: Option<Fallback>,
 }
 
@@ -49,8 +47,11 @@ pub enum Missing {
 }
 
 /// Each step but the last uses something up, so a prompt cannot go round for ever.
-pub fn next(cause: Option<Cause>, now: Situation) -> Next {
-    let is_models = matches!(cause, Some(Cause::Provider | Cause::NotConfigured | Cause::Profile));
+pub fn next(cause: Option<Cause>, now: AfterFailure) -> Next {
+    let is_models = matches!(
+        cause,
+        Some(Cause::Provider | Cause::NotConfigured | Cause::NoAgent | Cause::Profile)
+    );
     if now.has_acted {
         let can_go_on = now.has_session && now.fallback == Some(Fallback::SameProfile);
         return if is_models && can_go_on { Next::GoOn } else { Next::GiveUp };
@@ -59,10 +60,6 @@ pub fn next(cause: Option<Cause>, now: Situation) -> Next {
         Some(Cause::SessionLost) if now.has_session && now.can_retell => Next::Retell,
         // The plan refuses whatever cannot do without it.
         Some(Cause::NoCompanion) if now.used_companion => Next::Retry(Missing::Companion),
-        // Nothing of ours reaches such a turn, so what stands in for the companion would not either.
-        Some(Cause::RunsElsewhere) if now.used_companion && !now.needs_proof => {
-            Next::Retry(Missing::Companion)
-        }
         Some(Cause::NoTransport) => Next::Retry(Missing::Transport),
         _ if is_models && now.fallback.is_some() => Next::FallBack,
         _ => Next::GiveUp,
@@ -75,15 +72,14 @@ mod tests {
     use super::Next::{FallBack, GiveUp, GoOn, Retell, Retry};
     use super::*;
 
-    fn situation(words: &str) -> Situation {
+    fn situation(words: &str) -> AfterFailure {
         let has = |word| words.split(' ').any(|each| each == word);
         let fallbacks = [("same", Fallback::SameProfile), ("other", Fallback::OtherProfile)];
-        Situation {
+        AfterFailure {
             has_acted: has("acted"),
             has_session: has("session"),
             can_retell: has("retellable"),
             used_companion: has("companion"),
-            needs_proof: has("rules"),
             fallback: fallbacks.into_iter().find(|(word, _)| has(word)).map(|pair| pair.1),
         }
     }
@@ -94,6 +90,7 @@ mod tests {
             (Cause::Provider, "", GiveUp),
             (Cause::Provider, "other", FallBack),
             (Cause::NotConfigured, "same", FallBack),
+            (Cause::NoAgent, "other", FallBack),
             (Cause::Profile, "other", FallBack),
             (Cause::Provider, "acted session same", GoOn),
             (Cause::Provider, "acted session other", GiveUp),
@@ -105,12 +102,9 @@ mod tests {
             (Cause::SessionLost, "session", GiveUp),
             (Cause::SessionLost, "retellable", GiveUp),
             (Cause::SessionLost, "acted session retellable same", GiveUp),
-            (Cause::NoCompanion, "companion rules", Retry(Companion)),
+            (Cause::NoCompanion, "companion", Retry(Companion)),
             (Cause::NoCompanion, "", GiveUp),
             (Cause::NoCompanion, "acted companion", GiveUp),
-            (Cause::RunsElsewhere, "companion", Retry(Companion)),
-            (Cause::RunsElsewhere, "companion rules same", GiveUp),
-            (Cause::RunsElsewhere, "acted companion", GiveUp),
             (Cause::NoTransport, "", Retry(Transport)),
         ];
         for (cause, words, expected) in cases {

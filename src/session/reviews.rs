@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -24,15 +24,15 @@ pub fn close_when_done(mut agent: Agent, limit: Duration) {
     let stop = CancellationToken::new();
     let stopped = stop.clone();
     let task = tokio::spawn(async move {
-        if let Some(link) = &agent.link {
-            let reviewed = tokio::time::timeout(limit, link.bridge().reviewed());
+        if let Some(bridge) = &agent.bridge {
+            let reviewed = tokio::time::timeout(limit, bridge.reviewed());
             if let Some(Err(_)) = stopped.run_until_cancelled(reviewed).await {
                 tracing::warn!(?limit, "a background review was cut off; raise `reviewWaitMs`");
             }
         }
         agent.transport.close().await;
     });
-    let mut pending = pending();
+    let mut pending = PENDING.lock();
     pending.retain(|other| !other.task.is_finished());
     if pending.len() >= CAPACITY {
         pending.remove(0);
@@ -42,14 +42,10 @@ pub fn close_when_done(mut agent: Agent, limit: Duration) {
 
 /// Ends every review, and waits until the processes are gone.
 pub async fn drain() {
-    let all = std::mem::take(&mut *pending());
+    let all = std::mem::take(&mut *PENDING.lock());
     let tasks = all.into_iter().map(|Pending { task, stop }| {
         drop(stop);
         task
     });
     futures_util::future::join_all(tasks).await;
-}
-
-fn pending() -> MutexGuard<'static, Vec<Pending>> {
-    PENDING.lock()
 }

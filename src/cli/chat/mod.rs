@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{INTERRUPTED, Invocation, Outcome};
 use crate::hermes::profile::{session_index, store};
-use crate::hermes::{Cause, Error, Event, Home, Prompt, Settings, Store, transport};
+use crate::hermes::{Cause, Error, Event, Home, Prompt, Settings, Store, find_home, transport};
 use crate::process::Environment;
 use crate::session::{Options, Policy, Session, TERMINAL};
 use screen::Screen;
@@ -84,7 +84,7 @@ pub async fn run(args: Args, invocation: Invocation) -> Outcome {
     prompt.images = args.image.iter().map(|path| input::image(path)).collect::<Result<_, _>>()?;
 
     let (settings, mut options) = args.into_session(env).await?;
-    let home = Home::active(settings.profile.as_deref(), &options.env)?;
+    let home = find_home(&settings, &mut options.env.clone()).await?;
     options.is_interactive = is_typed && can_stay_open(&home, options.resume.clone()).await;
     let settings = if is_typed { settings } else { settings.without_spare() };
     let session = Session::open(settings, options).await?;
@@ -109,15 +109,16 @@ impl Args {
     /// A session to go on with is looked for in every profile, unless one is named.
     async fn into_session(self, env: Environment) -> io::Result<(Settings, Options)> {
         let (mut profile, mut resume) = (self.profile, self.resume.filter(|id| !id.is_empty()));
+        let (settings, mut located) =
+            (Settings::resolve(&json!({ "profile": profile }), &env), env.clone());
+        let home = find_home(&settings, &mut located).await.map_err(io::Error::other)?;
         if self.continues {
-            let settings = Settings::resolve(&json!({ "profile": profile }), &env);
-            let home = Home::active(settings.profile.as_deref(), &env).map_err(io::Error::other)?;
             let mut sessions = session_index::list(&[home]).await?.into_iter();
             let latest = sessions.rfind(|each| each.entry.purpose.as_deref() == Some(TERMINAL));
             let none = "this profile has no chat to continue; leave `--continue` out to begin one";
             resume = Some(latest.ok_or_else(|| io::Error::other(none))?.entry.id);
         } else if let (Some(id), None) = (&resume, &profile) {
-            let sessions = session_index::list(&Home::all(&env)).await.unwrap_or_default();
+            let sessions = session_index::list(&Home::all(&located)).await.unwrap_or_default();
             profile = sessions.into_iter().find(|each| each.entry.id == *id).map(|it| it.profile);
         }
         let set = json!({

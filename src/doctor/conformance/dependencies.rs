@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use crate::hermes::setup::skill::link;
+use crate::links::link_folder;
 
 const FACTS: &str = "facts.json";
 /// Where the facts name the environment.
@@ -32,7 +32,7 @@ pub fn share(users: &Path, scratch: &Path) -> io::Result<()> {
         for entry in entries {
             let entry = entry?;
             let (from, to) = (entry.path(), environment.join(entry.file_name()));
-            if from.is_dir() { link(from, to) } else { fs::copy(from, to).map(drop) }?;
+            if from.is_dir() { link_folder(&from, &to) } else { fs::copy(from, to).map(drop) }?;
         }
         *named = json!(environment);
         fs::write(state.join(FACTS), facts.to_string())?;

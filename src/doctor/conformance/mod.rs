@@ -84,8 +84,8 @@ impl Conformance<'_> {
     }
 
     /// The values of the setting `transport` under which this Hermes is to keep the promises.
-    fn transports(&self, features: Features) -> Vec<&'static str> {
-        match self.settings.transport {
+    fn transports(&self, features: Features) -> Vec<&str> {
+        match self.settings.transport.as_deref() {
             _ if features.gateway => vec!["gateway"],
             Some(chosen) => vec![chosen],
             None if features.acp => vec!["chat", "acp"],

@@ -216,7 +216,6 @@ impl<'a> Trial<'a> {
             "binaryPath": program,
             "transport": self.transport,
             "cliTimeoutMs": PATIENCE.as_secs() * 1000,
-            "strictPolicy": true,
             // So that nothing but the session's rules holds a command back.
             "yolo": true,
         });

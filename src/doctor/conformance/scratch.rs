@@ -10,7 +10,8 @@ use tempfile::TempDir;
 
 use super::{ENDING_LIMIT, PATIENCE, dependencies};
 use crate::blocking::unblock;
-use crate::hermes::{Home, companion};
+use crate::hermes::Home;
+use crate::hermes::setup::companion;
 use crate::process::{Child, Deadline, Environment, Launch, Running, Tail};
 
 /// The user's variables that Hermes needs in order to start. No other reaches it, and so no key.

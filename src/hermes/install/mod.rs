@@ -12,17 +12,17 @@ pub mod remedy;
 mod tests;
 pub mod windows;
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
+use quick_cache::sync::Cache;
 use tokio::sync::OnceCell;
 
 use self::package::{Launcher, Source};
 use self::questions::Questions;
+pub use self::questions::{Homes, sticky_profile};
 use super::Error;
 use crate::blocking::unblock;
 use crate::process::{Deadline, Environment};
@@ -39,13 +39,16 @@ const USUAL_PLACES: &[&str] = if cfg!(windows) {
 };
 /// With these, the same launcher may run another Hermes.
 const IMPORT_VARIABLES: [&str; 2] = ["PYTHONPATH", "PYTHONHOME"];
-/// More launchers than this in one host means that they come and go, so the cache starts over.
+/// How many launchers a host remembers, and how many environments for each.
 const CACHE_LIMIT: usize = 64;
+
+/// Hermes names its home in half a second.
+const HOME_WAIT: Duration = Duration::from_secs(30);
 
 /// A launcher, and the values of [`IMPORT_VARIABLES`].
 type Key = (PathBuf, [Option<String>; 2]);
 
-static KNOWN: LazyLock<Mutex<HashMap<Key, Arc<Install>>>> = LazyLock::new(Mutex::default);
+static KNOWN: LazyLock<Cache<Key, Arc<Install>>> = LazyLock::new(|| Cache::new(CACHE_LIMIT));
 
 /// One copy of Hermes, as it is now.
 #[derive(Debug)]
@@ -55,6 +58,8 @@ pub struct Install {
     /// The files whose change makes this another copy.
     identity: Stamps,
     learnt: OnceCell<Learnt>,
+    /// The answers of [`Self::homes`], by the variables that they depend on.
+    homes: Cache<u64, Option<Homes>>,
     version: OnceLock<String>,
     /// What its spares prepare, or `None` if that could not be found out.
     pub(crate) survey: OnceCell<Option<String>>,
@@ -64,6 +69,8 @@ pub struct Install {
 struct Learnt {
     features: Features,
     has_attach: bool,
+    /// The folder of the plugins that come with Hermes, if that is known.
+    plugins: Option<PathBuf>,
     /// The package that Hermes said it runs, which its launcher may not show.
     package: Stamps,
 }
@@ -88,10 +95,6 @@ pub struct Features {
     pub mcp: bool,
     /// `HERMES_MANAGED_DIR` lays settings over the profile's.
     pub overlay: bool,
-    /// `HERMES_ENVIRONMENT_HINT` extends the system prompt, over ACP too.
-    pub hint: bool,
-    /// ACP's own agent reads the profile's disabled toolsets and its reasoning effort.
-    pub acp_reads_profile: bool,
     /// `chat --query-file -` reads the prompt from stdin.
     pub query_file: bool,
     /// `chat --format stream-json` prints a turn's events.
@@ -101,27 +104,23 @@ pub struct Features {
     pub gateway: bool,
 }
 
+impl Features {
+    /// Whether this is a release after 0.19, which `--query-file` tells.
+    pub fn is_after_0_19(self) -> bool {
+        self.query_file
+    }
+}
+
 impl Install {
     /// `program` is a path, or a name that is looked for on PATH and then in the usual places.
     pub fn find(program: &str, env: &Environment) -> Result<Arc<Self>, Error> {
         let path = locate(program, env).ok_or(Error::NotInstalled { program: program.into() })?;
         let key = (path, IMPORT_VARIABLES.map(|name| env.setting(name).map(str::to_owned)));
-        let known = || KNOWN.lock();
-        let cached = known().get(&key).cloned();
-        if let Some(install) = cached.filter(|install| install.is_current()) {
-            return Ok(install);
-        }
-        let install = Arc::new(Self::inspect(key.0.clone(), key.1.iter().any(Option::is_some)));
-        let mut known = known();
-        if known.len() >= CACHE_LIMIT {
-            known.clear();
-        }
+        KNOWN.remove_if(&key, |install| !install.is_current());
         // Sessions that begin together share one install, and so one round of questions.
-        let entry = known.entry(key).or_insert_with(|| Arc::clone(&install));
-        if !entry.is_current() {
-            *entry = install;
-        }
-        Ok(Arc::clone(entry))
+        KNOWN.get_or_insert_with(&key, || {
+            Ok(Arc::new(Self::inspect(key.0.clone(), key.1.iter().any(Option::is_some))))
+        })
     }
 
     /// The Python that it runs on, if its launcher tells.
@@ -142,11 +141,6 @@ impl Install {
     /// Changes when Hermes is upgraded or replaced.
     pub fn digest(&self) -> u64 {
         crate::digest::of(&self.identity)
-    }
-
-    /// Whether the command runs Hermes's package directly, so that all we pass reaches it.
-    pub fn is_unwrapped(&self) -> bool {
-        self.launcher.runs_package
     }
 
     /// Whether its files show a release that is known to run its turns in the process we start.
@@ -172,6 +166,23 @@ impl Install {
         self.learnt.get().is_some_and(|learnt| learnt.has_attach)
     }
 
+    /// The folder of the plugins that come with this Hermes, once [`Self::features`] has found it.
+    pub fn plugins(&self) -> Option<&Path> {
+        self.learnt.get()?.plugins.as_deref()
+    }
+
+    /// The homes that a wrapper says it uses. `None` for Hermes's own launcher, which chooses as
+    /// Hermes documents, and for a program that does not say.
+    pub async fn homes(&self, env: &Environment) -> Option<Homes> {
+        if self.launcher.runs_package {
+            return None;
+        }
+        let key = crate::digest::of(&(env.home(), env.setting("HERMES_HOME")));
+        let questions =
+            Questions { program: &self.program, env, deadline: &Deadline::after(HOME_WAIT) };
+        self.homes.get_or_insert_async(&key, questions.homes()).await.ok()?
+    }
+
     async fn learn(&self, env: &Environment, deadline: &Deadline) -> Result<Learnt, Error> {
         let questions = Questions { program: &self.program, env, deadline };
         let package = self.launcher.package.clone();
@@ -192,14 +203,13 @@ impl Install {
                 acp: has_extra("acp"),
                 mcp: has_extra("mcp"),
                 overlay: private.is_some_and(Source::has_overlay),
-                hint: private.is_some_and(Source::has_hint),
-                acp_reads_profile: private.is_some_and(Source::acp_reads_profile),
                 query_file: commands.query_file,
                 stream_json: commands.stream_json,
                 gateway: commands.gateway,
             };
             let package = Stamps::of(source.iter().flat_map(Source::signs_of_change));
-            Learnt { features, has_attach: commands.attach, package }
+            let plugins = private.and_then(Source::plugins);
+            Learnt { features, has_attach: commands.attach, plugins, package }
         })
         .await)
     }
@@ -214,10 +224,12 @@ impl Install {
         let learnt = proved.map(|features| Learnt {
             features,
             has_attach: false,
+            plugins: launcher.package.as_ref().and_then(|package| package.source.plugins()),
             package: Stamps::default(),
         });
         let (learnt, version) = (OnceCell::new_with(learnt), OnceLock::new());
-        Self { program, launcher, identity, learnt, version, survey: OnceCell::new() }
+        let homes = Cache::new(CACHE_LIMIT);
+        Self { program, launcher, identity, learnt, homes, version, survey: OnceCell::new() }
     }
 
     fn is_current(&self) -> bool {

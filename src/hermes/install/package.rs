@@ -97,8 +97,6 @@ impl Launcher {
             acp: package.has_extra("acp"),
             mcp: package.has_extra("mcp"),
             overlay: source.has_overlay(),
-            hint: source.has_hint(),
-            acp_reads_profile: source.acp_reads_profile(),
             query_file: false,
             stream_json: false,
             gateway: false,
@@ -151,15 +149,9 @@ impl Source {
         self.0.join("hermes_cli/managed_scope.py").is_file()
     }
 
-    pub fn has_hint(&self) -> bool {
-        self.read("agent/prompt_builder.py").contains("HERMES_ENVIRONMENT_HINT")
-    }
-
-    pub fn acp_reads_profile(&self) -> bool {
-        let builder = self.read("acp_adapter/session.py");
-        ["disabled_toolsets", "_get_platform_tools", "reasoning_config"]
-            .iter()
-            .all(|name| builder.contains(name))
+    /// The folder of the plugins that come with Hermes.
+    pub fn plugins(&self) -> Option<PathBuf> {
+        Some(self.0.join("plugins")).filter(|folder| folder.is_dir())
     }
 
     fn read(&self, file: &str) -> String {

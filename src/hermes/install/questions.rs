@@ -25,6 +25,17 @@ pub struct Commands {
     pub stream_json: bool,
 }
 
+/// The folders that a `hermes` command works in.
+#[derive(Clone, Debug)]
+pub struct Homes {
+    /// The one that it takes by itself. `None` if the sticky profile is gone.
+    pub usual: Option<PathBuf>,
+    /// The one that it takes with `-p default`. `None` if it passes a `-p` of its own.
+    pub root: Option<PathBuf>,
+    /// The folder of the profile that was sticky when it answered.
+    pub sticky: Option<PathBuf>,
+}
+
 /// What a command line that ends in `--help` gave.
 struct Help {
     exit: Exit,
@@ -57,6 +68,22 @@ impl Questions<'_> {
         Ok(None)
     }
 
+    pub async fn homes(&self) -> Result<Option<Homes>, Error> {
+        let (usual, root) = tokio::try_join!(self.home(&[]), self.home(&["-p", "default"]))?;
+        let sticky =
+            root.as_ref().and_then(|root| Some(root.join("profiles").join(sticky_profile(root)?)));
+        Ok((usual.is_some() || root.is_some()).then_some(Homes { usual, root, sticky }))
+    }
+
+    async fn home(&self, flags: &[&str]) -> Result<Option<PathBuf>, Error> {
+        let running = self.launch().args(flags).args(["config", "path"]).spawn()?;
+        let output = running.output("", ANSWER_LIMIT, self.deadline).await;
+        output.end?;
+        let mut paths = output.stdout.lines().map(Path::new);
+        let config = paths.rfind(|path| path.is_absolute() && path.ends_with("config.yaml"));
+        Ok(config.and_then(Path::parent).map(Into::into))
+    }
+
     async fn help(&self, command: &[&str]) -> Result<Help, Error> {
         let help = self.run(self.launch().args(command)).await?;
         // A sticky profile that is gone fails every command, and the session may name another.
@@ -77,6 +104,13 @@ impl Questions<'_> {
         env.remove("HERMES_TUI");
         Launch::new(self.program, env).env("PYTHONUNBUFFERED", "1").env("PYTHONIOENCODING", "utf-8")
     }
+}
+
+/// The profile that `hermes profile use` has chosen below `root`.
+pub fn sticky_profile(root: &Path) -> Option<String> {
+    let contents = std::fs::read_to_string(root.join("active_profile")).ok()?;
+    let name = contents.trim_start_matches('\u{feff}').trim().to_ascii_lowercase();
+    Some(name).filter(|name| !name.is_empty())
 }
 
 impl Commands {

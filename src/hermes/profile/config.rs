@@ -31,7 +31,9 @@ impl Config {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
             read => read.map_err(|error| error.to_string()),
         };
-        Self::of_texts(&yaml, &read_text(&home.folder.join(".env")).unwrap_or_default())
+        // Hermes reads a `.env` in UTF-16 or Latin-1 too. Names are ASCII, and survive either.
+        let dotenv = read_bytes(&home.folder.join(".env")).unwrap_or_default();
+        Self::of_texts(&yaml, &encoding_rs::UTF_8.decode(&dotenv).0)
     }
 
     pub fn of_texts(yaml: &Result<String, String>, dotenv: &str) -> Self {
@@ -39,7 +41,7 @@ impl Config {
         Self {
             problem: values.as_ref().err().cloned(),
             values: values.unwrap_or_default(),
-            variables: dotenv.lines().filter_map(variable).collect(),
+            variables: parse_dotenv(dotenv),
             digest: crate::digest::of(&(yaml, dotenv)),
         }
     }
@@ -67,16 +69,6 @@ impl Config {
             Value::String(text) => text.split(',').map(str::trim).collect(),
             _ => Vec::new(),
         }
-    }
-
-    /// Whether the profile defines a provider of this name, beside those built into Hermes.
-    pub fn defines_provider(&self, name: &str) -> bool {
-        let name = name.strip_prefix("custom:").unwrap_or(name);
-        let keys = self.get("providers").as_object().into_iter().flat_map(|all| all.keys());
-        let listed = self.get("custom_providers").as_array().into_iter().flatten();
-        let listed = listed.filter_map(|entry| entry.get("name")?.as_str());
-        let mut names = keys.map(String::as_str).chain(listed);
-        names.any(|defined| defined.trim().replace(' ', "-").eq_ignore_ascii_case(name))
     }
 
     pub fn text(&self, path: &str) -> Option<&str> {
@@ -124,20 +116,23 @@ pub(crate) fn parse(yaml: &str) -> Result<Value, String> {
 }
 
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    File::open(path)?.take(FILE_LIMIT + 1).read_to_string(&mut text)?;
-    if text.len() as u64 > FILE_LIMIT {
-        return Err(io::Error::other(format!("it is larger than {} MiB", FILE_LIMIT >> 20)));
-    }
-    Ok(text)
+    io::read_to_string(&*read_bytes(path)?)
 }
 
-fn variable(line: &str) -> Option<(String, String)> {
-    let (name, value) = line.trim_start_matches('\u{feff}').split_once('=')?;
-    let name = name.trim();
-    let name = name.strip_prefix("export ").unwrap_or(name).trim();
-    let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
-    (!name.starts_with('#')).then(|| (name.into(), value.into()))
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(FILE_LIMIT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > FILE_LIMIT {
+        return Err(io::Error::other(format!("it is larger than {} MiB", FILE_LIMIT >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Hermes skips a line that it cannot read and keeps the others, where the library gives up.
+fn parse_dotenv(text: &str) -> BTreeMap<String, String> {
+    let by_line = |_| text.split(['\r', '\n']).flat_map(dotenvor::parse_str).flatten().collect();
+    let entries = dotenvor::parse_str(text).unwrap_or_else(by_line);
+    entries.into_iter().map(|entry| (entry.key, entry.value)).collect()
 }
 
 #[cfg(test)]
@@ -155,5 +150,24 @@ mod tests {
         let config = Config::read(&home);
         assert_eq!(config.model(), Some("new"));
         assert_eq!(["A", "B", "C"].map(|name| config.overrides(name)), [true, false, true]);
+    }
+
+    #[test]
+    fn dotenv_gives_the_variables_that_hermes_sees() {
+        let utf16 = "\u{feff}A=/my work\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+        let cases: [&[u8]; 6] = [
+            b"# caf\xe9\nA=/my work\n",
+            &utf16.collect::<Vec<_>>(),
+            b"NAME=it's me\nA='/my work' # mine\n",
+            b"no variable at all\nB=\"never closed\nexport A = /my work\n",
+            b"A=\"/my work\"\nKEY=\"one\nA=inside\n\"\n",
+            b"A=earlier\rA=/my work",
+        ];
+        for dotenv in cases {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(".env"), dotenv).unwrap();
+            let config = Config::read(&Home { profile: "a".into(), folder: folder.path().into() });
+            assert_eq!(config.variable("A"), Some("/my work"), "{}", dotenv.escape_ascii());
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::hermes::Error;
+use crate::hermes::install::sticky_profile;
 use crate::process::Environment;
 
 const DEFAULT: &str = "default";
@@ -21,7 +22,7 @@ impl Home {
     pub fn active(profile: Option<&str>, env: &Environment) -> Result<Self, Error> {
         let (root, pointed) = root(env);
         let name = profile.filter(|name| !name.trim().is_empty()).map(str::to_owned);
-        let name = name.or(pointed).or_else(|| sticky(&root));
+        let name = name.or(pointed).or_else(|| sticky_profile(&root));
         Self::within(&root, name.as_deref().unwrap_or(DEFAULT))
     }
 
@@ -93,11 +94,6 @@ fn root(env: &Environment) -> (PathBuf, Option<String>) {
         Some((root, name)) => (root.into(), Some(name.into())),
         None => (home, None),
     }
-}
-
-fn sticky(root: &Path) -> Option<String> {
-    let contents = fs::read_to_string(root.join("active_profile")).ok()?;
-    Some(contents.trim_start_matches('\u{feff}').trim().to_owned()).filter(|name| !name.is_empty())
 }
 
 #[cfg(test)]

@@ -8,15 +8,16 @@ use std::time::SystemTime;
 use regex::{Captures, Regex};
 
 use crate::blocking::unblock;
+use crate::hermes::install::Homes;
 use crate::hermes::{Config, Error, Home, Install, Settings, Store};
 use crate::log::{self, LogLevel};
 use crate::process::{Environment, Launch};
 
 /// A path under which nothing can be created, even by root.
-pub(crate) const NOWHERE: &str =
-    if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
+const NOWHERE: &str = if cfg!(windows) { r"\\.\NUL\nowhere" } else { "/dev/null/nowhere" };
 pub(crate) const SYSTEM_PROMPT: &str = "HERMES_EPHEMERAL_SYSTEM_PROMPT";
-pub(crate) const WRITE_ROOT: &str = "HERMES_WRITE_SAFE_ROOT";
+pub(crate) const BUNDLED_PLUGINS: &str = "HERMES_BUNDLED_PLUGINS";
+const WRITE_ROOT: &str = "HERMES_WRITE_SAFE_ROOT";
 
 /// `${NAME}` in `config.yaml`, which Hermes replaces with a variable.
 static REFERENCE: LazyLock<Regex> =
@@ -27,6 +28,8 @@ pub struct Target {
     pub settings: Settings,
     pub install: Arc<Install>,
     pub home: Home,
+    /// Hermes must be told the profile with `-p`.
+    names_profile: bool,
     pub config: Config,
     pub env: Environment,
     /// `env` without a task's variables, for a process that serves others too.
@@ -41,20 +44,45 @@ impl Target {
     /// Looks at the disk as it is now: between turns, Hermes may be upgraded or set up anew.
     pub async fn resolve(
         settings: Settings,
-        env: Environment,
+        mut env: Environment,
         cwd: Option<PathBuf>,
     ) -> Result<Self, Error> {
         log::start(LogLevel::from_env(&env));
+        let (program, variables) = (settings.binary_path.clone(), env.clone());
+        let install = unblock(move || Install::find(&program, &variables)).await?;
+        let homes = Box::pin(install.homes(&env)).await;
         unblock(move || {
-            let install = Install::find(&settings.binary_path, &env)?;
-            let home = Home::active(settings.profile.as_deref(), &env)?;
+            let (home, names_profile) = choose_home(&settings, homes, &mut env)?;
             let cwd = cwd.map(|cwd| std::path::absolute(&cwd).unwrap_or(cwd));
             let folder = cwd.as_ref().and_then(|cwd| cwd.metadata().ok());
             let cwd_birth = folder.map(|folder| folder.created().unwrap_or(SystemTime::UNIX_EPOCH));
             let (config, host_env) = (Config::read(&home), env.clone());
-            Ok(Self { settings, install, home, config, env, host_env, cwd, cwd_birth })
+            Ok(Self {
+                settings,
+                install,
+                home,
+                names_profile,
+                config,
+                env,
+                host_env,
+                cwd,
+                cwd_birth,
+            })
         })
         .await
+    }
+
+    /// The arguments that select the profile. They come before Hermes's subcommand.
+    pub fn profile_arguments(&self) -> impl Iterator<Item = &str> {
+        self.names_profile.then_some(["-p", &self.home.profile]).into_iter().flatten()
+    }
+
+    /// The folder of the plugins that Hermes loads unasked, if we can put the companion beside them.
+    /// It is known once [`Install::features`] has answered.
+    pub fn bundled_plugins(&self) -> Option<PathBuf> {
+        let own = self.install.plugins()?;
+        let users = self.variable(BUNDLED_PLUGINS).filter(|folder| !folder.is_empty());
+        Some(users.map_or(own.into(), |folder| self.folder().join(folder)))
     }
 
     /// The folder to work in.
@@ -78,8 +106,7 @@ impl Target {
         if read_only {
             env.set(WRITE_ROOT, NOWHERE);
         }
-        let named = self.settings.profile.is_some();
-        if named || env.setting("HERMES_HOME").is_some() {
+        if self.names_profile || env.setting("HERMES_HOME").is_some() {
             env.set("HERMES_HOME", self.home.folder.to_string_lossy());
         }
         if let Some(cwd) = &self.cwd {
@@ -89,8 +116,7 @@ impl Target {
         if let Some(cwd) = &self.cwd {
             launch = launch.cwd(cwd);
         }
-        // The root as `HERMES_HOME` still yields to a sticky profile.
-        if named { launch.args(["-p", &self.home.profile]) } else { launch }
+        launch.args(self.profile_arguments())
     }
 
     /// Whether [`SYSTEM_PROMPT`] can carry the host's instructions. It would displace a
@@ -116,6 +142,54 @@ impl Target {
             None => text.to_owned(),
         }
     }
+}
+
+/// The home that sessions with these settings use, also while Hermes is not installed. Afterwards
+/// `env` leads [`Home::all`] to the same Hermes's profiles.
+pub async fn find_home(settings: &Settings, env: &mut Environment) -> Result<Home, Error> {
+    match Target::resolve(settings.clone(), env.clone(), None).await {
+        Ok(target) => {
+            *env = target.env;
+            Ok(target.home)
+        }
+        Err(Error::NotInstalled { .. }) => Home::active(settings.profile.as_deref(), env),
+        Err(error) => Err(error),
+    }
+}
+
+/// The session's home, and whether Hermes must be given `-p` for it. Where a wrapper has moved the
+/// home, `env` is made to point there too.
+fn choose_home(
+    settings: &Settings,
+    homes: Option<Homes>,
+    env: &mut Environment,
+) -> Result<(Home, bool), Error> {
+    let asked = settings.profile.as_deref();
+    match homes {
+        // A profile's alias passes `-p` itself, and Hermes refuses a second one.
+        Some(Homes { usual: Some(fixed), root: None, .. }) => {
+            env.set("HERMES_HOME", fixed.to_string_lossy());
+            let home = Home::named(None, env)?;
+            return match asked {
+                Some(asked) if Home::named(Some(asked), env)? != home => Err(Error::FixedProfile {
+                    program: settings.binary_path.clone(),
+                    fixed: home.profile,
+                    asked: asked.into(),
+                }),
+                _ => Ok((home, false)),
+            };
+        }
+        Some(Homes { usual, root: Some(root), sticky }) => {
+            // A usual home that the sticky profile does not explain is the wrapper's own choice.
+            let chosen = usual.filter(|usual| *usual != root && Some(usual) != sticky.as_ref());
+            let folder = chosen.unwrap_or(root);
+            if Home::named(None, env)?.folder != folder {
+                env.set("HERMES_HOME", folder.to_string_lossy());
+            }
+        }
+        _ => {}
+    }
+    Ok((Home::active(asked, env)?, asked.is_some()))
 }
 
 /// `env` with what every Hermes of ours is given, whatever its profile and session.

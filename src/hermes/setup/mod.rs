@@ -1,9 +1,10 @@
 //! Works out what setting up a profile, or undoing that, would change. Nothing is written until a
 //! change is applied.
 
+pub mod companion;
 pub(super) mod config_edit;
 mod edits;
-pub(super) mod files;
+mod files;
 mod plan;
 mod shim;
 pub mod shim_plugin;
@@ -12,10 +13,10 @@ mod workers;
 
 use regex::Regex;
 
-pub use plan::{Change, Plan, ShimChoice, Wish};
+pub use plan::{Change, Plan, SetupRequest, ShimChoice};
 
-use super::companion::{self, Files};
 use super::{Config, Home};
+use companion::Files;
 use config_edit::{Entry, File, Member, Refusal};
 use edits::Edit;
 use skill::{Occupant, Skill};
@@ -24,7 +25,7 @@ const PLUGIN: Entry =
     Entry { path: &["plugins", "enabled"], member: Member::Item(companion::NAME) };
 
 impl<'a> Plan<'a> {
-    pub fn new(home: &'a Home, wish: &Wish) -> Self {
+    pub fn new(home: &'a Home, request: &SetupRequest) -> Self {
         let mut plan = Self::default();
         if !home.is_usable() {
             plan.obstacles.push(format!(
@@ -35,29 +36,31 @@ impl<'a> Plan<'a> {
         }
         // For an undoing too, these are the edits that setup made.
         let (config, mut edits) = (Config::read(home), Vec::new());
-        if wish.companion {
-            plan.skill(home, wish);
-            edits.extend(plan.companion(home, wish).then_some(Edit::Add(PLUGIN)));
+        if request.skill {
+            plan.skill(home, request);
         }
-        if wish.workers {
-            edits.extend(plan.workers(&config, wish));
+        if request.companion {
+            edits.extend(plan.companion(home, request).then_some(Edit::Add(PLUGIN)));
         }
-        match wish.shim {
-            Some(_) if wish.undo => edits.extend(shim::remove(&mut plan, home, &config)),
-            Some(choice) => match shim::add(&mut plan, home, &config, wish, choice) {
+        if request.workers {
+            edits.extend(plan.workers(&config, request));
+        }
+        match request.shim {
+            Some(_) if request.undo => edits.extend(shim::remove(&mut plan, home, &config)),
+            Some(choice) => match shim::add(&mut plan, home, &config, request, choice) {
                 Ok(more) => edits.extend(more),
                 Err(obstacle) => plan.obstacles.push(obstacle),
             },
             None => {}
         }
-        plan.edit(home, &edits, wish.undo);
+        plan.edit(home, &edits, request.undo);
         plan
     }
 
-    fn skill(&mut self, home: &'a Home, wish: &Wish) {
-        let source = wish.package.join("skills").join(skill::FUSION);
+    fn skill(&mut self, home: &'a Home, request: &SetupRequest) {
+        let source = request.package.join("skills").join(skill::FUSION);
         let skill = Skill { name: skill::FUSION, source: &source, home };
-        match (skill.occupant(), wish.undo) {
+        match (skill.occupant(), request.undo) {
             (Occupant::Nothing | Occupant::Earlier, false) => {
                 self.changes.push(Change::InstallSkill { home, source });
             }
@@ -72,8 +75,8 @@ impl<'a> Plan<'a> {
     }
 
     /// Returns whether the plugin's name in `config.yaml` is ours to edit.
-    fn companion(&mut self, home: &'a Home, wish: &Wish) -> bool {
-        match (companion::files(home), wish.undo) {
+    fn companion(&mut self, home: &'a Home, request: &SetupRequest) -> bool {
+        match (companion::files(home), request.undo) {
             (Files::Users, undo) => {
                 let folder = companion::folder(home);
                 self.obstacles.extend(
@@ -91,7 +94,7 @@ impl<'a> Plan<'a> {
             (Files::Absent, true) => return false,
             (Files::Current, false) => {}
         }
-        if !wish.undo && Config::read(home).lists("plugins.disabled", companion::NAME) {
+        if !request.undo && Config::read(home).lists("plugins.disabled", companion::NAME) {
             self.obstacles.push(format!(
                 "`plugins.disabled` in config.yaml lists {}. Take it out.",
                 companion::NAME
@@ -100,9 +103,11 @@ impl<'a> Plan<'a> {
         true
     }
 
-    fn workers(&mut self, config: &Config, wish: &Wish) -> Option<Edit> {
+    fn workers(&mut self, config: &Config, request: &SetupRequest) -> Option<Edit> {
         let server = match config.get(workers::PATH) {
-            server if server.is_null() => (!wish.undo).then(|| workers::server(wish.launcher()))?,
+            server if server.is_null() => {
+                (!request.undo).then(|| workers::server(request.launcher()))?
+            }
             server if workers::is_ours(server) => server.clone(),
             _ => {
                 self.notes

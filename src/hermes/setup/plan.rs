@@ -3,19 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use super::companion;
 use super::config_edit::File;
 use super::shim_plugin;
 use super::skill::{self, Skill};
-use crate::hermes::{Home, companion};
+use crate::hermes::Home;
 use crate::process::Environment;
 
-pub struct Wish<'a> {
+#[expect(clippy::struct_excessive_bools, reason = "each is a part to set up")]
+pub struct SetupRequest<'a> {
     /// The folder that this package is installed in.
     pub package: &'a Path,
     pub env: &'a Environment,
     /// Whether the parts below are to be removed, and not added.
     pub undo: bool,
-    /// The skill and the companion.
+    pub skill: bool,
+    /// A copy of the companion, which most installs of Hermes do not need.
     pub companion: bool,
     pub workers: bool,
     pub shim: Option<&'a ShimChoice>,
@@ -52,7 +55,7 @@ pub enum Change<'a> {
     Edit { file: File, text: String, what: String },
 }
 
-impl Wish<'_> {
+impl SetupRequest<'_> {
     /// Node and the script of `fusion-hermes`. Hermes may have another PATH, so both are absolute.
     pub(super) fn launcher(&self) -> [PathBuf; 2] {
         let node = self.env.which("node").unwrap_or_else(|| "node".into());

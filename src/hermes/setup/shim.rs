@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::config_edit::{Entry, Member};
 use super::edits::Edit;
 use super::files;
-use super::plan::{Change, Plan, ShimChoice, Wish};
+use super::plan::{Change, Plan, SetupRequest, ShimChoice};
 use super::shim_plugin::{self, NAME, Settings};
 use crate::hermes::{Config, Home};
 
@@ -28,7 +28,7 @@ pub(super) fn add<'a>(
     plan: &mut Plan<'a>,
     home: &'a Home,
     config: &Config,
-    wish: &Wish,
+    request: &SetupRequest,
     choice: &ShimChoice,
 ) -> Result<Vec<Edit>, String> {
     let (folder, path) = (shim_plugin::folder(home), shim_plugin::settings_path(home));
@@ -45,7 +45,7 @@ pub(super) fn add<'a>(
         ));
     }
     let earlier = path.exists().then(|| Settings::read(&path)).transpose()?;
-    let settings = settings(earlier.clone(), home, config, wish, choice)?;
+    let settings = settings(earlier.clone(), home, config, request, choice)?;
     let option =
         |settings: &Settings, name: &str| settings.options.get(name).cloned().unwrap_or_default();
 
@@ -115,7 +115,7 @@ fn settings(
     earlier: Option<Settings>,
     home: &Home,
     config: &Config,
-    wish: &Wish,
+    request: &SetupRequest,
     choice: &ShimChoice,
 ) -> Result<Settings, String> {
     let (idle_seconds, mut options) = earlier
@@ -136,10 +136,10 @@ fn settings(
     if let Some(fallback) = &choice.fallback_command {
         options.insert("fallbackCommand".into(), fallback.to_string_lossy().into());
     }
-    let shared = config.variables().filter(|name| wish.env.get(name).is_some());
+    let shared = config.variables().filter(|name| request.env.get(name).is_some());
     Ok(Settings {
         version: shim_plugin::VERSION,
-        launcher: wish.launcher(),
+        launcher: request.launcher(),
         idle_seconds,
         shared_variables: shared.map(String::from).collect(),
         options,

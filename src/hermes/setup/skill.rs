@@ -8,6 +8,7 @@ use ts_rs::TS;
 
 use super::files::{self, MARKER};
 use crate::hermes::Home;
+use crate::links::link_folder;
 use crate::process::Environment;
 
 pub const FUSION: &str = "fusion";
@@ -156,7 +157,7 @@ impl Skill<'_> {
         let stage = tempfile::Builder::new().prefix(".fusion-").tempdir_in(&self.home.folder)?;
         let staged = stage.path().join(self.name);
         let source = std::path::absolute(self.source)?;
-        if link(&source, &staged).is_err() {
+        if link_folder(&source, &staged).is_err() {
             copy(&source, &staged)?;
             fs::write(staged.join(MARKER.0), MARKER.1)?;
         }
@@ -192,27 +193,23 @@ fn is_bundled_with_fusion(name: &str, folder: &Path) -> bool {
 }
 
 fn is_copy_of(source: &Path, copy: &Path) -> bool {
-    let Ok(entries) = fs::read_dir(source) else { return false };
-    entries.flatten().all(|entry| {
-        let (original, twin) = (entry.path(), copy.join(entry.file_name()));
-        if original.is_dir() {
-            is_copy_of(&original, &twin)
-        } else {
-            fs::read(original).ok() == fs::read(twin).ok()
-        }
+    walk(source, copy).all(|pair| {
+        pair.is_ok_and(|(from, to)| from.is_dir() || fs::read(from).ok() == fs::read(to).ok())
     })
 }
 
 fn copy(source: &Path, target: &Path) -> io::Result<()> {
-    fs::create_dir(target)?;
-    fs::read_dir(source)?.try_for_each(|entry| {
-        let entry = entry?;
-        let (from, to) = (entry.path(), target.join(entry.file_name()));
-        if entry.file_type()?.is_dir() { copy(&from, &to) } else { fs::copy(from, to).map(drop) }
+    walk(source, target).try_for_each(|pair| match pair? {
+        (from, to) if from.is_dir() => fs::create_dir(to),
+        (from, to) => fs::copy(from, to).map(drop),
     })
 }
 
-#[cfg(unix)]
-pub(crate) use std::os::unix::fs::symlink as link;
-#[cfg(windows)]
-pub(crate) use std::os::windows::fs::symlink_dir as link;
+/// `source` and all below it, each with its place in a copy at `target`.
+fn walk(source: &Path, target: &Path) -> impl Iterator<Item = io::Result<(PathBuf, PathBuf)>> {
+    walkdir::WalkDir::new(source).into_iter().map(move |entry| {
+        let from = entry?.into_path();
+        let to = target.join(from.strip_prefix(source).map_err(io::Error::other)?);
+        Ok((from, to))
+    })
+}

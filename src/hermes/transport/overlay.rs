@@ -9,6 +9,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::Setup;
 use crate::hermes::profile::keys;
 use crate::hermes::{Config, Features, Target};
 use crate::process::Launch;
@@ -16,6 +17,7 @@ use crate::process::Launch;
 const VARIABLE: &str = "HERMES_MANAGED_DIR";
 /// The overlay's `.env` refers to a copy of each value under this prefix, so none needs quoting.
 const COPY: &str = "FUSION_HERMES_";
+const TITLES: &str = "auxiliary.title_generation.enabled";
 
 /// It holds until it is dropped.
 pub struct Overlay {
@@ -44,6 +46,17 @@ impl Overlay {
         overlay
     }
 
+    /// The same, and Hermes asks no model for the title of a session that we name ourselves.
+    pub fn for_session(setup: &Setup) -> Self {
+        let mut overlay = Self::new(&setup.target, setup.features);
+        if setup.title.is_some() && overlay.config.get(TITLES) != false {
+            // The user has at most set this key to its default, which is lost without harm.
+            overlay.entries.push((TITLES, false.into(), false));
+            overlay.write();
+        }
+        overlay
+    }
+
     pub fn is_possible(target: &Target, features: Features) -> bool {
         // An administrator's own settings must stay in force.
         let is_taken = target.env.setting(VARIABLE).is_some()
@@ -58,15 +71,9 @@ impl Overlay {
     }
 
     /// Sets any key. Call [`Self::give_way`] as soon as Hermes has read it.
-    pub fn force(&mut self, key: &'static str, value: impl Into<Value>) -> bool {
+    fn force(&mut self, key: &'static str, value: impl Into<Value>) -> bool {
         self.entries.push((key, value.into(), self.config.sets(key)));
         self.write()
-    }
-
-    /// Sets a key that the user has at most set to its default, which is lost without harm.
-    pub fn replace_default(&mut self, key: &'static str, value: impl Into<Value>) {
-        self.entries.push((key, value.into(), false));
-        self.write();
     }
 
     /// Keeps the profile's `.env` from replacing a variable that Hermes is started with.

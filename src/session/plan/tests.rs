@@ -3,123 +3,94 @@ use serde_json::json;
 use super::*;
 use crate::process::Environment;
 
-/// Needs, `+means` and the `=setting` as words.
+/// The words are needs, what Hermes has (`+`) or lacks (`-`), and the setting `transport` (`=`).
 fn outcome(words: &str) -> String {
     let has = |word| words.split(' ').any(|each| each == word);
     let needs = Needs {
         host_tools: has("tools"),
         servers: has("servers"),
-        read_only: has("readonly"),
-        restricted: has("gated"),
-        boundary: has("worktree"),
-        floor: has("task"),
-        is_open: has("open"),
-        is_interactive: has("typed"),
-        learns: has("learns"),
+        rule: has("rule").then_some("a rule"),
+        prefers_open: has("open"),
     };
     let chat = Offers {
         carries_prompt: !has("image"),
-        read_only: if has("+wrapper") { ReadOnly::Unproven } else { ReadOnly::Full },
-        refused_keys: Vec::from_iter(has("+worktree").then_some("worktree")),
+        refused_key: has("+worktree").then_some("worktree"),
         ..Offers::default()
     };
     let open = Offers { stays_open: true, carries_prompt: true, ..Offers::default() };
     let acp = Offers {
-        takes_servers: has("+mcp"),
-        ignored_keys: Vec::from_iter(has("+fallbacks").then_some("fallback_providers")),
-        refused_keys: Vec::from_iter(has("+disabled").then_some("agent.disabled_toolsets")),
+        takes_servers: !has("-mcp"),
+        ignored_key: has("+limit").then_some("max_concurrent_sessions"),
         ..open.clone()
     };
     let shared = Offers { is_only_way: true, takes_servers: true, ..open };
     let all = [
         (!has("+shared")).then_some(("chat", chat)),
-        has("+acp").then_some(("acp", acp)),
+        (!has("+shared") && !has("-acp") && !has("-companion")).then_some(("acp", acp)),
         has("+shared").then_some(("shared", shared)),
     ];
-    let means = Means {
+    let available = Available {
         transports: &all.into_iter().flatten().collect::<Vec<_>>(),
-        companion: has("+companion"),
-        companion_failure: None,
+        without_companion: has("-companion").then_some("it is off"),
         bypasses_hooks: has("+hookless"),
         add_extras: &String::new,
     };
     let transport = words.split(' ').find_map(|word| word.strip_prefix('='));
-    let set = json!({ "transport": transport, "strictPolicy": has("strict") });
-    match choose(needs, &means, &Settings::resolve(&set, &Environment::default())) {
+    let set = json!({ "transport": transport, "allowUnenforcedRules": has("allowed") });
+    match choose(needs, &available, &Settings::resolve(&set, &Environment::default())) {
         Ok(plan) if plan.warnings.is_empty() => plan.transport.into(),
         Ok(plan) => format!("{}, warned", plan.transport),
         Err(error) => error.code().into(),
     }
 }
 
+fn expect(cases: &[(&str, &str)]) {
+    for (words, expected) in cases {
+        assert_eq!(outcome(words), *expected, "{words}");
+    }
+}
+
 #[test]
 fn each_need_gets_the_transport_that_can_meet_it() {
-    let cases = [
-        ("+acp +mcp +companion", "chat"),
-        ("open +acp", "acp"),
-        ("typed +acp", "acp"),
-        ("typed +acp +fallbacks", "chat"),
-        ("typed +acp =chat", "chat"),
-        ("learns +acp +companion", "acp"),
-        ("learns +acp", "chat"),
-        ("image +acp", "acp"),
-        ("image", "chat"),
-        ("image +acp =chat", "chat"),
-        ("+acp =acp", "acp"),
-        ("=acp", "TRANSPORT_UNAVAILABLE"),
-        ("tools +acp +mcp", "acp"),
-        ("tools +acp", "TRANSPORT_UNAVAILABLE"),
-        ("tools +acp +companion", "acp"),
-        ("tools +companion", "chat"),
-        ("tools +acp +mcp =chat", "TRANSPORT_UNAVAILABLE"),
-        ("servers", "TRANSPORT_UNAVAILABLE"),
-        ("servers +companion", "chat, warned"),
-        ("servers +acp +mcp =chat", "chat, warned"),
+    expect(&[
+        ("", "chat"),
+        ("open", "acp"),
+        ("open =chat", "chat"),
+        ("image", "acp"),
+        ("image -acp", "chat"),
+        ("=acp", "acp"),
+        ("=acp -acp", "TRANSPORT_UNAVAILABLE"),
+        ("=apc", "TRANSPORT_UNAVAILABLE"),
+        ("tools", "acp"),
+        ("tools -acp", "chat"),
+        ("servers", "acp"),
+        ("servers -mcp", "chat, warned"),
         ("tools +shared", "shared"),
         ("+shared =chat", "shared, warned"),
-    ];
-    for (words, expected) in cases {
-        assert_eq!(outcome(words), expected, "{words}");
-    }
+    ]);
 }
 
 #[test]
 fn a_rule_holds_or_the_session_refuses() {
-    let cases = [
-        ("readonly +acp =acp strict", "chat"),
-        ("readonly +acp =acp +companion", "acp"),
-        ("readonly +acp +wrapper", "chat, warned"),
-        ("readonly +acp +wrapper strict", "POLICY_UNENFORCEABLE"),
-        ("readonly tools +acp +mcp", "acp, warned"),
-        ("readonly tools +acp +mcp strict", "POLICY_UNENFORCEABLE"),
-        ("readonly tools +acp +companion strict", "acp"),
-        ("gated +acp +mcp", "POLICY_UNENFORCEABLE"),
-        ("gated +companion", "chat"),
-        ("worktree +companion strict", "chat"),
-        ("worktree", "chat, warned"),
-        ("task strict", "chat, warned"),
-        ("worktree strict", "POLICY_UNENFORCEABLE"),
-        ("worktree +companion +hookless", "POLICY_UNENFORCEABLE"),
-        ("gated +companion +hookless", "POLICY_UNENFORCEABLE"),
-        ("readonly +hookless", "POLICY_UNENFORCEABLE"),
-        ("tools +companion +hookless", "TRANSPORT_UNAVAILABLE"),
+    expect(&[
+        ("rule", "chat"),
+        ("rule -companion", "POLICY_UNENFORCEABLE"),
+        ("rule +hookless", "POLICY_UNENFORCEABLE"),
+        ("rule -companion allowed", "chat, warned"),
+        ("rule +hookless allowed", "chat, warned"),
+        ("tools -companion", "TRANSPORT_UNAVAILABLE"),
+        ("tools rule +hookless allowed", "TRANSPORT_UNAVAILABLE"),
+        ("-companion =acp", "chat, warned"),
         ("+hookless", "chat"),
-    ];
-    for (words, expected) in cases {
-        assert_eq!(outcome(words), expected, "{words}");
-    }
+    ]);
 }
 
 #[test]
 fn a_key_of_the_profile_is_honoured_or_reported() {
-    let cases = [
-        ("tools +acp +mcp +fallbacks", "acp, warned"),
-        ("tools +acp +mcp +disabled", "POLICY_UNENFORCEABLE"),
-        ("image +acp +disabled", "chat"),
-        ("+acp +worktree", "acp"),
-        ("+worktree", "POLICY_UNENFORCEABLE"),
-    ];
-    for (words, expected) in cases {
-        assert_eq!(outcome(words), expected, "{words}");
-    }
+    expect(&[
+        ("open +limit", "chat"),
+        ("tools +limit", "acp, warned"),
+        ("+worktree", "acp"),
+        ("+worktree -acp", "POLICY_UNENFORCEABLE"),
+    ]);
 }

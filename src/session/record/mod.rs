@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::text::StreamedText;
 use super::{Host, Options};
-use crate::bridge::{self, Call, Progress, Report, Tokens};
+use crate::bridge::{Call, Report, Tokens};
 use crate::hermes::tool_arguments::subject_first;
 use crate::hermes::{
     Cause, Error, Event, REPLY_LIMIT, Reply, ToolCall, ToolResult, Usage, failure, tools,
@@ -15,8 +15,6 @@ use crate::hermes::{
 
 /// After one of these the work is handed in, and the model need say nothing more.
 const CLOSING_TOOLS: [&str; 3] = ["fn_task_done", "fn_heartbeat_done", "fn_task_prompt_write"];
-const BACKGROUND_AGENT: &str = "Hermes may end a turn before its sub-agent has answered, unless it \
-    has Fusion's companion. Run `fusion-hermes setup`";
 
 pub struct TurnRecord<'a> {
     pub host: &'a dyn Host,
@@ -89,7 +87,7 @@ impl<'a> TurnRecord<'a> {
     }
 
     /// Takes an event of the transport. The companion's word goes first where both tell of a thing.
-    pub fn add_transports(&self, event: Event) {
+    pub fn add_transport_event(&self, event: Event) {
         let proof = self.facts().proof;
         match (event, proof) {
             (Event::Session(id), _) => {
@@ -99,7 +97,7 @@ impl<'a> TurnRecord<'a> {
             // The proof comes before the first model call, so this turn runs without the companion.
             (Event::Text(_) | Event::Thinking(_) | Event::ToolStart(_), Proof::Awaited) => {
                 self.facts().has_acted = true;
-                self.refuse(Error::without_companion(Progress::Loaded));
+                self.refuse(Error::runs_elsewhere());
             }
             (Event::Text(text), _) => self.say(&text),
             (Event::Thinking(text), _) => self.think(text),
@@ -108,14 +106,7 @@ impl<'a> TurnRecord<'a> {
                 Event::ToolStart(_) | Event::ToolEnd(_) | Event::Usage(_) | Event::Context(_),
                 Proof::Given,
             ) => {}
-            (
-                Event::ToolStart(ToolCall { name, .. }) | Event::ToolEnd(ToolResult { name, .. }),
-                _,
-            ) if self.is_hosts(&name) => {}
             (Event::ToolStart(ToolCall { name, args }), _) => {
-                if name == "delegate_task" {
-                    self.host.emit(Event::Warning(BACKGROUND_AGENT.into()));
-                }
                 self.note_run(&name);
                 self.start(Call { tool_name: name, args, ..Call::default() });
             }
@@ -124,7 +115,7 @@ impl<'a> TurnRecord<'a> {
         }
     }
 
-    pub fn add_companions(&self, report: Report) {
+    pub fn add_companion_report(&self, report: Report) {
         match report {
             Report::Text { text } => self.say(&text),
             Report::Thinking { text } => self.think(text),
@@ -132,7 +123,7 @@ impl<'a> TurnRecord<'a> {
                 self.end(&call, ToolResult::of_hermes(call.tool_name.clone(), result));
             }
             Report::ModelCall { task_id, usage, model } => {
-                // Older releases report no end for some tools. The agent has moved on from them.
+                // The agent has moved on from every call that it has made.
                 self.close(false, |call| call.task_id == task_id);
                 let Tokens { input, output, cache_read, cache_write } = usage;
                 self.host.emit(Event::Usage(Usage { input, output, cache_read, cache_write }));
@@ -192,7 +183,6 @@ impl<'a> TurnRecord<'a> {
     pub fn conclude(
         &self,
         outcome: Result<Reply, Error>,
-        progress: Progress,
         configured: Option<&str>,
     ) -> Result<Reply, Error> {
         let mut facts = self.facts();
@@ -200,7 +190,7 @@ impl<'a> TurnRecord<'a> {
             (Some(refusal), _) => Err(refusal),
             (None, Ok(_)) if facts.proof == Proof::Awaited => {
                 facts.has_acted = true;
-                Err(Error::without_companion(progress.max(Progress::Loaded)))
+                Err(Error::runs_elsewhere())
             }
             (None, outcome) => with_ending(outcome, facts.ending.take(), facts.has_handed_in),
         };
@@ -243,25 +233,15 @@ impl<'a> TurnRecord<'a> {
         has_room
     }
 
-    /// Ends the calls that no result came for.
-    fn close(&self, is_error: bool, which: impl Fn(&Call) -> bool) {
+    /// Ends the calls that no result came for. Hermes reports none for a call that it denies itself.
+    /// Release 0.13, whose calls have no ids, also reports none for some that succeed.
+    fn close(&self, has_failed: bool, which: impl Fn(&Call) -> bool) {
         for call in self.facts().open.extract_if(.., |call| which(call)) {
-            let (name, text) = (call.tool_name, String::new());
-            self.host.emit(Event::ToolEnd(ToolResult { name, is_error, text }));
+            let is_denied = !has_failed && !call.tool_call_id.is_empty();
+            let text = if is_denied { "Hermes denied the call." } else { "" }.into();
+            let is_error = has_failed || is_denied;
+            self.host.emit(Event::ToolEnd(ToolResult { name: call.tool_name, is_error, text }));
         }
-    }
-
-    /// Whether this is Hermes's name for one of the host's tools over MCP.
-    fn is_hosts(&self, name: &str) -> bool {
-        let server = name.strip_prefix("mcp_").map(|rest| rest.trim_start_matches('_'));
-        let Some(tool) = server.and_then(|rest| rest.strip_prefix(bridge::SERVER_NAME)) else {
-            return false;
-        };
-        let plain = |name: &str| {
-            let name = name.replace(|each: char| !each.is_ascii_alphanumeric(), "_");
-            name.trim_start_matches('_').to_owned()
-        };
-        self.options.tools.iter().any(|spec| plain(&spec.name) == plain(tool))
     }
 
     fn facts(&self) -> MutexGuard<'_, Facts> {

@@ -39,9 +39,9 @@ fn a_turn_that_shows_itself_before_its_proof_is_stopped_and_passes_nothing_on() 
         let (host, options) = (|event| panic!("{event:?}"), Options::default());
         let record = TurnRecord::new(&host, &options, true);
         assert!(record.refused().now_or_never().is_none());
-        record.add_transports(event);
+        record.add_transport_event(event);
         let cause = record.refused().now_or_never().unwrap().cause();
-        assert_eq!((cause, record.has_acted()), (Some(Cause::RunsElsewhere), true));
+        assert_eq!((cause, record.has_acted()), (Some(Cause::NoCompanion), true));
     }
 }
 
@@ -53,7 +53,7 @@ fn a_reply_counts_only_with_the_proof_of_its_own_turn() {
         if is_proved {
             record.prove();
         }
-        assert_eq!(record.conclude(Ok(reply("Hi")), Progress::HoldsAgent, None).is_ok(), is_proved);
+        assert_eq!(record.conclude(Ok(reply("Hi")), None).is_ok(), is_proved);
     }
 }
 

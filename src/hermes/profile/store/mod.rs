@@ -47,7 +47,6 @@ pub struct Mark {
     pub first_row: i64,
     last_row: i64,
     usage: Usage,
-    model_calls: u64,
     /// Stands for the user's messages so far. Unlike row ids, it survives a rewrite of the rows.
     pub history: String,
     /// The last message is the user's. Hermes joins the next prompt to it.
@@ -81,7 +80,6 @@ pub struct Record {
     /// Whether Hermes has closed the turn as failed.
     pub has_failed: bool,
     pub usage: Usage,
-    pub model_calls: u64,
 }
 
 struct Row {
@@ -163,10 +161,9 @@ impl Store {
     pub(crate) async fn turn_since(&self, session: &str, before: &Mark) -> Option<Record> {
         let before = before.clone();
         self.read(session, move |store, session| {
-            let (usage, model_calls) = read_totals(store, session)?;
+            let usage = read_totals(store, session)?;
             Ok(Record {
                 usage: usage - before.usage,
-                model_calls: model_calls.saturating_sub(before.model_calls),
                 ..summarise(read_turn(store, session, before.last_row)?)
             })
         })
@@ -215,7 +212,7 @@ fn is_interjection(content: &str) -> bool {
 }
 
 fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
-    let (usage, model_calls) = read_totals(store, session)?;
+    let usage = read_totals(store, session)?;
     let sql = "
         SELECT coalesce(max(id), 0), count(*) FILTER (WHERE role = 'user'), (
             SELECT content FROM messages WHERE session_id = ?1 AND role = 'user' ORDER BY id DESC
@@ -227,24 +224,23 @@ fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
         let (count, last): (i64, Option<String>) = (row.get(1)?, row.get(2)?);
         let history = history_digest(count, &last.unwrap_or_default());
         let is_unanswered = row.get::<_, Option<bool>>(3)? == Some(true);
-        Ok(Mark { first_row, last_row: row.get(0)?, usage, model_calls, history, is_unanswered })
+        Ok(Mark { first_row, last_row: row.get(0)?, usage, history, is_unanswered })
     })
 }
 
 /// Compression may move a conversation to a child session, whose counters start from zero.
-fn read_totals(store: &Connection, session: &str) -> Result<(Usage, u64)> {
+fn read_totals(store: &Connection, session: &str) -> Result<Usage> {
     let sql = "
         WITH RECURSIVE lineage(id) AS (
             SELECT ?1 UNION SELECT parent_session_id FROM sessions JOIN lineage USING (id)
         )
         SELECT coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
-            coalesce(sum(cache_read_tokens), 0), coalesce(sum(cache_write_tokens), 0),
-            coalesce(sum(api_call_count), 0)
+            coalesce(sum(cache_read_tokens), 0), coalesce(sum(cache_write_tokens), 0)
         FROM sessions JOIN lineage USING (id)";
     store.query_row(sql, [session], |row| {
         let count = |column| row.get(column).map(i64::unsigned_abs);
         let (input, output) = (count(0)?, count(1)?);
-        Ok((Usage { input, output, cache_read: count(2)?, cache_write: count(3)? }, count(4)?))
+        Ok(Usage { input, output, cache_read: count(2)?, cache_write: count(3)? })
     })
 }
 

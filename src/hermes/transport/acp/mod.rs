@@ -1,12 +1,12 @@
 //! The `acp` transport: one long-lived `hermes acp` for each session.
+//!
+//! The Agent Client Protocol only opens the session and carries its prompts. The companion builds
+//! the agent, and reports all that happens in a turn, so this transport needs it.
 
-mod launch;
 mod open;
-pub(super) mod permission;
+mod permission;
 mod process;
-pub mod protocol;
-pub mod stream;
-mod titles;
+mod protocol;
 mod turn;
 
 use std::time::Duration;
@@ -14,182 +14,129 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::FutureExt;
 
-use super::chat::Chat;
+use super::companion::{self, Plugins};
 use super::overlay::Overlay;
-use super::{Offers, Opened, Resume, Setup, Situation, Tools, Transport, Turn};
-use crate::digest;
+use super::{Offers, Opened, Setup, Situation, Tools, Transport, Turn};
+use crate::bridge::Role;
 use crate::hermes::profile::keys;
-use crate::hermes::{EFFORT_WARNING, Error, Event, Prompt, Reply, Sink, with_instructions};
-use launch::Prepared;
-use process::Process;
-use turn::{Agent, End};
+use crate::hermes::{Error, Event, Reply, Sink};
+use process::AcpProcess;
 
 /// A Hermes that is slower to answer a ping is busy, not gone.
 const PING_WAIT: Duration = Duration::from_secs(1);
-const GO_ON: &str = "You have more tool calls now. Go on with the work.";
-const SUM_UP: &str = "You have used all the tool calls that this turn allows. Without calling any, \
-    say what you have done and what is left.";
+const YOLO: &str = "HERMES_YOLO_MODE";
 
 pub struct Acp {
     setup: Setup,
-    /// From the start of [`Transport::open`] on.
-    agent: Option<Agent>,
-    overlay: Option<Overlay>,
-    /// A digest of the instructions that the session has been given.
-    instructions: Option<String>,
-    has_effort: bool,
-    /// The `chat` that sums up a turn which ran out of model calls.
-    summary: Option<Box<Chat>>,
+    /// Present from the start of [`Transport::open`] on.
+    process: Option<AcpProcess>,
+    /// Present once the session is open.
+    session: Option<String>,
+    /// The request of a prompt that has not ended. Hermes would queue every later one behind it.
+    unfinished: Option<u64>,
+    /// The temporary files that the process reads.
+    files: Option<(Overlay, Plugins)>,
 }
 
 #[async_trait]
 impl Transport for Acp {
     fn offers(situation: &Situation<'_>) -> Option<Offers> {
         let Situation { target, features, has_companion, .. } = *situation;
-        let mut offers = Offers {
+        // On a Hermes with a gateway, `acp` would start that gateway with our environment.
+        (has_companion && features.acp && !features.gateway).then(|| Offers {
             stays_open: true,
             carries_prompt: true,
             takes_servers: features.mcp,
-            // ACP's own builder would take the endpoint from the session, and the key afresh.
-            resumes_any: has_companion,
-            ..<_>::default()
-        };
-        if !has_companion {
-            let (config, reads) = (&target.config, features.acp_reads_profile);
-            let can_choose = reads && Overlay::is_possible(target, features);
-            offers.ignored_keys = keys::ignored_by_acp(config, reads);
-            offers.refused_keys = keys::refused_by_acp(config, reads, can_choose);
-        }
-        offers.ignored_keys.extend(keys::only_for_chat(&target.config));
-        // On a Hermes with a gateway, `acp` would start that gateway with our environment.
-        (features.acp && !features.gateway).then_some(offers)
+            resumes_any: true,
+            ignored_key: keys::only_for_chat(&target.config),
+            ..Offers::default()
+        })
     }
 
     fn new(setup: Setup) -> Self {
-        Self {
-            setup,
-            agent: None,
-            overlay: None,
-            instructions: None,
-            has_effort: true,
-            summary: None,
-        }
+        Self { setup, process: None, session: None, unfinished: None, files: None }
     }
 
     async fn open(&mut self) -> Result<Opened, Error> {
-        let setup = &self.setup;
-        let Prepared { launch, overlay, has_instructions, has_effort } = launch::prepare(setup)?;
-        let overlay = self.overlay.insert(overlay);
-        let agent = self.agent.insert(Agent::new(Process::start(launch, setup).await?));
-        let (session, opened) = open::open(&mut agent.process, setup).await?;
-        agent.session = Some(session);
-        if setup.tools == Tools::All {
-            // Hermes has read it by now, and commands are about to run.
+        let setup @ Setup { target, .. } = &self.setup;
+        let bridge = setup.bridge.as_deref().ok_or_else(not_open)?;
+        let read_only = setup.tools != Tools::All;
+        let mut launch = target.launch(read_only).args(["acp"]);
+        let mut overlay = Overlay::for_session(setup);
+        // The command has no `--yolo`.
+        if read_only || target.settings.yolo {
+            let yolo = if read_only { "0" } else { "1" };
+            launch = launch.env(YOLO, yolo);
+            overlay.keep_variable(YOLO, yolo);
+        }
+        let role = Role::Acp(companion::agent_flags(&target.settings));
+        let (launch, plugins) =
+            companion::bring(launch, target, &mut overlay, bridge, role).await?;
+        let launch = overlay.apply(launch);
+        let (overlay, _) = self.files.insert((overlay, plugins));
+
+        let process = self.process.insert(AcpProcess::start(launch, setup).await?);
+        let (session, opened) = open::open(process, setup, bridge).await?;
+        self.session = Some(session);
+        if !read_only {
+            // Hermes has read the overlay by now, and commands are about to run.
             overlay.give_way();
         }
-        self.has_effort = has_effort;
-        self.instructions = match (opened, &setup.resume) {
-            (Opened::Resumed, Some(resume)) => resume.instructions.clone(),
-            _ => has_instructions
-                .then(|| digest::stable(&launch::instructions(setup, &setup.instructions))),
-        };
         Ok(opened)
     }
 
     fn session(&self) -> Option<&str> {
-        self.agent.as_ref()?.session.as_deref()
+        self.session.as_deref()
     }
 
-    async fn run(&mut self, mut turn: Turn<'_>) -> Result<Reply, Error> {
-        if !self.has_effort {
-            (turn.emit)(Event::Warning(EFFORT_WARNING.into()));
-        }
-        let mut prompt = self.with_new_instructions(&turn);
-        let agent = self.agent.as_mut().ok_or(Error::Protocol("it was not opened".into()))?;
-        let mut rounds_left = self.setup.target.settings.max_turns;
-        loop {
-            match agent.prompt(&self.setup, &prompt, rounds_left, &mut turn).await? {
-                End::Replied(text) => return Ok(Reply { text, limit_reached: false }),
-                End::Paused { rounds, .. } if rounds < rounds_left => {
-                    rounds_left -= rounds;
-                    prompt = Prompt::of_text(GO_ON);
-                }
-                End::Paused { summary, .. } => {
-                    return Ok(Reply { text: summary, limit_reached: true });
-                }
-                End::OutOfRounds => {
-                    agent.cancel(&self.setup, turn.emit).await;
-                    return self.sum_up(turn).await;
-                }
-            }
-        }
+    async fn run(&mut self, turn: Turn<'_>) -> Result<Reply, Error> {
+        let Self { setup, process: Some(process), session: Some(session), unfinished, .. } = self
+        else {
+            return Err(not_open());
+        };
+        let bridge = setup.bridge.as_deref().ok_or_else(not_open)?;
+        (turn.emit)(Event::Session(session.clone()));
+        let request = *unfinished.insert(turn::send(process, session, turn.prompt));
+        let ended = turn::wait(process, request, setup).await;
+        ended.map_err(|error| companion::explain(error, bridge))?;
+        *unfinished = None;
+        turn::outcome(bridge.take_turn_end().ok_or_else(|| companion::absence(bridge))?)
     }
 
-    async fn cancel(&mut self, emit: Sink<'_>) {
-        if let Some(summary) = &mut self.summary {
-            summary.cancel(emit).await;
+    async fn cancel(&mut self, _: Sink<'_>) {
+        let Some(process) = &mut self.process else { return };
+        if let (Some(request), Some(session)) = (self.unfinished, &self.session) {
+            turn::cancel(process, session, request).await;
         }
-        if let Some(agent) = &mut self.agent {
-            agent.cancel(&self.setup, emit).await;
-        }
+        // A cancelled Hermes cannot be relied on to take another prompt.
+        process.child.stop().await;
     }
 
     fn is_reusable(&mut self) -> bool {
-        let is_alive = |agent: &mut Agent| agent.process.child.wait().now_or_never().is_none();
-        self.agent.as_mut().is_some_and(|agent| agent.is_idle() && is_alive(agent))
+        let is_alive = |process: &mut AcpProcess| process.child.wait().now_or_never().is_none();
+        self.session.is_some()
+            && self.unfinished.is_none()
+            && self.process.as_mut().is_some_and(is_alive)
     }
 
     /// The system may not say yet that Hermes has died, but a request finds out.
     async fn responds(&mut self) -> bool {
-        let Some(agent) = &mut self.agent else { return false };
-        !matches!(tokio::time::timeout(PING_WAIT, agent.process.ping()).await, Ok(Err(_)))
-    }
-
-    fn stored_instructions(&self) -> Option<String> {
-        self.instructions.clone().filter(|_| self.setup.companion().is_none())
+        let Some(process) = &mut self.process else { return false };
+        !matches!(tokio::time::timeout(PING_WAIT, process.ping()).await, Ok(Err(_)))
     }
 
     async fn end_commands(&mut self) -> bool {
-        let Some(agent) = &mut self.agent else { return false };
-        agent.process.child.stop_descendants().await
+        let Some(process) = &mut self.process else { return false };
+        process.child.stop_descendants().await
     }
 
     async fn close(&mut self) {
-        if let Some(summary) = &mut self.summary {
-            summary.close().await;
-        }
-        if let Some(agent) = &mut self.agent {
-            agent.process.child.stop().await;
+        if let Some(process) = &mut self.process {
+            process.child.stop().await;
         }
     }
 }
 
-impl Acp {
-    /// The prompt, after the instructions if the session has not been given these.
-    fn with_new_instructions(&mut self, turn: &Turn<'_>) -> Prompt {
-        let instructions = launch::instructions(&self.setup, turn.instructions);
-        let digest = digest::stable(&instructions);
-        let mut prompt = turn.prompt.clone();
-        if self.instructions.as_ref() != Some(&digest) && !instructions.is_empty() {
-            prompt.text = with_instructions(&instructions, &prompt.text);
-        }
-        self.instructions = Some(digest);
-        prompt
-    }
-
-    /// Only `chat` can take the tools away, as Hermes does for its own summary.
-    async fn sum_up(&mut self, turn: Turn<'_>) -> Result<Reply, Error> {
-        let id = self.agent.as_ref().and_then(|agent| agent.session.clone());
-        let resume = id.map(|id| Resume { id, instructions: None });
-        let setup = Setup {
-            resume,
-            tools: Tools::None,
-            link: None,
-            may_review: false,
-            ..self.setup.clone()
-        };
-        let chat = self.summary.insert(Box::new(Chat::new(setup)));
-        let reply = chat.run(Turn { prompt: &Prompt::of_text(SUM_UP), ..turn }).await?;
-        Ok(Reply { limit_reached: true, ..reply })
-    }
+fn not_open() -> Error {
+    Error::Protocol("the session was not opened with the companion".into())
 }

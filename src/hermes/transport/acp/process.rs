@@ -19,13 +19,13 @@ const STDERR_LIMIT: usize = 32 << 10;
 /// How much of an unknown error is quoted, in characters.
 const ERROR_LIMIT: usize = 1000;
 
-pub struct Process {
+pub struct AcpProcess {
     pub child: Child,
     pub connection: Connection<ChildStdout>,
-    pub stderr: Tail,
+    stderr: Tail,
 }
 
-impl Process {
+impl AcpProcess {
     pub async fn start(launch: Launch, setup: &Setup) -> Result<Self, Error> {
         let Running { child, stdin, stdout, stderr } =
             spare::start(&launch.piped_stdin(), setup).await?;
@@ -39,29 +39,24 @@ impl Process {
         params: &Value,
     ) -> Result<T, Error> {
         let id = self.connection.request(method, params);
-        result_of(self.response_to(id).await?.0)
+        result_of(self.response_to(id).await?)
     }
 
-    /// Sends a request there and back, and returns how many other messages came meanwhile. Hermes
-    /// has no such method: its refusal is the answer.
-    pub async fn ping(&mut self) -> Result<usize, Error> {
+    /// Sends a request there and back. Hermes has no such method: its refusal is the answer.
+    pub async fn ping(&mut self) -> Result<(), Error> {
         let id = self.connection.request("_fusion/ping", &json!({}));
-        Ok(self.response_to(id).await?.1)
+        self.response_to(id).await.map(drop)
     }
 
-    /// The response to `request`, and how many other messages came before it.
-    pub async fn response_to(
-        &mut self,
-        request: u64,
-    ) -> Result<(Result<Value, rpc::Error>, usize), Error> {
-        let mut passed = 0;
+    /// The response to `request`. Whatever comes before it is passed over.
+    pub async fn response_to(&mut self, request: u64) -> Result<Result<Value, rpc::Error>, Error> {
         loop {
             match self.receive().await? {
-                Message::Response { id, result } if id == request => return Ok((result, passed)),
+                Message::Response { id, result } if id == request => return Ok(result),
                 Message::Request { id, .. } => {
                     self.connection.respond(&id, Err(rpc::Error::method_not_found()));
                 }
-                Message::Response { .. } | Message::Notification { .. } => passed += 1,
+                Message::Response { .. } | Message::Notification { .. } => {}
             }
         }
     }

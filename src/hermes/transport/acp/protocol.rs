@@ -1,32 +1,19 @@
 //! The messages of the Agent Client Protocol, as far as Hermes uses them.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use crate::hermes::transport::{McpServer, Reach};
-use crate::hermes::{Prompt, Usage};
+use crate::hermes::Prompt;
 
-/// The result of `session/new`, `session/load` and `session/resume`.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct SessionInfo {
-    pub session_id: Option<String>,
-    pub models: Models,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Models {
-    /// `provider:model`.
-    pub current_model_id: String,
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NewSession {
+    pub session_id: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PromptResult {
     pub stop_reason: StopReason,
-    /// Since the process started. Absent after a failure.
-    pub usage: Option<TotalUsage>,
 }
 
 #[derive(Default, Deserialize)]
@@ -42,77 +29,13 @@ pub enum StopReason {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct TotalUsage {
-    /// With the cached ones.
-    #[serde(rename = "inputTokens")]
-    input: u64,
-    #[serde(rename = "outputTokens")]
-    output: u64,
-    #[serde(rename = "cachedReadTokens")]
-    cache_read: u64,
-    #[serde(rename = "cachedWriteTokens")]
-    cache_write: u64,
-}
-
-/// The parameters of `session/update`.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Notification {
-    pub session_id: String,
-    pub update: Update,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(tag = "sessionUpdate", rename_all = "snake_case")]
-pub enum Update {
-    AgentMessageChunk {
-        content: Text,
-    },
-    AgentThoughtChunk {
-        content: Text,
-    },
-    ToolCall(ToolUpdate),
-    ToolCallUpdate(ToolUpdate),
-    /// How many tokens of the context are in use.
-    UsageUpdate {
-        used: u64,
-    },
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Text {
-    pub text: String,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ToolUpdate {
-    pub tool_call_id: String,
-    pub title: Option<String>,
-    pub status: ToolStatus,
+pub struct ToolCall {
     pub content: Vec<ToolContent>,
-    pub raw_input: Value,
-    pub raw_output: Value,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ToolStatus {
-    Completed,
-    Failed,
-    #[default]
-    #[serde(other)]
-    Running,
-}
-
-/// Text, or the path of an edit.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub struct ToolContent {
-    pub content: Option<Text>,
+    /// Present for an edit.
     pub path: Option<String>,
 }
 
@@ -120,7 +43,7 @@ pub struct ToolContent {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PermissionRequest {
-    pub tool_call: ToolUpdate,
+    pub tool_call: ToolCall,
     pub options: Vec<PermissionOption>,
 }
 
@@ -145,13 +68,6 @@ pub enum Block<'a> {
     Image { data: &'a str, mime_type: &'a str },
 }
 
-impl From<TotalUsage> for Usage {
-    fn from(TotalUsage { input, output, cache_read, cache_write }: TotalUsage) -> Self {
-        let input = input.saturating_sub(cache_read).saturating_sub(cache_write);
-        Self { input, output, cache_read, cache_write }
-    }
-}
-
 pub fn blocks(prompt: &Prompt) -> Vec<Block<'_>> {
     let images = prompt.images.iter();
     let mut blocks = vec![Block::Text { text: &prompt.text }];
@@ -162,20 +78,4 @@ pub fn blocks(prompt: &Prompt) -> Vec<Block<'_>> {
         blocks.push(Block::Image { data: "", mime_type: "image/png" });
     }
     blocks
-}
-
-/// An MCP server in the form that `session/new` takes.
-pub fn server(McpServer { name, reach }: &McpServer) -> Value {
-    let pairs = |pairs: &std::collections::BTreeMap<String, String>| -> Value {
-        pairs.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect()
-    };
-    match reach {
-        Reach::Command { command, args, env } => {
-            json!({ "name": name, "command": command, "args": args, "env": pairs(env) })
-        }
-        Reach::Url { url, is_sse, headers } => {
-            let kind = if *is_sse { "sse" } else { "http" };
-            json!({ "type": kind, "name": name, "url": url, "headers": pairs(headers) })
-        }
-    }
 }

@@ -76,10 +76,6 @@ pub fn fits_an_argument(text: &str, program: &Path) -> bool {
     text.len() <= argument_limit(program) && !text.contains(forbidden)
 }
 
-pub fn fits_a_variable(text: &str) -> bool {
-    text.len() <= if cfg!(windows) { 32_000 } else { 131_000 } && !text.contains('\0')
-}
-
 fn is_batch_file(program: &Path) -> bool {
     cfg!(windows) && crate::hermes::install::windows::is_batch_file(&program.to_string_lossy())
 }

@@ -6,14 +6,15 @@ use std::io::Write;
 use base64::Engine;
 use tempfile::NamedTempFile;
 
-use super::args::{self, arguments, fits_a_variable, fits_an_argument};
-use super::unattended;
+use super::args::{self, arguments, fits_an_argument};
+use crate::bridge::Role;
 use crate::hermes::profile::keys;
-use crate::hermes::profile::target::{SYSTEM_PROMPT, WRITE_ROOT};
+use crate::hermes::profile::target::SYSTEM_PROMPT;
+use crate::hermes::transport::companion::{self, Plugins};
 use crate::hermes::transport::overlay::Overlay;
-use crate::hermes::transport::{Setup, Tools, Turn, side_jobs};
-use crate::hermes::{EFFORT_WARNING, Error, Event, Image, Sink, companion, with_instructions};
-use crate::process::Launch;
+use crate::hermes::transport::{Setup, Tools, Turn};
+use crate::hermes::{Error, Event, Image, with_instructions};
+use crate::process::{Launch, fits_a_variable};
 
 pub struct Command {
     pub launch: Launch,
@@ -25,38 +26,30 @@ pub struct Command {
 /// They must last as long as the process.
 pub struct TemporaryFiles {
     _overlay: Overlay,
+    _plugins: Plugins,
     _image: Option<NamedTempFile>,
 }
 
 impl Command {
     pub async fn for_turn(setup: &Setup, turn: &Turn<'_>) -> Result<Self, Error> {
-        let Setup { target, features, tools, .. } = setup;
-        let warn = |text: &str| (turn.emit)(Event::Warning(text.into()));
         let (mut launch, input) = with_prompt(setup, turn)?;
-        if features.stream_json {
+        if setup.features.stream_json {
             launch = launch.args(["--format", "stream-json"]);
         }
 
-        let mut overlay = Overlay::new(target, *features);
-        side_jobs::switch_off(setup, &mut overlay, Overlay::fill);
-        let toolsets = match tools {
-            Tools::All => unattended::toolsets_without_clarify(target, &mut overlay).await?,
-            Tools::Reading => Some(reading_toolsets(setup, turn.emit)),
-            Tools::None => Some(Vec::new()),
-        };
-        if let Some(toolsets) = toolsets {
-            // An empty list would mean the usual ones. No toolset is called "none".
-            let names = if toolsets.is_empty() { "none".into() } else { toolsets.join(",") };
-            launch = launch.args(["-t", &names]);
+        if let Some(toolsets) = toolsets(setup) {
+            launch = launch.args(["-t", &toolsets]);
         }
-        launch = unattended::without_approvals(launch, setup, &mut overlay);
-        let effort = setup.effort.as_deref();
-        if effort.is_some_and(|effort| !overlay.fill("agent.reasoning_effort", effort)) {
-            warn(EFFORT_WARNING);
-        }
-        if let Some(bridge) = setup.companion() {
-            launch = launch.env(companion::VARIABLE, bridge.invite(None));
+        let mut overlay = Overlay::for_session(setup);
+        launch = without_approvals(launch, setup, &mut overlay);
+        let mut plugins = Plugins::default();
+        if let Some(bridge) = &setup.bridge {
             launch = launch.args(["-s", companion::PROOF_SKILL]);
+            (launch, plugins) =
+                companion::bring(launch, &setup.target, &mut overlay, bridge, Role::Follow).await?;
+        } else if !overlay.fill(keys::DISABLED, ["clarify"]) {
+            // Only the companion can take this tool away, and it would wait for a keyboard.
+            overlay.fill("clarify.timeout", 1);
         }
 
         let image = turn.prompt.images.first().map(save_image).transpose()?;
@@ -64,10 +57,12 @@ impl Command {
             launch = launch.args(["--image".as_ref(), image.path().as_os_str()]);
         }
         if turn.prompt.images.len() > 1 {
-            warn("`hermes chat` takes one image a turn; the others were left out");
+            let warning = "`hermes chat` takes one image a turn; the others were left out";
+            (turn.emit)(Event::Warning(warning.into()));
         }
         let launch = overlay.apply(launch);
-        Ok(Self { launch, input, files: TemporaryFiles { _overlay: overlay, _image: image } })
+        let files = TemporaryFiles { _overlay: overlay, _plugins: plugins, _image: image };
+        Ok(Self { launch, input, files })
     }
 }
 
@@ -102,23 +97,30 @@ fn with_prompt(setup: &Setup, turn: &Turn<'_>) -> Result<(Launch, String), Error
     }
 }
 
-/// Hermes's reading tools come in one set with its writing tools. They are offered only where
-/// something is sure to stop the latter, and only if the profile has them.
-fn reading_toolsets(setup: &Setup, emit: Sink<'_>) -> Vec<String> {
-    let config = &setup.target.config;
-    let names: &[&str] = if setup.companion().is_some() {
-        &["file", "skills", "web"]
-    } else if config.overrides(WRITE_ROOT) {
-        emit(Event::Warning(format!(
-            "this read-only session cannot read files either: the profile's .env sets \
-             {WRITE_ROOT}, so its file tools could write. Run `fusion-hermes setup`"
-        )));
-        &["todo"]
-    } else {
-        &["file"]
+/// The value of `-t`, if the session is not to have the profile's usual toolsets.
+fn toolsets(setup: &Setup) -> Option<String> {
+    let wanted: &[&str] = match (setup.tools, &setup.bridge) {
+        (Tools::All, _) => return None,
+        // These sets also hold tools that write, and the companion refuses those.
+        (Tools::Reading, Some(_)) => &["file", "skills", "web"],
+        (Tools::Reading, None) => &["file"],
+        (Tools::None, _) => &[],
     };
-    let chosen = names.iter().copied().filter(|name| keys::is_chosen(config, name));
-    chosen.chain(setup.companion().map(|_| companion::NAME)).map(Into::into).collect()
+    let chosen = wanted.iter().copied().filter(|name| keys::is_chosen(&setup.target.config, name));
+    // An empty list would mean the usual toolsets, so the host's is always named.
+    Some(chosen.chain([crate::hermes::companion::NAME]).collect::<Vec<_>>().join(","))
+}
+
+/// Makes Hermes refuse a dangerous command at once, instead of after a minute.
+fn without_approvals(launch: Launch, setup: &Setup, overlay: &mut Overlay) -> Launch {
+    // Releases from before the overlay read the answer from stdin, and refuse at its end.
+    let waits = setup.features.overlay;
+    if setup.target.settings.yolo || !waits || overlay.fill("approvals.timeout", 0) {
+        launch
+    } else {
+        // The question then goes to a queue that nobody reads. It holds `execute_code` back too.
+        launch.env("HERMES_EXEC_ASK", "1")
+    }
 }
 
 fn save_image(image: &Image) -> Result<NamedTempFile, Error> {

@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::hermes::error::NO_REPLY;
 use crate::hermes::profile::store::Record;
 use crate::hermes::{Cause, Error, Event, Reply, ToolCall, ToolResult, Usage};
 use crate::process::Exit;
@@ -106,10 +105,7 @@ impl Summary {
         if has_text && is_models && (exit.success() || limit_reached) {
             return Ok(Reply { text: text.into(), limit_reached });
         }
-        let error = self.error.as_deref();
-        let announced = Cause::of_text(text).or_else(|| Cause::of_text(error?));
-        let (cause, words) = announced.unwrap_or((Cause::NoReply, error.unwrap_or(NO_REPLY)));
-        Err(Error::failed(cause, Some(exit), words))
+        Err(Error::of_failed_turn(text, self.error.as_deref(), Some(exit)))
     }
 }
 

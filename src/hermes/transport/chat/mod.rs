@@ -7,15 +7,14 @@ mod run;
 #[cfg(test)]
 mod tests;
 mod trial;
-mod unattended;
 pub mod verdict;
 
 use async_trait::async_trait;
 
-pub use args::{argument_limit, arguments, fits_a_variable, fits_an_argument};
+pub use args::{argument_limit, arguments, fits_an_argument};
 
 use super::overlay::Overlay;
-use super::{Offers, Opened, ReadOnly, Setup, Situation, Transport, Turn};
+use super::{Offers, Opened, Setup, Situation, Transport, Turn, companion};
 use crate::hermes::profile::keys;
 use crate::hermes::{Cause, Error, Reply, Sink};
 use command::Command;
@@ -30,22 +29,15 @@ pub struct Chat {
 #[async_trait]
 impl Transport for Chat {
     fn offers(situation: &Situation<'_>) -> Option<Offers> {
-        let Situation { target, features, prompt, system_prompt, .. } = *situation;
-        let has_overlay = Overlay::is_possible(target, features);
+        let Situation { target, features, prompt, .. } = *situation;
+        let moving_key = keys::moving_the_work(&target.config, features).into_iter().next();
         // On a Hermes with a gateway, `chat` would start that gateway with our environment.
         (!features.gateway).then(|| Offers {
             resumes_any: true,
             carries_prompt: prompt.images.is_empty()
-                && fits_an_argument(&prompt.text, &target.install.program)
-                && fits_a_variable(system_prompt),
+                && fits_an_argument(&prompt.text, &target.install.program),
             prompt_limit: Some(argument_limit(&target.install.program)),
-            // Without the companion that rests on a variable, which a wrapper may not pass on.
-            read_only: if target.install.is_unwrapped() {
-                ReadOnly::Full
-            } else {
-                ReadOnly::Unproven
-            },
-            refused_keys: keys::refused_by_chat(&target.config, features, has_overlay),
+            refused_key: moving_key.filter(|_| !Overlay::is_possible(target, features)),
             ..Offers::default()
         })
     }
@@ -55,7 +47,9 @@ impl Transport for Chat {
     }
 
     async fn open(&mut self) -> Result<Opened, Error> {
-        if let Some(bridge) = self.setup.companion().filter(|_| self.setup.needs_proof()) {
+        if let Some(bridge) = &self.setup.bridge
+            && (self.setup.is_restricted || bridge.has_tools())
+        {
             trial::prove_turns_stay(&self.setup, bridge).await?;
         }
         let Some(resume) = &self.setup.resume else { return Ok(Opened::New) };
@@ -76,12 +70,9 @@ impl Transport for Chat {
         } else {
             run.follow_text(turn.emit).await
         };
-        match (outcome, self.setup.companion()) {
-            // Hermes missed the companion's skill. Our process may have loaded it all the same.
-            (Err(error), Some(bridge)) if error.cause() == Some(Cause::NoCompanion) => {
-                Err(Error::without_companion(bridge.progress()))
-            }
-            (outcome, _) => outcome,
+        match &self.setup.bridge {
+            Some(bridge) => outcome.map_err(|error| companion::explain(error, bridge)),
+            None => outcome,
         }
     }
 

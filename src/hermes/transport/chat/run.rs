@@ -132,7 +132,7 @@ impl Run {
             let (status, _, stderr) = self.wait().await;
             return Err(match exit::explain(status, notices, &stderr) {
                 Error::Failed { cause: Cause::Unknown, exit: status, words } => {
-                    Error::Failed { cause: Cause::NotConfigured, exit: status, words }
+                    Error::Failed { cause: Cause::NoAgent, exit: status, words }
                 }
                 known => known,
             });

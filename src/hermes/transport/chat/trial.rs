@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::bridge::{Bridge, Progress};
-use crate::hermes::transport::Setup;
+use crate::bridge::{Bridge, Progress, Role};
 use crate::hermes::transport::overlay::Overlay;
-use crate::hermes::{Error, companion};
+use crate::hermes::transport::{Setup, companion};
+use crate::hermes::{Error, exit};
 use crate::process::Deadline;
 
 /// Hermes reads the end of its input at once, so this is only the time that it takes to start.
@@ -29,9 +29,10 @@ pub async fn prove_turns_stay(setup: &Setup, bridge: &Bridge) -> Result<(), Erro
     if install.is_known_release() || passed().contains(&install.digest()) {
         return Ok(());
     }
-    let overlay = Overlay::new(&setup.target, setup.features);
-    let launch = overlay.apply(setup.target.launch(true));
-    let launch = launch.env(companion::VARIABLE, bridge.invite(None));
+    let (target, mut overlay) = (&setup.target, Overlay::for_session(setup));
+    let (launch, _plugins) =
+        companion::bring(target.launch(true), target, &mut overlay, bridge, Role::Follow).await?;
+    let launch = overlay.apply(launch);
     let running = launch.args(["chat", "-Q", "--source", "tool", "-t", "todo"]).spawn()?;
     let mut output = running.output("", OUTPUT_LIMIT, &Deadline::after(LIMIT)).await;
     output.child.stop().await;
@@ -40,9 +41,9 @@ pub async fn prove_turns_stay(setup: &Setup, bridge: &Bridge) -> Result<(), Erro
             passed().insert(install.digest());
             Ok(())
         }
-        (_, exit) if !exit.success() => {
-            Err(crate::hermes::exit::explain(exit, &output.stdout, &output.stderr))
+        (_, status) if !status.success() => {
+            Err(exit::explain(status, &output.stdout, &output.stderr))
         }
-        (progress, _) => Err(Error::without_companion(progress)),
+        _ => Err(companion::absence(bridge)),
     }
 }

@@ -80,7 +80,7 @@ fn command(target: &Target) -> Launch {
     let folder = env.home().filter(|home| home.is_dir()).unwrap_or_else(std::env::temp_dir);
     let verb: &[_] = if target.install.has_attach() { &["attach", "--start"] } else { &["ensure"] };
     let launch = Launch::new(&target.install.program, env).cwd(folder);
-    let profile = target.settings.profile.iter().flat_map(|_| ["-p", &target.home.profile]);
+    let profile = target.profile_arguments();
     launch.args(profile).args(["gateway"]).args(verb).args(["--json"])
 }
 

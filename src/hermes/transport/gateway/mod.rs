@@ -4,6 +4,7 @@
 
 mod attach;
 pub mod events;
+mod proxy;
 pub mod reader;
 mod request;
 mod session;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Offers, Opened, ReadOnly, Setup, Situation, Transport, Turn};
+use super::{Offers, Opened, Setup, Situation, Transport, Turn};
 use crate::digest;
 use crate::hermes::profile::target::SYSTEM_PROMPT;
 use crate::hermes::{Error, Event, Prompt, Reply, Sink, with_instructions};
@@ -30,7 +31,8 @@ use turn::Running;
 const RETURN_WAIT: Duration = Duration::from_secs(15);
 /// The gateway names MCP tools in a way of its own, with a tag that is not known in advance.
 const TOOL_NAMES: &str = "In this session the names of Fusion's tools begin with \
-    mcp__editor_fusion_ and a tag, and end with the name that the instructions use.";
+    mcp__editor_fusion_ and a tag, and end with the name that the instructions use. If one is not \
+    listed, find it with tool_search and run it with tool_call.";
 const NO_TASK_ENV: &str = "`taskEnv` does not reach commands that run in Hermes's gateway";
 
 pub struct Gateway {
@@ -53,8 +55,6 @@ impl Transport for Gateway {
             takes_servers: true,
             companion_only_checks: true,
             carries_prompt: true,
-            // It is proved before each prompt, and refused otherwise.
-            read_only: ReadOnly::Full,
             ..Offers::default()
         })
     }

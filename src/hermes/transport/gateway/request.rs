@@ -115,7 +115,7 @@ impl Frozen {
     ) -> Result<Self, Error> {
         let Target { settings, config, .. } = &setup.target;
         let reading: &[_] = match setup.tools {
-            Tools::Reading if setup.companion().is_some() => &[FILES, "skills", "web"],
+            Tools::Reading if setup.bridge.is_some() => &[FILES, "skills", "web"],
             Tools::Reading => &[FILES],
             Tools::All | Tools::None => &[],
         };

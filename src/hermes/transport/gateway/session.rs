@@ -9,7 +9,7 @@ use super::request::{self, Frozen, INSTRUCTIONS_LIMIT, Runtime, Snapshot, UPDATE
 use super::socket::{CallError, Socket};
 use super::{attach, new_id, unexpected};
 use crate::bridge::{Bridge, Progress, SERVER_NAME};
-use crate::hermes::transport::{Link, McpServer, Opened, Setup, Tools, acp, proxy};
+use crate::hermes::transport::{McpServer, Opened, Reach, Setup, Tools};
 use crate::hermes::{Cause, Error, companion};
 
 const BIND: &str = "plugin.fusion.bind";
@@ -44,14 +44,14 @@ impl Session {
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         if host_tools(setup).is_some() {
-            proxy::check_loopback(&setup.target)?;
+            super::proxy::check_loopback(&setup.target)?;
         }
         let socket = Socket::connect(attach::attach(&setup.target).await?).await?;
         let runtime: Runtime = socket.call("runtime.describe", json!({})).await?;
-        if setup.companion().is_some() && !runtime.can("plugin-rpc-v1") {
+        if setup.bridge.is_some() && !runtime.can("plugin-rpc-v1") {
             return Err(without_companion(&format!("plugins cannot be called there; {UPDATE}")));
         }
-        let servers: Vec<_> = servers(setup).iter().map(acp::protocol::server).collect();
+        let servers: Vec<_> = servers(setup).iter().map(McpServer::to_json).collect();
         let wanted = Frozen::wanted(setup, &runtime, !servers.is_empty(), |w| warnings.push(w))?;
         let fits = runtime.takes("client_env")
             && setup.target.takes_system_prompt()
@@ -107,7 +107,7 @@ impl Session {
             let need = "Hermes's gateway did not connect to Fusion's tools";
             return Err(Error::unavailable(need, "see its log, and `fusion-hermes doctor`"));
         }
-        if let Some(bridge) = setup.companion() {
+        if let Some(bridge) = &setup.bridge {
             self.bind(bridge, setup, prompt, host_prefix.as_deref()).await?;
         } else if setup.tools != Tools::All
             && let Some(reason) = info.beyond_reading(&self.frozen)
@@ -128,7 +128,7 @@ impl Session {
     ) -> Result<(), Error> {
         let params = json!({
             "session_id": self.id,
-            "address": bridge.invite(None),
+            "address": bridge.invite(crate::bridge::Role::Follow),
             "is_restricted": setup.is_restricted,
             "host_prefix": host_prefix,
             "prompt": format!("{:x}", Sha256::digest(prompt.trim())),
@@ -208,7 +208,7 @@ impl Opening<'_> {
     async fn create(&self, wanted: &Frozen) -> Result<(Snapshot, Frozen), Error> {
         let snapshot = self.create_as(wanted).await?;
         match wanted.without_files() {
-            Some(narrower) if self.setup.companion().is_none() && snapshot.info.edits_unasked() => {
+            Some(narrower) if self.setup.bridge.is_none() && snapshot.info.edits_unasked() => {
                 Ok((self.create_as(&narrower).await?, narrower))
             }
             _ => Ok((snapshot, wanted.clone())),
@@ -243,11 +243,16 @@ impl Opening<'_> {
 /// The bridge, if the host has tools. A gateway cannot give a plugin's tools to one session alone,
 /// so they are an MCP server even beside the companion.
 pub fn host_tools(setup: &Setup) -> Option<&Bridge> {
-    setup.link.as_ref().map(Link::bridge).filter(|bridge| bridge.has_tools())
+    setup.bridge.as_deref().filter(|bridge| bridge.has_tools())
 }
 
 fn servers(setup: &Setup) -> Vec<McpServer> {
-    setup.servers.iter().cloned().chain(host_tools(setup).map(McpServer::of_bridge)).collect()
+    let hosts = host_tools(setup).map(|bridge| {
+        let (url, authorization) = bridge.mcp_endpoint();
+        let headers = [("Authorization".into(), authorization)].into();
+        McpServer { name: SERVER_NAME.into(), reach: Reach::Url { url, is_sse: false, headers } }
+    });
+    setup.servers.iter().cloned().chain(hosts).collect()
 }
 
 async fn resume(socket: &Socket, id: &str) -> Result<Snapshot, CallError> {

@@ -12,7 +12,7 @@ use super::reader::{Reader, Receipt, Status};
 use super::session::Session;
 use super::socket::CallError;
 use super::{new_id, unexpected};
-use crate::hermes::transport::acp::permission::are_inside;
+use crate::hermes::transport::edits::may_edit;
 use crate::hermes::transport::{Setup, Tools, Turn};
 use crate::hermes::{Error, Image, Reply, Sink};
 
@@ -94,7 +94,7 @@ impl Running {
             let notice = tokio::select! {
                 biased;
                 notice = self.notices.recv() => notice.ok_or_else(connection_lost)?,
-                Some(comment) = turn.steering.recv(), if may_steer => {
+                comment = turn.comments.next(), if may_steer => {
                     self.steer(session, comment).await;
                     continue;
                 }
@@ -229,15 +229,9 @@ fn connection_lost() -> Error {
 
 /// Hermes asks about dangerous commands, and about an editor's edits.
 fn approve(session: &Session, setup: &Setup, approval: &Approval) {
-    let folder = setup.target.cwd.as_deref().unwrap_or(".".as_ref());
     let is_allowed = match &approval.edit {
-        _ if setup.tools != Tools::All => false,
-        Some(Edit { path, paths }) => {
-            let mut named = paths.iter().chain([path]);
-            setup.may_edit_anywhere
-                || !path.is_empty() && named.all(|path| are_inside(path, folder))
-        }
-        None => setup.target.settings.yolo,
+        Some(Edit { path, paths }) => paths.iter().chain([path]).all(|path| may_edit(setup, path)),
+        None => setup.tools == Tools::All && setup.target.settings.yolo,
     };
     let params = json!({
         "session_id": session.id,

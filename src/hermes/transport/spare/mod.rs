@@ -9,7 +9,7 @@ mod python;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -50,7 +50,7 @@ pub async fn start(launch: &Launch, setup: &Setup) -> Result<Running, SpawnError
 
 /// Ends the spare, and waits until it is gone.
 pub async fn drain() {
-    let slot = locked(&SLOT).take();
+    let slot = SLOT.lock().take();
     if let Some(Slot { keeper, stop, .. }) = slot {
         drop(stop);
         let _ = keeper.await;
@@ -58,11 +58,11 @@ pub async fn drain() {
 }
 
 fn take_and_replace(python: Python) -> Option<Running> {
-    let (mut slot, digest) = (locked(&SLOT), python.digest());
+    let (mut slot, digest) = (SLOT.lock(), python.digest());
     let fitting = slot.as_ref().filter(|slot| slot.digest == digest && !slot.keeper.is_finished());
     let taken = match fitting {
         // One that is still being made is left for a later start.
-        Some(fitting) => Some(locked(&fitting.spare).take()?),
+        Some(fitting) => Some(fitting.spare.lock().take()?),
         None => None,
     };
     let starting = taken.as_ref().map(|spare| spare.child.id());
@@ -87,13 +87,9 @@ async fn keep(
     };
     stop.run_until_cancelled(has_started).await?;
     let spare = python.start_spare(&stop).await?;
-    *locked(&place) = Some(spare);
+    *place.lock() = Some(spare);
     stop.run_until_cancelled(sleep(IDLE_LIMIT)).await;
-    let mut unused = locked(&place).take()?;
+    let mut unused = place.lock().take()?;
     unused.child.stop().await;
     Some(())
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock()
 }

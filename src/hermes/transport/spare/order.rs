@@ -10,8 +10,7 @@ use tokio::io::AsyncReadExt;
 
 use super::python::{self, Python};
 use crate::hermes::Target;
-use crate::hermes::transport::chat::fits_a_variable;
-use crate::process::{Launch, Running};
+use crate::process::{Launch, Running, fits_a_variable};
 
 /// The byte with which a spare says that it has become the process.
 const RECEIPT: u8 = 0x06;

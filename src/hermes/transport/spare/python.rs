@@ -38,8 +38,9 @@ pub struct Python {
 
 impl Python {
     /// `None` if this Hermes must start cold.
-    pub fn of(Setup { target, may_start_warm, .. }: &Setup) -> Option<Self> {
-        let is_possible = *may_start_warm && target.install.python_for_spares().is_some();
+    pub fn of(Setup { target, .. }: &Setup) -> Option<Self> {
+        let is_possible = target.settings.cold_start != Some(true)
+            && target.install.python_for_spares().is_some();
         is_possible.then(|| Self {
             install: Arc::clone(&target.install),
             env: target::unattended(target.host_env.clone()),

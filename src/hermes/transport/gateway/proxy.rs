@@ -2,23 +2,9 @@
 //! their token.
 
 use crate::hermes::{Error, Target};
-use crate::process::Launch;
 
 const LOOPBACK: &str = "127.0.0.1";
 const RISK: &str = "Fusion's tools could be sent through a proxy";
-
-/// Exempts loopback for a Hermes that we start.
-pub fn exempt_loopback(launch: Launch, target: &Target) -> Result<Launch, Error> {
-    let own = exemptions(target);
-    if has_loopback(own) {
-        return Ok(launch);
-    }
-    if target.config.overrides("no_proxy") {
-        let remedy = format!("add {LOOPBACK} to `no_proxy` in .env, or run `fusion-hermes setup`");
-        return Err(Error::unavailable(RISK, remedy));
-    }
-    Ok(launch.env("no_proxy", format!("{own},{LOOPBACK}").trim_start_matches(',')))
-}
 
 /// Fails if a Hermes whose variables are not ours to set would use a proxy for loopback.
 pub fn check_loopback(target: &Target) -> Result<(), Error> {

@@ -1,0 +1,235 @@
+"""Every use of a name that Hermes does not publish for plugins, and every function that we replace.
+
+The tables list those names, each with the first release that has it. They are checked before the
+first turn, because the modules cannot be imported yet while Hermes loads its plugins.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from functools import reduce
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+#: Names as `module:attribute`, each with the `N` of the first release `0.N` that we know it in.
+Names = dict[str, int]
+
+#: Without one of these, the rules cannot be held and no turn runs.
+FOR_TURNS: Names = {
+    "cli:_active_agent_ref": 13,
+    "hermes_constants:parse_reasoning_effort": 13,
+    "run_agent:AIAgent._spawn_background_review": 13,
+    "run_agent:AIAgent.steer": 13,
+    "tools.file_tools:_resolve_path_for_task": 13,
+    "tools.registry:registry.get_definitions": 13,
+    "tools.registry:registry.get_entry": 13,
+}
+#: Without one of these or of `FOR_ACP`, sessions go to `hermes chat`.
+FOR_BUILDING: Names = {
+    "agent.coding_context:coding_selection": 19,
+    "cli:CLI_CONFIG": 13,
+    "cli:HermesCLI._ensure_runtime_credentials": 13,
+    "cli:HermesCLI._init_agent": 13,
+    "cli:HermesCLI._resolve_turn_agent_config": 13,
+    "hermes_cli.tools_config:_get_platform_tools": 13,
+}
+FOR_ACP: Names = {
+    "acp_adapter.session:SessionManager._get_db": 13,
+    "acp_adapter.session:SessionManager._make_agent": 13,
+    "acp_adapter.session:_register_task_cwd": 13,
+}
+#: Without one of these, a session works less well, and warns.
+OPTIONAL: Names = {
+    "gateway.session_context:async_delivery_supported": 19,
+    "tools.tool_search:is_deferrable_tool_name": 19,
+    "tools.tool_search:load_config": 19,
+    "tools.tool_search:should_activate": 19,
+}
+
+REVIEW_THREAD = "bg-review"
+
+
+def moved(*tables: Names) -> list[str]:
+    """The names that this release of Hermes should have, and does not."""
+    # A checkout without a version calls itself 0.0.0.
+    release = int(import_module("hermes_cli").__version__.split(".")[1]) or sys.maxsize
+    expected = (name for table in tables for name, since in table.items() if since <= release)
+    return [name for name in expected if not _has(name)]
+
+
+def _has(name: str) -> bool:
+    module, _, attributes = name.partition(":")
+    try:
+        reduce(getattr, attributes.split("."), import_module(module))
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def _module(name: str) -> Any:
+    return import_module(name)
+
+
+# Plugins and tools
+
+
+def keep_bundled_plugins() -> None:
+    """Makes a reload of the plugins find the companion, whatever the environment says by then."""
+    plugins = _module("hermes_cli.plugins")
+    folder = plugins.get_bundled_plugins_dir()
+    plugins.get_bundled_plugins_dir = lambda: folder
+
+
+def tool_handler(name: str) -> object:
+    return getattr(_module("tools.registry").registry.get_entry(name), "handler", None)
+
+
+def tool_definitions(names: set[str]) -> Any:
+    return _module("tools.registry").registry.get_definitions(names)
+
+
+def keep_listed(names: set[str]) -> None:
+    """Releases after 0.19 hide every plugin's tools behind `tool_search`. These stay listed."""
+    if not all(_has(name) for name in OPTIONAL if name.startswith("tools.tool_search:")):
+        return
+    search = _module("tools.tool_search")
+    if search.should_activate(search.load_config(), 1, 1_000_000):
+        is_deferrable = search.is_deferrable_tool_name
+        search.is_deferrable_tool_name = lambda name, *rest, **options: (
+            name not in names and is_deferrable(name, *rest, **options)
+        )
+
+
+def file_tools_folder(task_id: str) -> str:
+    """Where a file tool starts a relative path: in the shell's folder, which `cd` moves."""
+    return str(_module("tools.file_tools")._resolve_path_for_task(".", task_id))
+
+
+def wait_for_sub_agents() -> None:
+    """Hermes would send a sub-agent to the background, and end the turn without its result."""
+    if _has("gateway.session_context:async_delivery_supported"):
+        _module("gateway.session_context").async_delivery_supported = lambda: False
+
+
+# The running agent
+
+
+def main_agent() -> Any:
+    """The agent that takes the host's prompts, or `None` if it does not live in this process."""
+    return getattr(sys.modules.get("cli"), "_active_agent_ref", None)
+
+
+def task_id(agent: Any) -> str:
+    """The id that Hermes's hooks carry during the agent's present turn."""
+    return str(agent._current_task_id)
+
+
+def set_effort(agent: Any, effort: str) -> None:
+    if config := _module("hermes_constants").parse_reasoning_effort(effort):
+        agent.reasoning_config = config
+
+
+def compress_also_when(agent: Any, is_requested: Callable[[], bool]) -> None:
+    """Hermes asks its context engine before each model call whether to compress."""
+    engine = agent.context_compressor
+    if "should_compress" not in vars(engine):
+        is_due = engine.should_compress
+        engine.should_compress = lambda *args: is_due(*args) or is_requested()
+
+
+def watch_reviews(agent: Any, on_start: Callable[[threading.Thread], None] | None) -> None:
+    """Passes the thread of each background review to `on_start`. With `None`, none starts."""
+
+    def start(*args: object, **options: object) -> None:
+        if on_start is not None:
+            earlier = threading.enumerate()
+            type(agent)._spawn_background_review(agent, *args, **options)
+            for thread in threading.enumerate():
+                if thread.name == REVIEW_THREAD and thread not in earlier:
+                    on_start(thread)
+
+    agent._spawn_background_review = start
+
+
+# Building an agent
+
+
+class Chat:
+    """The steps by which `hermes chat -q` builds its agent, from flags such as `model`."""
+
+    def __init__(self, session_id: str, store: Any, toolset: str, flags: dict[str, object]) -> None:
+        cli = _module("cli")
+        # `chat` sets this variable, and some of the profile's tools are offered only with it.
+        os.environ["HERMES_INTERACTIVE"] = "1"
+        self.cli = cli.HermesCLI(toolsets=sorted({*_toolsets(cli.CLI_CONFIG), toolset}), **flags)
+        self.cli.session_id, self.cli._single_query_mode = session_id, True
+        if store is not None:
+            self.cli._session_db = _filing_under_acp(store)
+
+    def find_provider(self) -> bool:
+        return bool(self.cli._ensure_runtime_credentials())
+
+    def build_agent(self) -> Any:
+        """The agent, without the callbacks that draw on a terminal, or `None` after a failure."""
+        route = self.cli._resolve_turn_agent_config("")
+        is_built = self.cli._init_agent(
+            model_override=route["model"],
+            runtime_override=route["runtime"],
+            request_overrides=route.get("request_overrides"),
+        )
+        if not is_built:
+            return None
+        agent = self.cli.agent
+        for name in list(vars(agent)):
+            if name.endswith("_callback") and not name.startswith("_"):
+                setattr(agent, name, None)
+        agent.quiet_mode = agent.suppress_status_output = True
+        agent._print_fn = lambda *words, **_: print(*words, file=sys.stderr)
+        return agent
+
+
+def has_acp() -> bool:
+    return find_spec("acp") is not None
+
+
+def replace_acp_builder(build: Callable[[str, Any], Any]) -> None:
+    """Makes `hermes acp` get its agents from `build(session_id, store)`."""
+    sessions = _module("acp_adapter.session")
+
+    # A stored session's own model and endpoint are passed over, because their key is not stored.
+    def make_agent(manager: Any, *, session_id: str, cwd: str, **_: object) -> Any:
+        sessions._register_task_cwd(session_id, cwd)
+        agent = build(session_id, manager._get_db())
+        agent.session_cwd = cwd
+        # Releases after 0.19 would ask every provider for its models, for an editor's picker.
+        _module("acp_adapter.server").build_model_state = lambda *_: None
+        return agent
+
+    # If Hermes has renamed its builder, it builds an agent without us, which the host refuses.
+    if _has("acp_adapter.session:SessionManager._make_agent"):
+        sessions.SessionManager._make_agent = make_agent
+
+
+def _toolsets(config: dict[str, Any]) -> set[str]:
+    """The toolsets of `hermes chat`, which a folder of code may narrow from 0.19 on."""
+    if _has("agent.coding_context:coding_selection"):
+        names = _module("agent.coding_context").coding_selection(platform="cli", config=config)
+        if names is not None:
+            return set(names)
+    return set(_module("hermes_cli.tools_config")._get_platform_tools(config, "cli"))
+
+
+def _filing_under_acp(store: Any) -> Any:
+    """ACP loads only its own sessions, and `hermes --continue` would pick up one of `chat`'s."""
+    if "create_session" not in vars(store):
+        create = store.create_session
+
+        def create_session(session_id: str, source: str, **fields: object) -> object:
+            return create(session_id, "acp" if source == "cli" else source, **fields)
+
+        store.create_session = create_session
+    return store

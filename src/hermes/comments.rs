@@ -1,0 +1,33 @@
+//! What the user has said during a turn, until it reaches the model.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+#[derive(Default)]
+pub struct Comments {
+    queue: Mutex<VecDeque<String>>,
+    added: Notify,
+}
+
+impl Comments {
+    pub fn add(&self, comment: String) {
+        self.queue.lock().push_back(comment);
+        self.added.notify_one();
+    }
+
+    pub fn take_all(&self) -> Vec<String> {
+        self.queue.lock().drain(..).collect()
+    }
+
+    /// Waits for a comment, and takes it. Safe to cancel.
+    pub async fn next(&self) -> String {
+        loop {
+            if let Some(comment) = self.queue.lock().pop_front() {
+                return comment;
+            }
+            self.added.notified().await;
+        }
+    }
+}
