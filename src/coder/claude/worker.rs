@@ -30,16 +30,18 @@ pub struct Worker;
 impl Agent for Worker {
     /// A resumed session remembers no restriction, so every run states them all.
     async fn prepare(&self, task: &Task, _: &Deadline) -> Result<Start, Failure> {
-        let (tools, settings) = match task.policy {
-            Policy::Review => ("Read,Grep,Glob", json!({ "disableAllHooks": true })),
+        let (tools, allow) = match task.policy {
+            Policy::Review => ("Read,Grep,Glob", Vec::new()),
             Policy::Code => {
                 // Commands that only read, such as `git diff`, need no rule.
                 let commands =
                     command_patterns(&task.extra_commands).map(|it| format!("Bash({it})"));
-                let allow: Vec<_> = commands.chain(["Edit(./**)".into()]).collect();
-                ("Read,Grep,Glob,Edit,Write,Bash", json!({ "permissions": { "allow": allow } }))
+                ("Read,Grep,Glob,Edit,Write,Bash", commands.chain(["Edit(./**)".into()]).collect())
             }
         };
+        // A hook that rewrites a command would either approve one that the policy does not list,
+        // or make a listed one unrecognisable.
+        let settings = json!({ "disableAllHooks": true, "permissions": { "allow": allow } });
         let launch = task
             .bare_launch()
             .args(FLAGS)

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-/// `git diff` and `git status` are left to each CLI, because `git diff --output` writes anywhere.
+/// The commands that [`Policy::Code`] always allows. Each CLI has its own rule for `git diff` and
+/// `git status`, because a plain prefix would also allow `git diff --output`, which writes anywhere.
 const USUAL_COMMANDS: [&str; 2] = ["npm test", "node --check"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -26,7 +27,7 @@ pub struct Command(String);
 #[error("give the first words of one command, such as \"cargo test\", with none of {SYNTAX}")]
 pub struct NotACommand;
 
-/// These mean something to a shell, or in the permission rules of a CLI.
+/// The characters that have a meaning to a shell, or in the permission rules of a CLI.
 const SYNTAX: &str = "*?(){},;&|<>$`";
 
 impl FromStr for Command {
