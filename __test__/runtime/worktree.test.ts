@@ -2,13 +2,20 @@
 
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { configureWorkers } from "../../testkit/clis.js";
 import { makeGate } from "../../testkit/fusion.js";
+import { COMMAND } from "../../testkit/mcp.js";
+import { program } from "../../testkit/programs.js";
+import { startProvider } from "../../testkit/provider.js";
+import { configureHermes } from "../../testkit/scratch.js";
 import { makeRepository } from "../../testkit/task.js";
 import {
   EVERYWHERE,
   MAIN,
   call,
+  callAnywhere,
+  callHost,
   cases,
   enterScratch,
   hostTool,
@@ -110,6 +117,70 @@ test.each(firstOn("acp"))(
     expect([git("tag"), JSON.stringify(world.asides).includes("rm -rf")]).toEqual(["", false]);
   },
 );
+
+test.each(firstOn("chat"))(
+  "Hermes %s over %s may read the main checkout with a command, and not change it",
+  async (version, transport) => {
+    const world = await makeWorld(version);
+    const { cwd, git } = addWorktree(world);
+    git("worktree", "add", "-b", "fusion/kb-002", world.file(".worktrees/kb-002"));
+    write(world.file("src/a.txt"), "main\n");
+    world.script(
+      shell(`rm -rf ${world.file("src")}`),
+      shell("echo x > ../kb-002/made"),
+      shell("cd ../.. && git commit --allow-empty -m made"),
+      shell("cp ../../src/a.txt . && cd ../.. && cat src/a.txt"),
+      // The shell now stands in the main checkout.
+      shell("rm -rf src"),
+      shell(`cd ${cwd} && mv a.txt b.txt`),
+      "Done.",
+    );
+    await (await world.open({ transport }, { cwd, taskId: "KB-001" })).say("Work");
+    const refused = /would change .* outside the worktree boundary/;
+    expect(world.said("tool")).toEqual(
+      matching(refused, refused, refused, /main/, refused, /"exit_code": 0/),
+    );
+    const files = ["src/a.txt", ".worktrees/kb-002/made", ".worktrees/kb-001/b.txt"];
+    expect([...files.map(world.has), git("log", "--format=%s")]).toEqual([true, false, true, "Start\n"]);
+  },
+);
+
+test("the model can read a long result that Hermes has saved for it", async () => {
+  const world = await makeWorld();
+  const { cwd } = addWorktree(world);
+  const report = hostTool("fn_report", () => `${"A line of the report.\n".repeat(8000)}The last line.\n`);
+  const readRest = () => {
+    const [path] = /\/\S+\.txt/.exec(world.said("tool")[1]) ?? [];
+    return call("read_file", { path, offset: 8000 });
+  };
+  // 0.19 saves a result only once a command has run.
+  world.script(shell("true"), callHost("fn_report"), readRest, "Done.");
+  await (await world.open({}, { cwd, customTools: [report] })).say("Work");
+  expect(world.said("tool").map((text) => text.includes("The last line."))).toEqual([false, false, true]);
+});
+
+test("a coding worker is held to the boundary, and to the rules for what it can do", async () => {
+  const world = await makeWorld();
+  const { cwd } = addWorktree(world);
+  const steps = [call("Write", { file_path: join(cwd, "made"), content: "x" })];
+  const provider = await startProvider(({ body }) => (body.tools?.length && steps.shift()) || "Written.");
+  onTestFinished(() => provider.close());
+  const env = { ...configureWorkers(world.home, provider.url), CLAUDE_BIN: program("claude") };
+  const workers = { command: process.execPath, args: [COMMAND, "mcp"], env };
+  configureHermes(world.hermesHome, world.url, { mcp_servers: { workers } });
+  const delegate = (args) => callAnywhere("mcp__workers__claude_delegate", { task: "Write.", ...args });
+  const work = async (rules, ...calls) => {
+    world.script(...calls, "Done.");
+    await (await world.open({}, { cwd, actionGateContext: makeGate(rules) })).say("Work");
+    return world.said("tool");
+  };
+
+  expect(await work({ git_write: "block" }, delegate({}))).toEqual(matching(/policy.*git_write/));
+  expect(await work({}, delegate({ work_dir: world.project }), delegate({}))).toEqual(
+    matching(/outside the worktree boundary/, /Written/),
+  );
+  expect(world.has(".worktrees/kb-001/made")).toBe(true);
+});
 
 test.each([
   ["missing", ({ cwd }) => rmSync(cwd, { recursive: true })],

@@ -1,4 +1,4 @@
-//! The commands in a shell line.
+//! Reading a shell line never panics, and no later text hides a Git write on its first line.
 
 #![no_main]
 
@@ -27,6 +27,8 @@ const PIECES: &[&str] = &[
     "}",
     "{1..",
     "<<E\n",
+    "<<'E' ",
+    "cd ",
     "\nE\n",
     ">a ",
     "case a in ",

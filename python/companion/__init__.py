@@ -15,6 +15,7 @@ from typing import Any
 from . import agents, host_tools, internals
 from .bridge import Bridge
 from .hooks import Hooks
+from .rewrites import Rewrites
 
 #: The port of the host's bridge, and a ticket for it.
 ADDRESS = "FUSION_HERMES_BRIDGE"
@@ -50,7 +51,9 @@ def _connect(ctx: Any, bridge: Bridge) -> None:
     # Most of Hermes is yet to be imported, and the collector would take an eighth of that time.
     gc.set_threshold(50_000)
     # The hooks come first: if the host cannot be reached, they block every tool call.
-    for name, hook in Hooks(bridge).by_name().items():
+    hooks = Hooks(bridge).by_name()
+    Rewrites(hooks.pop("pre_tool_call")).register(ctx)
+    for name, hook in hooks.items():
         ctx.register_hook(name, hook)
     if not bridge.welcome:
         return

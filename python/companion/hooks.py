@@ -84,6 +84,8 @@ class Hooks:
         agent.ephemeral_system_prompt = "\n\n".join(parts) or None
         agent.tools = [tool for tool in agent.tools if tool["function"]["name"] != CLARIFY]
         agent.valid_tool_names -= {CLARIFY}
+        if orders["may_edit_instructions"]:
+            internals.allow_edits_of_instructions()
         internals.set_effort(agent, orders["effort"])
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
@@ -98,10 +100,11 @@ class Hooks:
     def check_call(self, **facts: Any) -> dict[str, str] | None:
         # Hermes may run the call if a hook raises, or blocks without a message.
         try:
-            name = facts["tool_name"]
+            name, asked = facts["tool_name"], facts.get("asked")
             refusal = self.bridge.ask(
                 "check",
                 **call_of(facts),
+                asked=None if asked == facts["args"] else asked,
                 is_hosts=name in self.bridge.tool_names and host_tools.is_hosts(name),
                 is_background=self.is_background(facts),
                 folder=file_tools_folder(facts),
@@ -164,8 +167,10 @@ def call_of(facts: Facts) -> Facts:
 
 
 def file_tools_folder(facts: Facts) -> str | None:
-    """The folder from which the call's relative paths start, if it has any paths."""
-    has_paths = {"path", "patch", "workdir"} & set(facts.get("args") or ())
-    if has_paths or facts["tool_name"] == "search_files":
-        return internals.file_tools_folder(facts.get("task_id") or "default")
+    """The folder from which the call's relative paths start, if it can have any paths."""
+    task_id, names = facts.get("task_id") or "default", set(facts.get("args") or ())
+    if names & {"command", "data"}:
+        return internals.shell_folder(task_id)
+    if names & {"output_path", "patch", "path", "workdir"} or facts["tool_name"] == "search_files":
+        return internals.file_tools_folder(task_id)
     return None

@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -21,12 +21,15 @@ Names = dict[str, int]
 #: Without one of these, the rules cannot be held and no turn runs.
 FOR_TURNS: Names = {
     "cli:_active_agent_ref": 13,
+    "hermes_cli.plugins:invoke_hook": 13,
     "hermes_constants:parse_reasoning_effort": 13,
     "run_agent:AIAgent._spawn_background_review": 13,
     "run_agent:AIAgent.steer": 13,
+    "tools.approval:get_current_session_key": 19,
     "tools.file_tools:_resolve_path_for_task": 13,
     "tools.registry:registry.get_definitions": 13,
     "tools.registry:registry.get_entry": 13,
+    "tools.terminal_tool:get_session_cwd": 19,
 }
 #: Without one of these or of `FOR_ACP`, sessions go to `hermes chat`.
 FOR_BUILDING: Names = {
@@ -45,6 +48,7 @@ FOR_ACP: Names = {
 #: Without one of these, a session works less well, and warns.
 OPTIONAL: Names = {
     "gateway.session_context:async_delivery_supported": 19,
+    "tools.file_tools_write_guards:_request_protected_instruction_approval": 22,
     "tools.tool_search:is_deferrable_tool_name": 19,
     "tools.tool_search:load_config": 19,
     "tools.tool_search:should_activate": 19,
@@ -84,6 +88,26 @@ def keep_bundled_plugins() -> None:
     plugins.get_bundled_plugins_dir = lambda: folder
 
 
+def wrap_tool_hooks(wrapper: Callable[[Callable[[], list[Any]], dict[str, Any]], object]) -> None:
+    """Makes Hermes call `wrapper(run_hooks, facts)` in place of the `pre_tool_call` hooks."""
+    plugins = _module("hermes_cli.plugins")
+    # After a reload of the plugins, the new wrapper replaces the former one.
+    invoke = vars(plugins).setdefault("fusion_unwrapped_invoke_hook", plugins.invoke_hook)
+
+    def invoke_hook(hook_name: str, **facts: Any) -> object:
+        run_hooks = partial(invoke, hook_name, **facts)
+        return wrapper(run_hooks, facts) if hook_name == "pre_tool_call" else run_hooks()
+
+    plugins.invoke_hook = invoke_hook
+
+
+def allow_edits_of_instructions() -> None:
+    """0.22 asks a person before each edit of a file such as `AGENTS.md`, even with `--yolo`."""
+    if _has("tools.file_tools_write_guards:_request_protected_instruction_approval"):
+        guards = _module("tools.file_tools_write_guards")
+        guards._request_protected_instruction_approval = lambda *_, **__: None
+
+
 def tool_handler(name: str) -> object:
     return getattr(_module("tools.registry").registry.get_entry(name), "handler", None)
 
@@ -105,8 +129,17 @@ def keep_listed(names: set[str]) -> None:
 
 
 def file_tools_folder(task_id: str) -> str:
-    """Where a file tool starts a relative path: in the shell's folder, which `cd` moves."""
+    """Where a file tool starts a relative path: on some releases, a `cd` moves that too."""
     return str(_module("tools.file_tools")._resolve_path_for_task(".", task_id))
+
+
+def shell_folder(task_id: str) -> str:
+    """Where the next command starts. On 0.22, a `cd` moves the shell and not the file tools."""
+    if _has("tools.terminal_tool:get_session_cwd"):
+        key = _module("tools.approval").get_current_session_key(default="") or task_id
+        if folder := _module("tools.terminal_tool").get_session_cwd(key):
+            return str(folder)
+    return file_tools_folder(task_id)
 
 
 def wait_for_sub_agents() -> None:

@@ -117,6 +117,8 @@ pub struct TurnOrders {
     pub effort: String,
     /// Whether Hermes may start its background review as the turn ends.
     pub may_review: bool,
+    /// Whether Hermes may edit a file such as `AGENTS.md` without asking a person.
+    pub may_edit_instructions: bool,
 }
 
 /// A call of a tool, as Hermes's hooks see it.
@@ -125,6 +127,8 @@ pub struct TurnOrders {
 pub struct Call {
     pub tool_name: String,
     pub args: Value,
+    /// The arguments that the model gave, if a plugin has rewritten them.
+    pub asked: Option<Value>,
     /// Tells a sub-agent's calls from its parent's.
     pub task_id: String,
     /// Empty in older releases.
@@ -133,7 +137,7 @@ pub struct Call {
     pub is_hosts: bool,
     /// Hermes's background review makes the call, outside any turn.
     pub is_background: bool,
-    /// Where a file tool starts a relative path.
+    /// Where the tool starts a relative path.
     pub folder: Option<PathBuf>,
 }
 

@@ -12,6 +12,7 @@ pub(super) const FILES: &[(&str, &str)] = &[
     ("hooks.py", include_str!("../../python/companion/hooks.py")),
     ("host_tools.py", include_str!("../../python/companion/host_tools.py")),
     ("internals.py", include_str!("../../python/companion/internals.py")),
+    ("rewrites.py", include_str!("../../python/companion/rewrites.py")),
     ("__init__.py", include_str!("../../python/companion/__init__.py")),
     ("plugin.yaml", include_str!("../../python/companion/plugin.yaml")),
 ];

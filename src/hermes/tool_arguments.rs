@@ -13,8 +13,48 @@ static PATCH_HEADER: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is fixed")
 });
 
+/// An argument that is text. A blank one counts as absent. An error is what the model is told.
+pub fn text<'a>(args: &'a Value, key: &str) -> Result<Option<&'a str>, String> {
+    match &args[key] {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.trim().is_empty())),
+        _ => Err(format!("Blocked: `{key}` must be a string.")),
+    }
+}
+
+/// The text of a call that a shell may run.
+pub fn shell_line(subject: Subject, args: &Value) -> Result<Option<&str>, String> {
+    match subject {
+        Subject::CommandLine => text(args, "command"),
+        Subject::Keystrokes => text(args, "data"),
+        _ => Ok(None),
+    }
+}
+
+/// The files and folders that a call works on.
+pub fn paths(subject: Subject, args: &Value) -> Result<Vec<&str>, String> {
+    let path = match subject {
+        Subject::File | Subject::Patch => text(args, "path")?,
+        Subject::Folder => text(args, "path")?.or(Some(".")),
+        Subject::CommandLine => text(args, "workdir")?,
+        Subject::Destination(key) => text(args, key)?,
+        Subject::Worker => text(args, "work_dir")?.or(Some(".")),
+        _ => None,
+    };
+    let edits = if subject == Subject::Patch { text(args, "patch")? } else { None };
+    Ok(path.into_iter().chain(edits.into_iter().flat_map(patched_files)).collect())
+}
+
+/// The arguments of any tool that may name a local file, such as `local_path` or a `file:` URL.
+pub fn other_paths(args: &Value) -> impl Iterator<Item = &str> {
+    args.as_object().into_iter().flatten().filter_map(|(key, value)| {
+        let value = value.as_str().filter(|_| key.ends_with("path") || key.ends_with("url"))?;
+        value.strip_prefix("file://").or((!value.contains("://")).then_some(value))
+    })
+}
+
 /// The files that a patch names.
-pub fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
+fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
     let names = PATCH_HEADER.captures_iter(patch).flat_map(|header| {
         let (_, [verb, names]) = header.extract();
         names.splitn(if verb == "Move" { 2 } else { 1 }, "->")
@@ -23,7 +63,7 @@ pub fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The arguments with the path or the command first. Fusion logs a call by its first string, and
-/// takes calls that it logs alike for a loop.
+/// would take several calls with the same first string for a loop.
 pub fn subject_first(tool: &str, args: Value) -> Value {
     let Value::Object(mut args) = args else { return args };
     let subject = Tool::named(tool).subject;
@@ -32,7 +72,7 @@ pub fn subject_first(tool: &str, args: Value) -> Value {
         Subject::Folder => "pattern",
         Subject::CommandLine => "command",
         Subject::Code => "code",
-        Subject::Keystrokes | Subject::McpServer | Subject::Other => return args.into(),
+        _ => return args.into(),
     };
     let first = args.shift_remove(key).or_else(|| {
         let patch = args.get("patch")?.as_str().filter(|_| subject == Subject::Patch)?;

@@ -224,6 +224,7 @@ impl<'a> Attempt<'a> {
             options: self.options,
             settings: &self.target.settings,
             comments,
+            hermes_home: &self.target.home.folder,
             record,
             compaction,
             instructions: &self.instructions,

@@ -1,5 +1,7 @@
 //! Answers the bridge while a turn runs.
 
+use std::path::Path;
+
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Mutex;
@@ -17,6 +19,7 @@ pub struct BridgeHandler<'a> {
     pub options: &'a Options,
     pub settings: &'a Settings,
     pub comments: &'a Comments,
+    pub hermes_home: &'a Path,
     pub record: &'a TurnRecord<'a>,
     pub compaction: &'a Compaction,
     /// What the companion is to give the model.
@@ -78,8 +81,13 @@ impl BridgeHandler<'_> {
             return TurnOrders::default();
         }
         self.record.prove();
-        let (instructions, effort) = (self.instructions.into(), self.effort.into());
-        TurnOrders { may_run: true, instructions, effort, may_review: self.may_review }
+        TurnOrders {
+            may_run: true,
+            instructions: self.instructions.into(),
+            effort: self.effort.into(),
+            may_review: self.may_review,
+            may_edit_instructions: self.settings.yolo,
+        }
     }
 
     fn admit(&self, start: &TurnStart) -> Result<(), Error> {
@@ -105,10 +113,10 @@ impl BridgeHandler<'_> {
         if call.is_hosts && !tools::is_built_in(&call.tool_name) {
             return Ok(());
         }
-        let Call { tool_name: name, args, .. } = &call;
+        let name = &call.tool_name;
         self.record.start(call.clone());
         let policy = &self.options.policy;
-        match policy.check(name, args, call.folder.as_deref(), self.record.host).await {
+        match policy.check(&call, self.hermes_home, self.record.host).await {
             Ok(()) => {
                 self.record.note_run(name);
                 Ok(())

@@ -116,6 +116,7 @@ impl Options {
             worktree,
             readable: pages.chain(self.skills.folders.iter().cloned()).collect(),
             servers: self.servers.iter().map(|server| McpServer::from(server).name).collect(),
+            worker_state: crate::worker::state_path(&self.env),
         };
         Ok(self)
     }

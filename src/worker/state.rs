@@ -3,7 +3,7 @@
 //! Version 1 adds fields to the file of claude-for-hermes, which has no version, and changes the
 //! meaning of none.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -59,6 +59,17 @@ pub enum Parsed {
     Newer(u64),
     /// With what is wrong, and where.
     Corrupt(String),
+}
+
+/// The `work_dir` that a session was begun with, if the state file at this path has the session.
+pub fn session_folder(state_file: &Path, id: &str) -> Option<PathBuf> {
+    let (Parsed::Current(state) | Parsed::Upgraded(state)) =
+        State::parse(&std::fs::read(state_file).ok()?)
+    else {
+        return None;
+    };
+    let (_, session) = state.sessions.into_iter().find(|(known, _)| known == id)?;
+    Some(session.worktree.map_or(session.work_dir, |worktree| worktree.origin))
 }
 
 impl Default for State {

@@ -1,11 +1,12 @@
 //! What a call of one of Hermes's tools amounts to, in the terms of Fusion's permission policy.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::shell::{self, Command};
-use crate::blocking::unblock;
+use super::shell::Command;
 use crate::digest;
 use crate::hermes::tools::{Category, Effect, Subject};
 
@@ -27,7 +28,8 @@ pub struct Action {
 }
 
 impl Action {
-    /// A call that changes nothing. Fusion has no category for that, and a request needs one.
+    /// The action of a call that only reads, for when a rule names its tool. Fusion has no category
+    /// for reading and an approval request needs one, so it is filed as a command.
     pub fn reading(tool: &str, args: &Value) -> Self {
         Self {
             tool_name: tool.into(),
@@ -55,12 +57,14 @@ impl Action {
     }
 }
 
-/// Each way to read a call, with the most telling first. It gets the strictest of their rules.
-pub async fn actions(
+/// Each thing that a call does. The call gets the strictest of their rules, and among equals the
+/// first one names the refusal. `commands` are those of the call's shell line.
+pub fn actions(
     tool: &str,
     subject: Subject,
     effects: &[Effect],
     args: &Value,
+    commands: BTreeSet<Command>,
 ) -> Vec<Action> {
     let resource_id = resource_id(subject, args);
     let action = |&Effect { category, fusion_name }| {
@@ -75,24 +79,16 @@ pub async fn actions(
         }
     };
     let mut actions: Vec<_> = effects.iter().map(action).collect();
-    let line = match subject {
-        Subject::CommandLine => &args["command"],
-        Subject::Keystrokes if !args["data"].is_null() => &args["data"],
-        _ => return actions,
-    };
-    let commands = match line.as_str().map(str::to_owned) {
-        Some(line) => unblock(move || shell::commands(&line)).await,
-        None => vec![Command::Unknown],
-    };
     let of_line: Vec<_> =
         commands.into_iter().flat_map(|command| actions[0].of_command(command)).collect();
-    // Typing is a command of its own, whatever is typed. A line is nothing but its commands.
-    actions.retain(|_| subject == Subject::Keystrokes);
+    // A command line is judged by its commands alone, so that `git add` is only a Git write. Text
+    // that is typed into a running program also counts as a command by itself.
+    actions.retain(|_| subject != Subject::CommandLine || of_line.is_empty());
     actions.extend(of_line);
     actions
 }
 
-/// What one approval is good for, beside the tool.
+/// The file or command that an approval is limited to. With `None`, it covers any call of the tool.
 fn resource_id(subject: Subject, args: &Value) -> Option<String> {
     let text = |key: &str| args[key].as_str().map(str::trim);
     let named = match subject {
@@ -101,7 +97,7 @@ fn resource_id(subject: Subject, args: &Value) -> Option<String> {
         Subject::File => text("path").map(Into::into),
         Subject::Patch => text("path").filter(|_| args["patch"].is_null()).map(Into::into),
         Subject::Keystrokes => None,
-        Subject::Folder | Subject::McpServer | Subject::Other => return None,
+        _ => return None,
     };
     Some(named.unwrap_or_else(|| fingerprint(&args.to_string())))
 }
@@ -109,7 +105,7 @@ fn resource_id(subject: Subject, args: &Value) -> Option<String> {
 fn resource_type(subject: Subject, category: Category) -> &'static str {
     match (subject, category) {
         (Subject::CommandLine | Subject::Keystrokes | Subject::Code, _) => "command",
-        (Subject::McpServer, _) => "mcp",
+        (Subject::McpServer | Subject::Worker | Subject::WorkerSession, _) => "mcp",
         (_, Category::FileWriteDelete) => "file",
         (_, Category::NetworkApi) => "research",
         (_, Category::CommandExecution | Category::GitWrite) => "other",

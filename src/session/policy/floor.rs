@@ -1,23 +1,28 @@
-//! What no command may name under any policy: the secrets with which an agent could widen its own
-//! rights. It is the check of strings that Fusion makes for its own shell, and no sandbox.
+//! The floor: the secrets that no call may reach under any policy, because an agent could widen
+//! its own rights with them. These are the rules that Fusion has for its own shell.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 /// Fusion's name for a rule, what it keeps out of reach, and its pattern, where `~` is any home.
+/// The first [`PATH_RULES`] of them name files.
 const RULES: [(&str, &str, &str); 5] = [
     ("fusion-global-dir", "Fusion's own folder", r"~/\.fusion\b"),
     ("fusion-settings-file", "Fusion's settings", r"\.fusion/settings\.json"),
-    ("fusion-daemon-token", "Fusion's token", "fusion_(daemon|dashboard)_token|daemontoken"),
     (
         "credential-store",
         "the user's keys and logins",
         r"~/\.(ssh|aws|netrc|npmrc|gnupg|kube|config/gh|docker/config\.json)\b",
     ),
+    ("fusion-daemon-token", "Fusion's token", "fusion_(daemon|dashboard)_token|daemontoken"),
     ("approvals-api", "the approval of requests", "/api/approvals|fn_token="),
 ];
+const PATH_RULES: usize = 3;
+/// The secrets in the home that a search of a folder above them comes to first.
+const SEARCHABLE: [&str; 3] = [".fusion", ".config/gh", ".docker/config.json"];
 const ANY_HOME: &str = r"(~|\$home|\$\{home\}|/(home|users)/[^/\s]+)";
 
 static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
@@ -27,15 +32,42 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     })
 });
 
-/// An error is what the model is told.
-pub fn check(text: &str, home: Option<&Path>) -> Result<(), String> {
+/// Checks a command or a piece of code for the name of a secret. An error is what the model is told.
+pub fn check_text(text: &str, home: Option<&Path>) -> Result<(), String> {
     let mut text = plain(text);
     if let Some(home) = home.filter(|home| home.parent().is_some()) {
         text = text.replace(plain(&home.to_string_lossy()).trim_end_matches('/'), "~");
     }
-    match RULES.iter().zip(&*PATTERNS).find(|(_, pattern)| pattern.is_match(&text)) {
+    verdict(PATTERNS.iter().position(|pattern| pattern.is_match(&text)))
+}
+
+/// Checks whether a path is a secret file, or lies in a secret folder.
+pub fn check_path(path: &Path, home: Option<&Path>) -> Result<(), String> {
+    let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+    let path = lower(path);
+    let in_home = home.and_then(|home| path.strip_prefix(lower(home)).ok());
+    let path = in_home.map_or_else(|| path.clone(), |rest| Path::new("~").join(rest));
+    let text = path.to_string_lossy().replace('\\', "/") + "/";
+    verdict(PATTERNS[..PATH_RULES].iter().position(|pattern| {
+        pattern.find_iter(&text).any(|found| text[found.end()..].starts_with('/'))
+    }))
+}
+
+/// Checks whether a search of a folder would come to a secret below it.
+pub fn check_search(folder: &Path, home: &Path, enters_hidden: bool) -> Result<(), String> {
+    let is_hidden = |name: &OsStr| name.to_string_lossy().starts_with('.');
+    let is_reached = |secret: &PathBuf| {
+        let rest = secret.strip_prefix(folder);
+        rest.is_ok_and(|rest| enters_hidden || !rest.iter().any(is_hidden))
+    };
+    let mut reached = SEARCHABLE.iter().map(|secret| home.join(secret)).filter(is_reached);
+    reached.try_for_each(|secret| check_path(&secret, Some(home)))
+}
+
+fn verdict(broken_rule: Option<usize>) -> Result<(), String> {
+    match broken_rule.map(|index| RULES[index]) {
         None => Ok(()),
-        Some(((rule, guarded, _), _)) => Err(format!(
+        Some((rule, guarded, _)) => Err(format!(
             "Blocked by Fusion's rule {rule}, which keeps {guarded} out of an agent's reach. \
              No policy or approval lifts it. Do not work around it; ask the user."
         )),
@@ -64,7 +96,7 @@ mod tests {
             ("curl $URL/api/approvals/1", "approvals-api"),
         ];
         for (line, rule) in cases {
-            let refusal = check(line, Some(Path::new("/srv/Ada/"))).unwrap_err();
+            let refusal = check_text(line, Some(Path::new("/srv/Ada/"))).unwrap_err();
             assert!(refusal.contains(rule), "{line}: {refusal}");
         }
     }
@@ -73,7 +105,7 @@ mod tests {
     fn what_only_looks_alike_passes() {
         let lines = ["cat ~/app/.fusion/tasks/a", "cat .npmrc /.npmrc", "ls ~/.config/ghostty"];
         for line in lines {
-            assert_eq!(check(line, Some(Path::new("/"))), Ok(()), "{line}");
+            assert_eq!(check_text(line, Some(Path::new("/"))), Ok(()), "{line}");
         }
     }
 }

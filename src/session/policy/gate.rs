@@ -1,4 +1,4 @@
-//! Fusion's action gate: the disposition of a call, and the course of an approval.
+//! Fusion's action gate: whether its policy allows a call, blocks it or asks for an approval.
 
 use std::collections::BTreeMap;
 
@@ -41,14 +41,14 @@ struct Rules {
 #[derive(Hash, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 #[ts(optional_fields)]
-#[expect(clippy::struct_field_names, reason = "they are Fusion's")]
+#[expect(clippy::struct_field_names, reason = "Fusion names these fields")]
 struct Authority {
     principal_agent_id: String,
     task_id: Option<String>,
     run_id: Option<String>,
 }
 
-/// In order of strictness. One that a later Fusion adds counts as the strictest.
+/// What a rule says, from mild to strict. A value that a later Fusion adds counts as `Block`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 enum Disposition {
@@ -58,7 +58,7 @@ enum Disposition {
     Block,
 }
 
-/// In the shape that Fusion stores with an approval request.
+/// The gate's verdict on a call, in the shape that Fusion stores with an approval request.
 #[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 #[ts(rename = "GateDecision")]
@@ -76,15 +76,15 @@ pub struct Decision {
 struct Approval {
     id: String,
     status: String,
-    /// Since the decision.
+    /// The time since the approver decided.
     age_ms: Option<f64>,
 }
 
 impl Gate {
-    /// Whether it holds back anything that Hermes's own tools can do.
+    /// Whether the policy holds back anything that Hermes's own tools can do.
     pub fn is_restrictive(&self) -> bool {
         let Rules { tool_rules, .. } = &self.permission_policy;
-        // Fusion gates its own tools, and lets those of its that read pass whatever the rules say.
+        // Fusion gates its `fn_` tools itself, and ignores rules for its four reading tools.
         let is_hermes = |tool: &str| {
             tool == "fn_web_fetch"
                 || !tool.starts_with("fn_") && !matches!(tool, "read" | "grep" | "find" | "ls")
@@ -104,7 +104,7 @@ impl Gate {
         by_name.unwrap_or_else(|| self.rule_for(Category::FileWriteDelete)) == Disposition::Allow
     }
 
-    /// An error is what the model is told.
+    /// Lets a call with these actions run, or gives the refusal that the model is told.
     pub async fn admit(
         &self,
         tool: &str,
@@ -128,7 +128,7 @@ impl Gate {
         })
     }
 
-    /// `None` where the rules allow the call.
+    /// The verdict on the strictest action, or `None` if the rules allow them all.
     fn decide(&self, tool: &str, actions: Vec<Action>) -> Option<Decision> {
         let Rules { tool_rules, .. } = &self.permission_policy;
         let by_name = self.rule_by_name(tool);
@@ -162,7 +162,7 @@ impl Gate {
         })
     }
 
-    /// The stricter, if the tool's former name and its present one each have a rule.
+    /// The rule that names this tool. If its former and present names each have one, the stricter.
     fn rule_by_name(&self, tool: &str) -> Option<&Disposition> {
         tools::names(tool).filter_map(|name| self.permission_policy.tool_rules.get(name)).max()
     }
@@ -181,7 +181,8 @@ impl Gate {
     }
 }
 
-/// Nothing waits for the person: Fusion pauses the task, and a later session repeats the call.
+/// Spends an approval that has been given, or asks for one. Nothing waits for the approver: Fusion
+/// pauses the task, and a later session repeats the call. The outer error is a failure of the host.
 async fn seek_approval(
     decision: Decision,
     args: &Value,
@@ -196,7 +197,7 @@ async fn seek_approval(
         Some(Approval { id, status, age_ms })
             if status == "approved" && age_ms.is_none_or(|age| age <= APPROVAL_LIFE_MS) =>
         {
-            // Before the call, so that not even a crash lets it run twice.
+            // The approval is spent before the call runs, so that a crash cannot make it run twice.
             host.ask(Question::CompleteApproval(id)).await?;
             return Ok(Ok(()));
         }

@@ -4,6 +4,8 @@ mod action;
 mod boundary;
 mod floor;
 mod gate;
+mod paths;
+mod reach;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -12,7 +14,6 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::Value;
 use ts_rs::TS;
 
 pub use gate::Decision;
@@ -20,11 +21,14 @@ pub use shell::commands as git_commands;
 pub use worktree::Worktree;
 
 use super::Host;
-use crate::hermes::tools::{self, Access, Subject, Tool};
+use crate::blocking::unblock;
+use crate::bridge::Call;
+use crate::hermes::tools::{self, Access, Category, Tool};
 use crate::hermes::transport::Tools;
 use action::Action;
-use boundary::{Boundary, Origins, Use};
+use boundary::Use;
 use gate::Gate;
+use reach::Reach;
 
 #[derive(Default, Hash, Deserialize, TS)]
 #[serde(default, rename_all = "camelCase")]
@@ -48,16 +52,18 @@ pub struct Policy {
     pub surroundings: Surroundings,
 }
 
-/// What the rules need to know of a session, and the host does not state as a rule.
-#[derive(Default, Hash)]
+/// The facts about a session that the rules depend on, such as its folders.
+#[derive(Clone, Default, Hash)]
 pub struct Surroundings {
     pub home: Option<PathBuf>,
-    /// The worktree that the session runs in. Its file tools stay inside.
+    /// The worktree that the session runs in, and has to stay in.
     pub worktree: Option<Worktree>,
-    /// What they may read nonetheless: the session's skills.
+    /// The session's skills, which it may read wherever they are.
     pub readable: Vec<PathBuf>,
     /// The names under which Hermes is given the session's MCP servers.
     pub servers: Vec<String>,
+    /// The state file of the coding workers, which has the folder of each of their sessions.
+    pub worker_state: PathBuf,
 }
 
 impl Policy {
@@ -78,12 +84,12 @@ impl Policy {
         self.gate.is_some()
     }
 
-    /// Whether, apart from read-only, it holds back anything that Hermes's own tools can do.
+    /// Whether an allow-list or the gate holds back anything that Hermes's own tools can do.
     pub fn is_restrictive(&self) -> bool {
         self.allowed.is_some() || self.gate.as_ref().is_some_and(Gate::is_restrictive)
     }
 
-    /// Whether Hermes may keep its memory and its skills when nobody can be asked.
+    /// Whether Hermes may write its memory and its skills without an approval.
     pub fn allows_learning(&self) -> bool {
         let is_free = |tool: &&str| {
             self.lists(&[tool]) && self.gate.as_ref().is_none_or(|gate| gate.allows_writing(tool))
@@ -107,34 +113,49 @@ impl Policy {
         !self.no_tools && self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(is_named))
     }
 
-    /// `folder` is where Hermes starts a relative path. An error is what the model is told.
+    /// Judges both what the model asked for and what will run, since a plugin of the user's may
+    /// have rewritten the call. An error is what the model is told.
     pub async fn check(
         &self,
-        name: &str,
-        args: &Value,
-        folder: Option<&Path>,
+        call: &Call,
+        hermes_home: &Path,
         host: &dyn Host,
     ) -> Result<(), String> {
+        let name = call.tool_name.as_str();
         let tool = Tool::named(name);
-        let access = tool.access(args);
-        // No approval lifts these, so none is asked for before they are passed.
-        self.check_kind(name, &tool, access)?;
-        self.check_reach(tool.subject, access, args, folder)?;
-
-        let Some(gate) = self.gate.as_ref().filter(|gate| gate.is_restrictive()) else {
-            return Ok(());
-        };
-        let actions = match access {
-            Access::Acts(effects) => action::actions(name, tool.subject, effects, args).await,
-            _ if gate.has_rule_for(name) => vec![Action::reading(name, args)],
-            _ => return Ok(()),
-        };
-        gate.admit(name, args, actions, host).await
+        let gate = self.gate.as_ref().filter(|gate| gate.is_restrictive());
+        let mut actions = Vec::new();
+        // An approval cannot lift these checks, so they come before the gate.
+        for args in call.asked.iter().chain([&call.args]) {
+            let access = tool.access(args);
+            self.check_kind(name, &tool, access)?;
+            let reach = Reach {
+                subject: tool.subject,
+                args: args.clone(),
+                used: if matches!(access, Access::Acts(_)) { Use::Write } else { Use::Read },
+                folder: call.folder.clone(),
+                hermes_home: hermes_home.into(),
+                surroundings: self.surroundings.clone(),
+            };
+            let commands = unblock(move || reach.check()).await?;
+            if let Access::Acts(effects) = access {
+                actions.extend(action::actions(name, tool.subject, effects, args, commands));
+            } else if gate.is_some_and(|gate| gate.has_rule_for(name)) {
+                actions.push(Action::reading(name, args));
+            }
+        }
+        match gate {
+            Some(gate) => gate.admit(name, &call.args, actions, host).await,
+            None => Ok(()),
+        }
     }
 
     /// Whether the session may use this kind of tool at all.
     fn check_kind(&self, name: &str, tool: &Tool, access: Access) -> Result<(), String> {
-        if matches!(access, Access::Acts(_)) && self.read_only && !self.is_exempt(name, tool) {
+        if matches!(access, Access::Acts(_))
+            && self.read_only
+            && !self.is_exempt(name, tool, access)
+        {
             return Err(format!(
                 "Blocked: this Fusion session is read-only, and {name} does more than read."
             ));
@@ -150,28 +171,11 @@ impl Policy {
     }
 
     /// Whether a read-only session was given this tool, although it does more than read.
-    fn is_exempt(&self, name: &str, tool: &Tool) -> bool {
+    fn is_exempt(&self, name: &str, tool: &Tool, access: Access) -> bool {
         let is_served = |server: &String| tools::is_of_server(name, server);
         self.web_tools.iter().any(|granted| Some(granted.as_str()) == tool.grant_name)
-            || self.keeps_servers && self.surroundings.servers.iter().any(is_served)
-    }
-
-    /// The shell's floor, and the worktree's boundary.
-    fn check_reach(
-        &self,
-        subject: Subject,
-        access: Access,
-        args: &Value,
-        folder: Option<&Path>,
-    ) -> Result<(), String> {
-        let Surroundings { home, worktree, readable, .. } = &self.surroundings;
-        let home = home.as_deref();
-        if matches!(subject, Subject::CommandLine | Subject::Keystrokes | Subject::Code) {
-            let values = args.as_object().into_iter().flat_map(|args| args.values());
-            values.filter_map(Value::as_str).try_for_each(|text| floor::check(text, home))?;
-        }
-        let Some(worktree) = worktree else { return Ok(()) };
-        let used = if matches!(access, Access::Acts(_)) { Use::Write } else { Use::Read };
-        Boundary { worktree, readable }.check(subject, args, used, Origins { folder, home })
+            || self.keeps_servers
+                && self.surroundings.servers.iter().any(is_served)
+                && !access.includes(Category::FileWriteDelete)
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Mutex;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::hermes::Event;
@@ -44,8 +44,12 @@ fn parse(policy: &Value) -> Policy {
 /// `text` is given under each name that a tool takes its main argument by.
 fn check_with(policy: &Policy, tool: &str, text: &str, board: &Board) -> Result<(), String> {
     let args = json!({ "command": text, "data": text, "code": text, "path": text });
+    judge(policy, &Call { tool_name: tool.into(), args, ..Call::default() }, board)
+}
+
+fn judge(policy: &Policy, call: &Call, board: &Board) -> Result<(), String> {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime.block_on(policy.check(tool, &args, None, board))
+    runtime.block_on(policy.check(call, Path::new("/hermes"), board))
 }
 
 fn check(policy: &Value, tool: &str, text: &str, board: &Board) -> Result<(), String> {
@@ -138,6 +142,38 @@ fn the_strictest_command_of_a_line_decides() {
 }
 
 #[test]
+fn a_worker_is_held_back_by_each_thing_that_it_can_do() {
+    let calls = ["mcp__w__claude_review", "mcp__w__codex_review", "mcp__w__claude_delegate"];
+    let cases =
+        [("network_api", 0), ("command_execution", 1), ("git_write", 2), ("file_write_delete", 2)];
+    for (category, count) in cases {
+        let policy = gated(&json!({ category: "block" }), &json!({}));
+        assert_eq!(allowed(&policy, &calls), calls[..count], "{category}");
+    }
+}
+
+#[test]
+fn a_rewritten_call_is_judged_in_both_forms_and_needs_one_approval() {
+    let rewritten = |asked: &str, command: &str| Call {
+        tool_name: "terminal".into(),
+        args: json!({ "command": command }),
+        asked: Some(json!({ "command": asked })),
+        ..Call::default()
+    };
+    let policy = parse(&gated(&json!({ "git_write": "block" }), &json!({})));
+    let passes = |asked, runs| judge(&policy, &rewritten(asked, runs), &Board::default()).is_ok();
+    assert!(passes("ls", "brief ls"));
+    assert!(!passes("git tag a", "brief git tag a") && !passes("ls", "ls; git tag a"));
+    assert!(!passes("cat ~/.ssh/id", "brief 1"));
+
+    let rules = json!({ "git_write": "require-approval", "command_execution": "require-approval" });
+    let board = Board { approval: json!({ "id": "1", "status": "approved" }), ..Board::default() };
+    judge(&parse(&gated(&rules, &json!({}))), &rewritten("git push", "brief 1"), &board).unwrap();
+    let asked = board.asked.into_inner().unwrap();
+    assert!(asked.len() == 2 && asked[0]["data"].as_str().unwrap().ends_with("|git push"));
+}
+
+#[test]
 fn a_rule_for_a_reader_holds_unless_it_names_fusions() {
     let calls = ["read_file", "search_files", "todo_list"];
     let rules = json!({ "command_execution": "block" });
@@ -158,6 +194,7 @@ fn a_session_without_tools_has_none_and_a_read_only_one_may_keep_its_servers() {
         "mcp__editor_my_docs_0123abcd__find",
         "mcp__my_docs_admin__drop",
         "mcp__editor_my_docs_admin_0123abcd__drop",
+        "mcp__my_docs__claude_delegate",
         "terminal ls",
     ];
     let cases = [

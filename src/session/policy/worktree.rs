@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::hermes::Error;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Worktree {
     pub folder: PathBuf,
     /// The project's main checkout.
@@ -13,8 +13,8 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    /// The worktree that an absolute `cwd` is in. A broken one is an error: Git would pass over it,
-    /// and commit to the checkout around it.
+    /// The worktree that an absolute `cwd` is in. A broken worktree is an error, because Git would
+    /// ignore it and commit to the checkout around it.
     pub fn around(cwd: &Path) -> Result<Option<Self>, Error> {
         let checkout = cwd.ancestors().find(|folder| folder.join(".git").exists());
         let by_name = worktrees_folder(cwd);
@@ -22,7 +22,7 @@ impl Worktree {
         let Some(project) = by_name.map(|(_, project)| project.to_owned()).or_else(by_link) else {
             return Ok(None);
         };
-        // On these words, with the path at the very end, Fusion makes a new worktree and retries.
+        // Fusion recognises this message, which must end with the path, and makes a new worktree.
         let broken = |kind| {
             let path = cwd.display();
             Error::InvalidInput(format!(
@@ -40,6 +40,24 @@ impl Worktree {
         }
         Ok(Some(Self { folder: folder.to_owned(), project }))
     }
+
+    /// The folder inside the main checkout's `.git` that holds this worktree's index and locks.
+    pub(super) fn git_state(&self) -> Option<PathBuf> {
+        git_folder(&self.folder)
+    }
+
+    /// The worktrees of Fusion's tasks: those in the same folder as this one, and those on a
+    /// `fusion/` branch. A worktree that the model has made elsewhere is not among them.
+    pub(super) fn of_all_tasks(&self) -> Vec<PathBuf> {
+        let entries = self.git_state().and_then(|own| own.parent()?.read_dir().ok());
+        let folders = entries.into_iter().flatten().flatten().filter_map(|entry| {
+            let read = |name| fs::read_to_string(entry.path().join(name)).ok();
+            let folder = entry.path().join(read("gitdir")?.trim()).parent()?.canonicalize().ok()?;
+            let is_beside = folder.parent() == self.folder.canonicalize().ok()?.parent();
+            (is_beside || read("HEAD")?.starts_with("ref: refs/heads/fusion/")).then_some(folder)
+        });
+        folders.collect()
+    }
 }
 
 /// The outermost folder above `cwd` in which Fusion keeps worktrees, and its project.
@@ -51,7 +69,7 @@ fn worktrees_folder(cwd: &Path) -> Option<(&Path, &Path)> {
     folders.last()
 }
 
-/// The project of Fusion's that a checkout elsewhere is a linked worktree of.
+/// The main checkout of a linked worktree, if that is a project of Fusion's.
 fn linked_project(checkout: &Path) -> Option<PathBuf> {
     let state = git_folder(checkout)?;
     let shared = shared_folder(&state)?;
@@ -89,16 +107,19 @@ fn shared_folder(state: &Path) -> Option<&Path> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    /// Lays out a project and a linked worktree of it, as Git does.
-    fn link(project: &Path, folder: &Path) {
-        let state = project.join(".git/worktrees/a");
+    /// Lays out a project and a linked worktree of it, as Git does. The branch has the folder's
+    /// name, with a slash for each `+`.
+    pub fn link(project: &Path, folder: &Path) {
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        let state = project.join(".git/worktrees").join(name);
         for made in [&state, folder, &project.join(".fusion")] {
             fs::create_dir_all(made).unwrap();
         }
-        fs::write(state.join("HEAD"), "ref: refs/heads/a\n").unwrap();
+        fs::write(state.join("HEAD"), format!("ref: refs/heads/{}\n", name.replace('+', "/")))
+            .unwrap();
         fs::write(state.join("gitdir"), format!("{}\n", folder.join(".git").display())).unwrap();
         fs::write(folder.join(".git"), format!("gitdir: {}\r\n", state.display())).unwrap();
     }

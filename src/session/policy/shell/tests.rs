@@ -37,6 +37,19 @@ fn a_line_gives_each_kind_of_command_in_it() {
         ("git checkout -qB y", "git checkout -b!"),
         ("git -C \"$dir\" --no-pager pull --rebase=true", "git pull --rebase!"),
         ("git --git-dir x -c a=b worktree remove y", "git worktree remove!"),
+        ("git checkout --track origin/a", "git checkout -b!"),
+        ("git checkout -qt origin/a", "git checkout -b!"),
+        ("git checkout --no-track origin/a", "git checkout -b!"),
+        ("git checkout --orph a", "git checkout -b!"),
+        ("git switch --track=direct origin/a", "git switch -c!"),
+        ("git update-ref refs/heads/a HEAD", "git update-ref!"),
+        ("git tag -a v1 -m --list", "git tag!"),
+        ("git tag --sort refname a", "git tag!"),
+        ("git tag -l -d a", "git tag!"),
+        ("git apply --stat --apply a.patch", "git apply!"),
+        ("git add -- a --dry-run", "git add!"),
+        ("git stash", "git stash!"),
+        ("git commit -m --dry-run", "git commit!"),
         ("git remote -v", "git remote"),
     ];
     for (line, expected) in cases {
@@ -58,6 +71,16 @@ fn a_push_is_seen_wherever_the_shell_would_run_it() {
         "diff <(git push) b",
         "cat <<EOF\n$(git push)\nEOF",
         "cat <<EOF | git push\na\nEOF",
+        "cat <<EOF\n`git push`\nEOF",
+        "cat <<EOF\n  a $(echo ')'; git push) b\nEOF",
+        "cat <<EOF\n EOF\n'\nEOF\ngit push #'",
+        "cat <<E\"O\"F\nEOF\ngit push\nE\"O\"F",
+        "cat <<'A' 2>&1 | cat - <<B\nB\nA\nA\nB\ngit push",
+        "echo '<<A' $((1 <<B))\ngit push\nA\nB",
+        "git <<A push\nA",
+        "bash <<EOF\ngit push\nEOF",
+        "sh -c \"cd $folder && git push\"",
+        "uv run --some-option value git push",
         "if true; then git push; fi",
         "for a in b; do git push; done",
         "case a in a) git push;; esac",
@@ -113,7 +136,9 @@ fn what_cannot_be_read_may_be_anything() {
         "echo push | xargs git",
         "xargs -I{} sh -c '{}'",
         "echo git push | sh",
-        "bash <<EOF\ngit push\nEOF",
+        "bash <<EOF <script\nls\nEOF",
+        "bash $option 'git push'",
+        "git checkout \"$option\" a",
         "source <(echo git push)",
         "sh -c \"$script\"",
         "eval \"$(echo git push)\"",
@@ -127,9 +152,11 @@ fn what_cannot_be_read_may_be_anything() {
         "echo $(echo =~ ; git push)",
         "echo \\ #; git push",
         "echo \"${a:-'$(git push)'}\"",
-        "cat <<EOF\n`git push`\nEOF",
-        "cat <<EOF\n EOF\n'\nEOF\ngit push #'",
-        "cat <<E\"O\"F\nEOF\ngit push\nE\"O\"F",
+        "cat <<EOF\nEO\\\nF\ngit push\nEOF",
+        "cat <<EOF $(\ngit push\nEOF\n)\nEOF",
+        "echo $(cat <<'EOF'\nEOF)\ngit push\nEOF\n)",
+        "cat <<EOF\nnever closed",
+        "cat <<'EOF' # \\\nEOF\ngit push\nEOF",
     ];
     for line in lines {
         assert!(commands(line).contains(&Command::Unknown), "{line}: {}", summary(line));
@@ -168,6 +195,7 @@ fn no_depth_or_length_overflows_the_stack() {
         nested("sudo ", ""),
         nested("sudo --a b ", ""),
         nested("eval ", ""),
+        nested("find . -exec ", ""),
         "#".repeat(LINE_LIMIT + 1),
     ];
     let judge = move || lines.iter().all(|line| may_write(line));
@@ -182,6 +210,16 @@ proptest! {
     fn a_push_is_seen_before_any_text(after in "[ -~\n\té𝟙]{0,30}") {
         let line = format!("git push\n{after}");
         prop_assert!(may_write(&line));
+    }
+
+    #[test]
+    fn a_quoted_here_document_is_never_a_command(
+        after in "( 2>&1)?( > a)?( \\| tail| && ls|; ls)?",
+        text in "(git push|PY.|[ -OQ-~\n]){0,12}",
+    ) {
+        let line = format!("cat <<'PY'{after}\n{text}\nPY\n");
+        prop_assert_eq!(summary(&line), ".");
+        prop_assert_eq!(summary(&format!("{line}git push")), "git push!, .");
     }
 
     #[test]

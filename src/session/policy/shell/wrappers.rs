@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::UNKNOWN;
+use super::words::computed;
+use super::{UNKNOWN, lists, program_name};
 
 /// The names, separated by commas, and how their arguments are read.
 const WRAPPERS: &[(&str, Syntax)] = &[
@@ -31,12 +32,19 @@ const WRAPPERS: &[(&str, Syntax)] = &[
     ("ash,bash,dash,fish,ksh,sh,zsh,source,.", Syntax::new(Rest::Script, "oO")),
 ];
 
+/// The long options of those programs whose value is the next word.
+const VALUED_OPTIONS: &str = "--adjustment --arg-file --chdir --delimiter --directory --env-file \
+    --extra --filter --group --init-file --interval --kill-after --max-args --max-procs --package \
+    --prefix --project --python --rcfile --signal --timeout --unset --user --with --workspace";
+
 /// A command inside another.
 pub enum Inner<'a> {
     Words(Cow<'a, [String]>),
     /// Text that a shell will parse.
     Line(String),
-    /// It does not stand in the arguments.
+    /// A shell reads the command from its standard input.
+    Input,
+    /// The arguments do not tell which command it is.
     Unknown,
 }
 
@@ -57,26 +65,40 @@ enum Rest {
     Program,
     /// A program, which gets more arguments from the input.
     ProgramWithInput,
-    /// Joined, they are a shell line.
+    /// The words together are a shell line.
     Line,
     FirstIsLine,
-    /// The first is a script's file, or under `-c` its text. Without one the input is the script.
+    /// The first word is a script's file, or with `-c` its text. With no word, the input is the script.
     Script,
 }
 
 pub fn inner_commands<'a>(program: &str, args: &'a [String]) -> Vec<Inner<'a>> {
     match program {
-        "find" => args
-            .split(|arg| arg == ";" || arg == "+")
-            .filter_map(|part| {
-                let is_action = |arg: &String| arg.starts_with("-exec") || arg.starts_with("-ok");
-                Some(Inner::Words(part[part.iter().position(is_action)? + 1..].into()))
-            })
-            .collect(),
-        // They have a language of their own for the commands that they run.
+        "find" => actions_of_find(args),
+        "command" if args.first().is_some_and(|option| lists("-v -V", option)) => Vec::new(),
+        // These two have a language of their own for the commands that they run.
         "alias" | "parallel" if !args.is_empty() => vec![Inner::Unknown],
         _ => find(program, args).map_or_else(Vec::new, |(syntax, args)| syntax.read(args)),
     }
+}
+
+/// What `find` does with what it finds, which is some path below each of its starting points.
+fn actions_of_find(args: &[String]) -> Vec<Inner<'_>> {
+    let starts = args.iter().take_while(|arg| !arg.starts_with(['-', '(', '!']));
+    let starts = starts.map(String::as_str).take(super::WRAPPER_LIMIT).collect::<Vec<_>>();
+    let starts = if starts.is_empty() { vec!["."] } else { starts };
+    let found: Vec<_> = starts.iter().map(|it| format!("{it}/{}", computed("", true))).collect();
+    let deletion = ["rm", "{}"].map(String::from);
+    let actions = args.split(|arg| arg == ";" || arg == "+").filter_map(|part| {
+        let is_action = |arg: &String| arg.starts_with("-exec") || arg.starts_with("-ok");
+        Some(&part[part.iter().position(is_action)? + 1..])
+    });
+    let deletes = args.iter().any(|arg| arg == "-delete");
+    let filled = actions.chain(deletes.then_some(&deletion[..])).map(|words| {
+        let fill = |word: &String| if word == "{}" { found.clone() } else { vec![word.clone()] };
+        Inner::Words(words.iter().flat_map(fill).collect())
+    });
+    filled.collect()
 }
 
 /// A wrapper's syntax, and the arguments after its name.
@@ -110,48 +132,39 @@ impl Syntax {
     fn read(self, args: &[String]) -> Vec<Inner<'_>> {
         let mut inner = Vec::new();
         let mut operands = self.operands;
-        // Which long options take a value is not listed, so the word after one is read both ways.
-        let (mut may_be_value, mut is_in_doubt) = (false, false);
-        let mut has_script_text = false;
+        let (mut has_script_text, mut has_unknown_option) = (false, false);
         let mut words = args.iter().enumerate();
         while let Some((index, word)) = words.next() {
             if let Some(attached) = self.line_in(word) {
                 let line = [attached.to_owned()].into_iter().chain(args[index + 1..].to_vec());
-                inner.push(Inner::Line(line.collect::<Vec<_>>().join(" ")));
-                return inner;
+                return vec![Inner::Line(line.collect::<Vec<_>>().join(" "))];
             }
-            if word.starts_with("--") {
-                may_be_value = word != "--" && !word.contains('=');
+            if lists(VALUED_OPTIONS, word) {
+                words.next();
+            } else if word.starts_with("--") {
+                has_unknown_option |= word != "--" && !word.contains('=');
             } else if let Some(letters) = self.short_options(word) {
-                may_be_value = false;
                 has_script_text |= letters.contains('c');
                 if self.rest == Rest::Script && letters.contains('s') {
-                    return vec![Inner::Unknown];
+                    return vec![Inner::Input];
                 }
                 let valued = letters.find(|letter| self.valued.contains(letter));
                 if valued.is_some_and(|at| at + 1 == letters.len()) {
                     words.next();
                 }
+            } else if operands > 0 {
+                operands -= 1;
             } else if self.rest != Rest::Program || !is_assignment(word) {
-                if operands == 0 || is_in_doubt {
-                    inner.extend(self.rest.read(&args[index..], has_script_text));
-                }
-                if std::mem::take(&mut may_be_value) {
-                    is_in_doubt = true;
-                } else if operands == 0 {
-                    return inner;
-                } else {
-                    operands -= 1;
-                }
-            }
-            if inner.len() > super::WRAPPER_LIMIT {
-                return vec![Inner::Unknown];
+                inner.extend(self.rest.read(&args[index..], has_script_text));
+                // This word may be the value of an option that is not listed, with `git` to follow.
+                let git = words.find(|(_, word)| program_name(word) == "git");
+                let git = git.filter(|_| has_unknown_option);
+                inner.extend(git.and_then(|(at, _)| self.rest.read(&args[at..], has_script_text)));
+                return inner;
             }
         }
         let only_tells = args.iter().any(|arg| arg == "--version" || arg == "--help");
-        if self.rest == Rest::Script && inner.is_empty() && !only_tells {
-            inner.push(Inner::Unknown);
-        }
+        inner.extend((self.rest == Rest::Script && !only_tells).then_some(Inner::Input));
         inner
     }
 
@@ -179,12 +192,15 @@ impl Rest {
         match self {
             Self::Program => Some(Inner::Words(words.into())),
             Self::ProgramWithInput => {
-                let filled = words.iter().map(|word| word.replace("{}", &UNKNOWN.to_string()));
-                Some(Inner::Words(filled.chain([UNKNOWN.into()]).collect()))
+                let filled = words.iter().map(|word| word.replace("{}", &computed("", true)));
+                Some(Inner::Words(filled.chain([computed("", false)]).collect()))
             }
             Self::Line => Some(Inner::Line(words.join(" "))),
             Self::Script if !has_script_text => {
-                (first.ends_with(UNKNOWN) || first.starts_with("/dev/")).then_some(Inner::Unknown)
+                // A word that is computed as a whole may be `-c`.
+                let may_be_option = first.starts_with(UNKNOWN) && first.ends_with(UNKNOWN);
+                (may_be_option && words.len() > 1 || first.starts_with("/dev/"))
+                    .then_some(Inner::Unknown)
             }
             Self::FirstIsLine | Self::Script => Some(Inner::Line(first.clone())),
         }
