@@ -40,7 +40,7 @@ export async function startWorkerServer({ env, cwd, args = [] }) {
     const answered = new Promise((resolve) => waiting.set(id, resolve));
     const gone = exited.then(() => ({ error: { message: `The server is gone. ${stderr}` } }));
     const { result, error } = await Promise.race([answered, gone]);
-    if (error) throw new Error(error.message);
+    if (error) throw Object.assign(new Error(error.message), { code: error.code });
     return result;
   }
 

@@ -77,6 +77,49 @@ test("jobs with worktrees edit one file side by side, each on its own branch", a
   );
 });
 
+test.each([
+  ["switches branch", "git switch --create other", {}, /^other$/],
+  ["leaves its branch", "git switch --detach", {}, /^fusion-hermes\//],
+  ["switches branch and runs out of turns", "git switch --create other", { max_turns: 1 }, /^other$/],
+])("a worker that %s is reported with the branch that holds its work", async (_, command, limit, name) => {
+  const { script, serve, git } = await setUp("claude");
+  git("init");
+  git("config", "user.name", "A");
+  git("config", "user.email", "a@example.com");
+  git("commit", "--allow-empty", "--message=First");
+  const server = await serve(["--allow=git"]);
+  script.push(CLIS.claude.shell(`${command} && git commit --allow-empty --message=Mine`));
+  const task = { task: "Go.", worktree: true, ...limit };
+  const { worktree, session_id } = await server.call("claude_delegate", task);
+  expect(worktree.branch).toMatch(name);
+  expect(`${git("log", "--format=%s", worktree.branch)}`).toBe("Mine\nFirst\n");
+
+  script.push(write("made"));
+  const later = await server.call("claude_continue", { session_id, prompt: "More." });
+  expect(later.worktree.branch).toBe(worktree.branch);
+  expect(`${git("show", "--format=%H", "--name-only", worktree.branch)}`).toBe(
+    `${later.worktree.commit}\n\nmade\n`,
+  );
+});
+
+test("what a command changes in a nested repository or a submodule is in `changed_files`", async () => {
+  const { project, script, serve, git } = await setUp("claude");
+  writeFiles(project, {
+    "nested/.gitignore": "ignored\n",
+    "nested/deeper/kept": "1",
+    "module/edited": "1",
+    "module/removed": "1",
+    "edit.sh": "echo 22 | tee nested/new nested/ignored nested/deeper/new module/edited; rm module/removed",
+  });
+  for (const folder of [".", "nested", "nested/deeper", "module"]) git("init", folder);
+  git("-C", "module", "add", ".");
+  git("-C", "module", "commit", "--message=First");
+  git("submodule", "add", "./module");
+  script.push(CLIS.claude.shell("sh edit.sh"));
+  const reply = await (await serve(["--allow=sh"])).call("claude_delegate", { task: "Edit." });
+  expect(reply.changed_files).toEqual(["module/edited", "module/removed", "nested/deeper/new", "nested/new"]);
+});
+
 test("a worktree is refused outside a repository, and a refused job makes none", async () => {
   const { script, serve, git } = await setUp("claude");
   const server = await serve(["--max-jobs=1"]);

@@ -36,7 +36,10 @@ test.each(SUPERVISORS)(
       const result = textOf(messages.at(-1));
       const [tool, args] = steps.shift()?.(result) ?? [];
       const name = tools?.find((offered) => offered.function.name.endsWith(`_${tool}`))?.function.name;
-      return name ? { calls: [[name, args]] } : `Last result: ${result}`;
+      if (!tool) return `Last result: ${result}`;
+      // Newer releases keep MCP tools behind `tool_search`.
+      const deferred = { calls: [{ name: `mcp__workers__${tool}`, arguments: args }] };
+      return { calls: [name ? [name, args] : ["tool_call", deferred]] };
     });
     onTestFinished(model.close);
     // Hermes hands a server few of its own variables, so those of the CLIs are in the entry.

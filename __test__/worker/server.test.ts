@@ -62,12 +62,15 @@ test("bad arguments are refused by name, and start no job", async () => {
     ["cancel", { job_id: "job-9" }, /no job "job-9"/],
     ["wait", { job_id: "job-9" }, /no job "job-9"/],
     ["wait", { job_id: "job-9", timeout_seconds: -1 }, /timeout_seconds: expected a number of seconds/],
-    ["dance", {}, /no tool "claude_dance"/],
   ];
   for (const [operation, args, error] of cases) {
     const refusal = await server.call(`claude_${operation}`, args);
     expect(refusal).toMatchObject({ isError: true, error: expect.stringMatching(error) });
   }
+  await expect(server.call("claude_dance")).rejects.toMatchObject({
+    code: -32602,
+    message: expect.stringContaining('no tool "claude_dance"'),
+  });
   await expect(server.call("claude_delegate", { task: "x".repeat(9 << 20) })).rejects.toThrow(
     "Invalid request",
   );

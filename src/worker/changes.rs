@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::blocking::unblock;
 use crate::git::Git;
 use crate::process::{Deadline, Environment};
@@ -16,22 +18,39 @@ const WALK_LIMIT: usize = 10_000;
 const GIT_WAIT: Duration = Duration::from_secs(10);
 
 /// The size and the time of each file of a folder, by its path within that folder.
-pub struct Survey(HashMap<PathBuf, (u64, Option<SystemTime>)>);
+pub struct Survey(HashMap<PathBuf, Stamp>);
+
+type Stamp = (u64, Option<SystemTime>);
+
+enum Entry {
+    File(Stamp),
+    /// A submodule or another nested repository. Git lists its folder, and none of its files.
+    Repository,
+}
 
 impl Survey {
     /// `None` if there are too many files.
     pub async fn take(folder: &Path, env: &Environment) -> Option<Self> {
-        let listed = ask_git(folder, env).await;
-        let folder = folder.to_owned();
-        unblock(move || {
-            let files = listed.or_else(|| walk(&folder)).filter(|it| it.len() <= FILE_LIMIT)?;
-            let stamps = files.into_iter().filter_map(|file| {
-                let found = folder.join(&file).symlink_metadata().ok().filter(|it| !it.is_dir())?;
-                Some((file, (found.len(), found.modified().ok())))
+        let deadline = Deadline::after(GIT_WAIT);
+        let (mut survey, mut repositories) = (Self(HashMap::new()), vec![PathBuf::new()]);
+        while let Some(inner) = repositories.pop() {
+            let place = folder.join(&inner);
+            let listed = ask_git(&place, env, deadline.clone()).await;
+            let entries = unblock(move || {
+                let paths = listed.or_else(|| walk(&place)).filter(|it| it.len() <= FILE_LIMIT)?;
+                let entries =
+                    paths.into_iter().filter_map(|path| Some((examine(&place, &path)?, path)));
+                Some(entries.collect::<Vec<_>>())
             });
-            Some(Self(stamps.collect()))
-        })
-        .await
+            for (entry, path) in entries.await? {
+                match entry {
+                    Entry::File(stamp) => drop(survey.0.insert(inner.join(path), stamp)),
+                    Entry::Repository => repositories.push(inner.join(path)),
+                }
+            }
+            (survey.0.len() <= FILE_LIMIT).then_some(())?;
+        }
+        Some(survey)
     }
 
     /// The files that have been added, changed or removed since.
@@ -57,8 +76,8 @@ pub fn list(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Vec<Stri
 }
 
 /// Unlike `git status`, this reads no file, and still sees a change once it is committed.
-async fn ask_git(folder: &Path, env: &Environment) -> Option<Vec<PathBuf>> {
-    let git = Git::new(folder, env, Deadline::after(GIT_WAIT))?;
+async fn ask_git(folder: &Path, env: &Environment, deadline: Deadline) -> Option<Vec<PathBuf>> {
+    let git = Git::new(folder, env, deadline)?;
     let args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
     let listing = git.head(&args, LISTING_LIMIT).await?;
     // A folder that is itself ignored gives an empty list.
@@ -66,19 +85,25 @@ async fn ask_git(folder: &Path, env: &Environment) -> Option<Vec<PathBuf>> {
     is_useful.then(|| listing.text.split_terminator('\0').map(PathBuf::from).collect())
 }
 
-fn walk(root: &Path) -> Option<Vec<PathBuf>> {
-    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
-    let mut budget = WALK_LIMIT;
-    while let Some(folder) = folders.pop() {
-        for entry in root.join(&folder).read_dir().into_iter().flatten().flatten() {
-            budget = budget.checked_sub(1)?;
-            let name = entry.file_name();
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                files.push(folder.join(name));
-            } else if name != "node_modules" && !name.as_encoded_bytes().starts_with(b".") {
-                folders.push(folder.join(name));
-            }
-        }
+fn examine(folder: &Path, path: &Path) -> Option<Entry> {
+    let place = folder.join(path);
+    let found = place.symlink_metadata().ok()?;
+    if found.is_dir() {
+        // Inside a submodule that is not checked out, git lists the folder itself.
+        return (place != folder && place.join(".git").exists()).then_some(Entry::Repository);
     }
-    Some(files)
+    Some(Entry::File((found.len(), found.modified().ok())))
+}
+
+fn walk(root: &Path) -> Option<Vec<PathBuf>> {
+    let is_skipped = |entry: &DirEntry| {
+        let name = entry.file_name();
+        entry.file_type().is_dir()
+            && (name == "node_modules" || name.as_encoded_bytes().starts_with(b"."))
+    };
+    let entries = WalkDir::new(root).min_depth(1).into_iter().filter_entry(|it| !is_skipped(it));
+    let entries: Vec<_> = entries.flatten().take(WALK_LIMIT + 1).collect();
+    let files = entries.iter().filter(|entry| !entry.file_type().is_dir());
+    let paths = files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_owned()));
+    (entries.len() <= WALK_LIMIT).then(|| paths.collect())
 }

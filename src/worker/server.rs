@@ -77,6 +77,10 @@ impl ServerHandler for McpHandler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        // MCP makes an unknown tool an error of the protocol, and not a call that failed.
+        if let Err(unknown) = request.name.parse::<Tool>() {
+            return Err(ErrorData::invalid_params(unknown.to_string(), None));
+        }
         let (progress, reports) = watch::channel(String::new());
         let caller = Caller { cancel: context.ct.clone(), progress };
         let call = self.0.call(&request.name, request.arguments.unwrap_or_default(), caller);

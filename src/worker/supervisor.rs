@@ -243,10 +243,17 @@ impl Workers {
         }
         let mut job = job.borrow().clone();
         job.finish(outcome, changed_files);
-        if let Some(worktree) = session.worktree.as_ref().filter(|_| job.state == Phase::Completed)
-        {
-            let title = job.task.clone().unwrap_or_default();
-            job.note_commit(worktree.commit_all(&title, &self.env).await);
+        if let Some(worktree) = &mut session.worktree {
+            let followed = worktree.follow_head(&self.env).await;
+            job.worktree = Some(worktree.clone());
+            if job.state == Phase::Completed {
+                let title = job.task.clone().unwrap_or_default();
+                let commit = async {
+                    followed?;
+                    worktree.commit_all(&title, &self.env).await
+                };
+                job.note_commit(commit.await);
+            }
         }
         if job.state == Phase::Cancelled && self.closing.is_cancelled() {
             job.interrupt();

@@ -49,8 +49,8 @@ impl Worktree {
         })?;
         let inner = git.run(&["rev-parse", "--show-prefix"]).await.map_err(Error::Worktree)?;
 
-        let name = uuid::Uuid::new_v4().simple().to_string()[..8].to_owned();
-        let (path, branch) = (parent.join(&name), format!("fusion-hermes/{name}"));
+        let (name, branch) = new_names();
+        let path = parent.join(name);
         let add = ["worktree", "add", "--quiet", "-b", &branch, &path.to_string_lossy(), "HEAD"];
         let turn = ONE_AT_A_TIME.lock().await;
         git.run(&[&UNATTENDED[..], &add].concat()).await.map_err(Error::Worktree)?;
@@ -62,6 +62,20 @@ impl Worktree {
             .await
             .map_err(|error| Error::Worktree(error.to_string()))?;
         Ok((Self { path, branch, origin: origin.to_owned(), commit: None }, folder))
+    }
+
+    /// Makes `branch` the one that is checked out, since a job may have switched. If none is checked
+    /// out, a new one is made. A failure is in git's words.
+    pub async fn follow_head(&mut self, env: &Environment) -> Result<(), String> {
+        let git = git_in(&self.path, env)?;
+        let mut branch = git.run(&["branch", "--show-current"]).await?;
+        if branch.is_empty() {
+            (_, branch) = new_names();
+            let switch = ["switch", "--quiet", "--create", &branch];
+            git.run(&[&UNATTENDED[..], &switch].concat()).await?;
+        }
+        self.branch = branch;
+        Ok(())
     }
 
     /// Commits whatever has changed, and gives the branch's head. A failure is in git's words.
@@ -77,6 +91,13 @@ impl Worktree {
         }
         git.run(&["rev-parse", "HEAD"]).await
     }
+}
+
+/// A random name for a worktree's folder, and the name of a branch to go with it.
+fn new_names() -> (String, String) {
+    let name = uuid::Uuid::new_v4().simple().to_string()[..8].to_owned();
+    let branch = format!("fusion-hermes/{name}");
+    (name, branch)
 }
 
 fn git_in(folder: &Path, env: &Environment) -> Result<Git, String> {
