@@ -15,10 +15,11 @@ import * as refusals from "./refusals.js";
  *
  * @typedef {object} Answer
  * @property {string | Iterable<string> | AsyncIterable<string>} [text] Whole, or as the pieces to stream.
+ * @property {string} [commentary] A message of OpenAI's before the text, which is then marked as the final answer.
  * @property {string} [thinking]
  * @property {string} [afterthought] More thinking, between the text and the calls.
  * @property {[name: string, args: object][]} [calls]
- * @property {string} [stop] Anthropic's stop reason, where it is not the usual one.
+ * @property {string} [stop] The stop reason, where it is not the usual one. `max_tokens` is put in each dialect's words.
  * @property {true | object} [breakOff] Ends Anthropic's stream early, with this error if there is one.
  * @property {[status: number, error: object, headers?: Record<string, string>]} [error]
  *
@@ -138,19 +139,12 @@ async function* anthropic({ body, pieces, thinking, afterthought, calls = [], st
 }
 
 /** @param {Script} script */
-async function* responses({ pieces, thinking, afterthought, calls = [], stop }) {
+async function* responses({ pieces, commentary, thinking, afterthought, calls = [], stop }) {
   const id = `resp_${++count}`;
   yield { type: "response.created", response: { id } };
   if (thinking) yield* reasoning(thinking);
-  const item = { type: "message", id: `msg_${++count}`, role: "assistant", content: [] };
-  let text = "";
-  for await (const delta of pieces) {
-    if (!text) yield { type: "response.output_item.added", item };
-    text += delta;
-    yield { type: "response.output_text.delta", delta };
-  }
-  const content = [{ type: "output_text", text }];
-  if (text) yield { type: "response.output_item.done", item: { ...item, content } };
+  if (commentary) yield* outputMessage([commentary], "commentary");
+  yield* outputMessage(pieces, commentary && "final_answer");
   if (afterthought) yield* reasoning(afterthought);
   for (const [name, args] of calls) {
     const call = { type: "function_call", call_id: `call_${++count}`, name, arguments: JSON.stringify(args) };
@@ -162,9 +156,25 @@ async function* responses({ pieces, thinking, afterthought, calls = [], stop }) 
     output_tokens: OUTPUT,
     total_tokens: INPUT + OUTPUT,
   };
-  const incomplete_details = { reason: "max_output_tokens" };
+  const incomplete_details = { reason: stop === "max_tokens" ? "max_output_tokens" : stop };
   if (stop) yield { type: "response.incomplete", response: { id, usage, incomplete_details } };
   else yield { type: "response.completed", response: { id, usage } };
+}
+
+/**
+ * @param {Script["pieces"]} pieces
+ * @param {string} [phase]
+ */
+async function* outputMessage(pieces, phase) {
+  const item = { type: "message", id: `msg_${++count}`, role: "assistant", phase, content: [] };
+  let text = "";
+  for await (const delta of pieces) {
+    if (!text) yield { type: "response.output_item.added", item };
+    text += delta;
+    yield { type: "response.output_text.delta", delta };
+  }
+  const content = [{ type: "output_text", text }];
+  if (text) yield { type: "response.output_item.done", item: { ...item, content } };
 }
 
 /** @param {string} thinking */
@@ -190,7 +200,8 @@ async function* chat({ body: { model }, pieces, thinking, calls = [], stop }) {
   }
   const prompt_tokens_details = { cached_tokens: CACHED };
   const usage = { prompt_tokens: INPUT, prompt_tokens_details, completion_tokens: OUTPUT };
-  yield chunk({}, stop ? "length" : calls.length > 0 ? "tool_calls" : "stop", usage);
+  const usual = calls.length > 0 ? "tool_calls" : "stop";
+  yield chunk({}, stop === "max_tokens" ? "length" : (stop ?? usual), usage);
   yield "[DONE]";
 }
 

@@ -1,6 +1,6 @@
 /** What holds over every real CLI, through the official client. */
 
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { processesWith } from "../../testkit/processes.js";
@@ -64,6 +64,32 @@ describe.each(cases<Cli>(["claude", "codex", "opencode2"], ["opencode"]))("%s", 
     expect(setup.provider.requests).toHaveLength(1);
     expect(sent().raw).toContain("Be terse.");
     expect(sent().raw).not.toMatch(/"parameters"|"input_schema"|"type":"(custom|web_search)"/);
+  });
+
+  test.each(cases(["schema_enforcement_failed"], ["something_new"]))(
+    "an answer that stops with %s is an error, and its call reaches no client",
+    async (stop) => {
+      setup.provider.respond = (request) => ({ ...calling(request, CALLS, "Running."), stop });
+      await expect(setup.chat({ tools })).rejects.toThrow(/^502 .*(stop|finish) reason/);
+      const request = { messages: [user("Go")], tools, stream: true };
+      const streamed = await (await setup.post("/v1/chat/completions", request)).text();
+      expect(streamed).toMatch(/(stop|finish) reason/);
+      expect(streamed).not.toContain("echo");
+      // OpenCode 1 may ask again by itself before it is stopped.
+      if (cli !== "opencode") expect(setup.provider.requests).toHaveLength(2);
+    },
+  );
+
+  test("answers after the temporary folder has been emptied, or removed", async () => {
+    const temporary = setup.scratch.env.TMPDIR;
+    const ours = () => readdirSync(temporary).filter((name) => name.startsWith("hermes-shim-"));
+    const contents = () =>
+      ours().flatMap((name) => readdirSync(join(temporary, name)).map((file) => join(temporary, name, file)));
+    await setup.chat("Hi");
+    for (const doomed of [contents, () => [temporary]]) {
+      for (const path of doomed()) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+      expect((await setup.chat("Hi")).choices[0]?.message.content).toBe("Hello.");
+    }
   });
 
   test("parallel calls stream in order with one finish reason, and their results go back", async () => {

@@ -160,9 +160,8 @@ test("`fallbackCommand` takes over when the first CLI is out of quota, and only 
     fallbackCommand: program("codex"),
     env: configure("codex", prepared.scratch, prepared.provider.url),
   }));
-  const failing = (status: number, second) =>
-    (provider.respond = ({ url }) =>
-      url.includes("/messages") ? { error: [status, { message: "Claude says no" }] } : second);
+  const failing = (status: number, second, message = "Claude says no") =>
+    (provider.respond = ({ url }) => (url.includes("/messages") ? { error: [status, { message }] } : second));
   failing(429, "From codex.");
   expect(await chat("Hi")).toMatchObject({
     model: "codex-cli",
@@ -170,6 +169,8 @@ test("`fallbackCommand` takes over when the first CLI is out of quota, and only 
   });
   failing(429, { error: [429, { message: "Codex says no" }] });
   await expect(chat("Hi")).rejects.toThrow(/429 .*--fallback-command.*Claude says no/);
+  failing(400, "From codex.", "Third-party apps now draw from extra usage, not your plan limits.");
+  expect(await chat("Hi")).toMatchObject({ model: "codex-cli" });
   failing(400, "From codex.");
   await expect(chat("Hi")).rejects.toMatchObject({ status: 400 });
 });

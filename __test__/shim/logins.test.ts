@@ -1,7 +1,9 @@
 /** The ways that a CLI can be logged in, and what the user is told about who pays. */
 
+import { execFile } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
 import { program } from "../../testkit/programs.js";
@@ -42,7 +44,9 @@ test("a key that displaces a subscription is named at the start", async () => {
   await expect
     .poll(() => printed.stderr)
     .toMatch(/WARN.*ANTHROPIC_API_KEY; remove it to use your subscription/);
-  expect(await doctor({ ANTHROPIC_API_KEY: undefined })).toMatch(/^0 ok .*a subscription will be billed/);
+  expect(await doctor({ ANTHROPIC_API_KEY: undefined })).toMatch(
+    /^0 ok .*subscription.*possibly as extra usage/,
+  );
 });
 
 test("the doctor tells how `codex` is logged in, and fails if it is not", async () => {
@@ -122,3 +126,23 @@ test("a `claude` that is logged in to a cloud calls tools, sees images and keeps
     .ended;
   expect(stdout).toMatch(/ok +login +a cloud account will be billed, because of CLAUDE_CODE_USE_FOUNDRY/);
 });
+
+// Only root can start a process as another user.
+test.runIf(process.platform === "linux" && process.getuid!() === 0)(
+  "without a key, another user of the machine is refused; with it, served",
+  async () => {
+    const statusFor = async (uid: number, apiKey?: string) => {
+      const { shim } = await openForTest("generic", { apiKey });
+      const script = `exec 3<>/dev/tcp/127.0.0.1/${new URL(shim.url).port}
+        printf 'GET /v1/models HTTP/1.0\\r\\nHost: localhost\\r\\nx-api-key: sesame\\r\\n\\r\\n' >&3; head -1 <&3`;
+      const { stdout } = await promisify(execFile)("/bin/bash", ["-c", script], { uid, env: {}, cwd: "/" });
+      return stdout.split(" ")[1];
+    };
+    const nobody = 65534;
+    expect([await statusFor(0), await statusFor(nobody), await statusFor(nobody, "sesame")]).toEqual([
+      "200",
+      "403",
+      "200",
+    ]);
+  },
+);

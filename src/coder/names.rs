@@ -12,6 +12,8 @@ pub struct Names {
     pub other_commands: &'static [&'static str],
     /// The variables that may hold its path. The first one that is set counts.
     pub variables: &'static [&'static str],
+    /// The variables that it takes its settings and its login from, as patterns with a `*`.
+    pub settings: &'static [&'static str],
     /// Its name on npm.
     pub package: &'static str,
     /// What to type to log in.

@@ -7,7 +7,7 @@ use super::schema::Schema;
 use super::silence::Silence;
 use super::unfence::Unfence;
 use super::update::Piece;
-use crate::coder::model::{Assistant, Block, Call, Error, Event, Kind, Prompt, Stop};
+use crate::coder::model::{Assistant, Block, Call, Error, Event, Kind, Phase, Prompt, Stop};
 
 pub struct AnswerFilter<'a> {
     callable: HashSet<String>,
@@ -16,6 +16,8 @@ pub struct AnswerFilter<'a> {
     schema: Option<(&'a Schema, Unfence)>,
     silence: Silence<'a>,
     stamper: Stamper,
+    /// The phase of a message that has begun, until some of its text is passed on.
+    new_message: Option<Phase>,
     /// The name in the latest call that was not passed on.
     dropped_call: Option<String>,
     /// What has been passed on.
@@ -36,6 +38,7 @@ impl<'a> AnswerFilter<'a> {
             schema: schema.map(|schema| (schema, Unfence::default())),
             silence: Silence::new(sentinel),
             stamper,
+            new_message: None,
             dropped_call: None,
             answer: Assistant::default(),
         }
@@ -44,6 +47,17 @@ impl<'a> AnswerFilter<'a> {
     /// The pieces to send for an event.
     pub fn feed(&mut self, event: Event) -> Vec<Piece> {
         match event {
+            Event::Phase(phase) => {
+                let pieces = self.release_text();
+                self.new_message = Some(phase);
+                pieces
+            }
+            // An answer that must be JSON has no room for a remark.
+            Event::Text(text)
+                if self.schema.is_some() && self.new_message == Some(Phase::Commentary) =>
+            {
+                vec![Piece::Thinking(text)]
+            }
             Event::Text(text) => {
                 let text = match &mut self.schema {
                     Some((_, unfence)) => unfence.feed(text),
@@ -114,8 +128,17 @@ impl<'a> AnswerFilter<'a> {
 
     fn pass_text(&mut self, text: Option<String>) -> Vec<Piece> {
         let Some(text) = text else { return Vec::new() };
+        let mut pieces = Vec::new();
+        if let Some(phase) = self.new_message.take() {
+            let follows_text = !self.answer.text().is_empty();
+            if follows_text || !phase.is_unmarked() {
+                self.answer.push(Block::Phase(phase));
+                pieces.push(Piece::Message { phase, follows_text });
+            }
+        }
         self.answer.push(Block::Text(text.clone()));
-        vec![Piece::Text(text)]
+        pieces.push(Piece::Text(text));
+        pieces
     }
 }
 
@@ -149,6 +172,7 @@ mod tests {
             events.chain([Event::End(Ending::default())]).flat_map(|event| filter.feed(event));
         let words = pieces.map(|piece| match piece {
             Piece::Text(text) | Piece::Thinking(text) => text,
+            Piece::Message { .. } => unreachable!(),
             Piece::Signed(_) => "think".into(),
             Piece::Call(call) => format!("{}()", call.name),
         });

@@ -34,12 +34,9 @@ pub fn compact(
     if mode == Compaction::Off && forced == 0 {
         return false;
     }
-    let tools =
-        prompt.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
-    let fixed = prompt.system.len() + tools.sum::<usize>();
     #[expect(clippy::cast_possible_truncation, clippy::cast_precision_loss, clippy::cast_sign_loss)]
     let tokens = (window as f64 * threshold) as usize;
-    let room = tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(fixed);
+    let room = tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(fixed_size(prompt));
     let note_room = room / 8;
     let cut = match mode {
         Compaction::Off => forced,
@@ -73,6 +70,19 @@ fn cut(messages: &[Message], mut cut: usize, room: usize) -> usize {
         }
     }
     cut
+}
+
+/// An estimate of the prompt's tokens, from its size.
+pub fn estimate_tokens(prompt: &Prompt) -> usize {
+    let bytes = fixed_size(prompt) + prompt.messages.iter().map(size).sum::<usize>();
+    bytes.div_ceil(BYTES_PER_TOKEN)
+}
+
+/// The bytes of the system prompt and the tools.
+fn fixed_size(prompt: &Prompt) -> usize {
+    let tools =
+        prompt.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
+    prompt.system.len() + tools.sum::<usize>()
 }
 
 fn size(message: &Message) -> usize {

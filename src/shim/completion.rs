@@ -15,10 +15,11 @@ use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
 use super::app::App;
+use super::compaction::estimate_tokens;
 use super::error::ApiError;
 use super::generation::Generation;
 use super::update::{Head, Update};
-use super::wire::{Events, Reply, Request};
+use super::wire::{Events, MessagesReply, Reply, Request};
 use super::{body, delivery};
 use crate::context;
 
@@ -31,6 +32,19 @@ pub async fn respond<R: Reply>(
 ) -> Response {
     let response = try_respond::<R>(app, headers, body).await;
     response.unwrap_or_else(|error| error.respond_with(R::error_body(&error)))
+}
+
+/// Answers Anthropic's `count_tokens` with an estimate, since no CLI counts a prompt without sending it.
+pub async fn count_tokens(State(app): State<Arc<App>>, body: Body) -> Response {
+    let count = async {
+        let (_permit, body) = body::read_if(app.admission.admit(None), body).await?;
+        let (request, _) = MessagesReply::parse(&body, &app.stored_items)?;
+        Ok(Json(serde_json::json!({ "input_tokens": estimate_tokens(&request.prompt) }))
+            .into_response())
+    };
+    count
+        .await
+        .unwrap_or_else(|error: ApiError| error.respond_with(MessagesReply::error_body(&error)))
 }
 
 async fn try_respond<R: Reply>(

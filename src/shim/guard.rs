@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
@@ -21,6 +21,13 @@ use crate::coder::model;
 use crate::process::Interruption;
 
 const REQUEST_ID: &str = "x-request-id";
+
+/// What is known of the other end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Caller {
+    /// Whether it is another user of the machine. This is looked up only for a shim without a key.
+    pub is_stranger: bool,
+}
 
 pub struct Guard {
     key: Option<String>,
@@ -42,7 +49,7 @@ impl Guard {
         Self { key: options.api_key.clone(), local_name, log, closing }
     }
 
-    fn check(&self, headers: &HeaderMap, path: &str) -> Result<(), ApiError> {
+    fn check(&self, caller: Caller, headers: &HeaderMap, path: &str) -> Result<(), ApiError> {
         let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text("host").unwrap_or_default();
         if self.local_name.as_ref().is_some_and(|name| !is_local(host, name)) {
@@ -56,7 +63,14 @@ impl Guard {
             let problem = "web pages may not use the shim; call it from a program";
             return Err(ApiError::new(StatusCode::FORBIDDEN, "foreign_origin", problem));
         }
-        let Some(key) = self.key.as_ref().filter(|_| path != "/health") else { return Ok(()) };
+        if path == "/health" {
+            return Ok(());
+        }
+        if caller.is_stranger {
+            let problem = "this shim serves only the user who runs it; start it with `--api-key` to serve others";
+            return Err(ApiError::new(StatusCode::FORBIDDEN, "foreign_user", problem));
+        }
+        let Some(key) = &self.key else { return Ok(()) };
         let bearer = text(header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let mut offers = bearer.map(|(_, token)| token.trim()).into_iter().chain(text("x-api-key"));
@@ -67,8 +81,8 @@ impl Guard {
         Err(ApiError::new(StatusCode::UNAUTHORIZED, "invalid_api_key", problem))
     }
 
-    async fn handle(&self, request: Request, next: Next) -> Response {
-        if let Err(refusal) = self.check(request.headers(), request.uri().path()) {
+    async fn handle(&self, caller: Caller, request: Request, next: Next) -> Response {
+        if let Err(refusal) = self.check(caller, request.headers(), request.uri().path()) {
             body::discard(request.into_body().into_data_stream());
             return refusal.into_response();
         }
@@ -80,7 +94,12 @@ impl Guard {
 }
 
 /// Checks a request, and gives it an id and this shim's log.
-pub async fn middleware(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn middleware(
+    State(guard): State<Arc<Guard>>,
+    ConnectInfo(caller): ConnectInfo<Caller>,
+    request: Request,
+    next: Next,
+) -> Response {
     let id = request.headers().get(REQUEST_ID).cloned().unwrap_or_else(|| {
         HeaderValue::try_from(uuid::Uuid::new_v4().simple().to_string())
             .expect("hex is a valid value")
@@ -88,7 +107,7 @@ pub async fn middleware(State(guard): State<Arc<Guard>>, request: Request, next:
     let handled = async {
         let (path, id) = (request.uri().path(), id.to_str().unwrap_or_default());
         let span = tracing::warn_span!("request", id, path);
-        guard.handle(request, next).instrument(span).await
+        guard.handle(caller, request, next).instrument(span).await
     };
     let mut response = handled.with_subscriber(guard.log.clone()).await;
     response.headers_mut().entry(REQUEST_ID).or_insert(id);
@@ -114,6 +133,19 @@ mod tests {
         for host in ["127.0.0.1:8765", "LOCALHOST", "[::1]:1", "127.0.0.2", "mine:80"] {
             assert!(is_local(host, "mine"), "{host}");
         }
+    }
+
+    #[test]
+    fn another_user_is_refused_all_but_the_health_check() {
+        let address = "127.0.0.1:1".parse().unwrap();
+        let guard =
+            Guard::new(&Options::default(), address, Dispatch::none(), CancellationToken::new());
+        let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static("localhost"))]);
+        let refusal = |is_stranger, path| {
+            Some(guard.check(Caller { is_stranger }, &headers, path).err()?.code)
+        };
+        assert_eq!(refusal(true, "/v1/responses"), Some("foreign_user"));
+        assert_eq!([refusal(true, "/health"), refusal(false, "/v1/responses")], [None, None]);
     }
 
     proptest! {

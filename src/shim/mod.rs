@@ -20,6 +20,7 @@ mod guard;
 mod model_name;
 pub mod on_demand;
 mod options;
+mod peer;
 mod reasoning;
 mod routes;
 mod schema;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::app::App;
-use super::completion::respond;
+use super::completion::{count_tokens, respond};
 use super::error::ApiError;
 use super::model_name::is_model_name;
 use super::wire::{ChatReply, MessagesReply, ResponsesReply};
@@ -41,6 +41,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/v1/chat/completions", post(respond::<ChatReply>))
         .route("/v1/responses", post(respond::<ResponsesReply>))
         .route("/v1/messages", post(respond::<MessagesReply>))
+        .route("/v1/messages/count_tokens", post(count_tokens))
         .route("/v1/models", get(models))
         .route("/v1/models/{*name}", get(model))
         .route("/v1/debug/stats", get(|State(app): Shared| async move { Json(app.report().await) }))

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use axum::middleware;
+use axum::{Router, middleware};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -13,10 +13,10 @@ use tracing::instrument::WithSubscriber;
 use super::app::App;
 use super::delivery::Listener;
 use super::gateway::Gateway;
-use super::guard::{self, Guard};
+use super::guard::{self, Caller, Guard};
 use super::options::Options;
-use super::routes;
 use super::start_error::StartError;
+use super::{peer, routes};
 use crate::log::{Log, LogLevel};
 use crate::process::Environment;
 
@@ -36,13 +36,27 @@ pub struct Shim {
 
 impl Shim {
     pub async fn start(options: Options, env: Environment) -> Result<Self, StartError> {
+        Self::start_with(options, env, Router::new()).await
+    }
+
+    /// Also serves `open_routes`, for which a caller needs no key.
+    pub(super) async fn start_with(
+        options: Options,
+        env: Environment,
+        open_routes: Router,
+    ) -> Result<Self, StartError> {
         let options = options.resolve(&env).map_err(StartError::Option)?;
         let log = Log::new(options.log_level.unwrap_or(LogLevel::Warn), options.log_format);
         let dispatch = log.dispatch();
-        Self::open(options, env, log).with_subscriber(dispatch).await
+        Self::open(options, env, open_routes, log).with_subscriber(dispatch).await
     }
 
-    async fn open(options: Options, env: Environment, log: Log) -> Result<Self, StartError> {
+    async fn open(
+        options: Options,
+        env: Environment,
+        open_routes: Router,
+        log: Log,
+    ) -> Result<Self, StartError> {
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let (router, app) = if let Some(upstream) = &options.upstream {
             (Gateway::new(upstream, &options, &env, closing.clone())?.router(), None)
@@ -55,12 +69,20 @@ impl Shim {
         let guard = Guard::new(&options, address, log.dispatch(), closing.clone());
         let router =
             router.layer(middleware::from_fn_with_state(Arc::new(guard), guard::middleware));
+        let service = router.merge(open_routes).into_make_service_with_connect_info::<Caller>();
 
         let url = format!("http://{}", reachable(address));
         tracing::info!(url, "listening");
-        let listener = Listener::new(listener, Duration::from_secs_f64(options.timeout));
-        let server =
-            axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
+        let checks_user = options.api_key.is_none() && peer::can_tell(address);
+        if options.api_key.is_none() && !checks_user {
+            tracing::info!(
+                "every user of this machine can use the shim; `--api-key` prevents that"
+            );
+        }
+        let listener =
+            Listener::new(listener, Duration::from_secs_f64(options.timeout), checks_user);
+        let server = axum::serve(listener, service)
+            .with_graceful_shutdown(closing.clone().cancelled_owned());
         let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
         let weak = app.as_ref().map(Arc::downgrade).unwrap_or_default();
         let (asked, done) = (closing.clone(), closed.clone().drop_guard());

@@ -1,6 +1,6 @@
 //! What happens while a request is answered, in the words of no wire format.
 
-use crate::coder::model::{Call, Ending, Signed};
+use crate::coder::model::{Call, Ending, Phase, Signed};
 
 /// `Begin` comes first and `End` last, unless an error takes the place of either.
 pub enum Update {
@@ -20,6 +20,11 @@ pub struct Head {
 
 /// The next part of the answer.
 pub enum Piece {
+    /// Begins a message, whose text is the next piece.
+    Message {
+        phase: Phase,
+        follows_text: bool,
+    },
     Text(String),
     Thinking(String),
     /// Ends the thinking before it.

@@ -36,17 +36,7 @@ pub struct Started {
 
 #[derive(Deserialize)]
 pub struct Stopped {
-    stop_reason: Option<StopReason>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StopReason {
-    #[serde(alias = "model_context_window_exceeded")]
-    MaxTokens,
-    Refusal,
-    #[serde(other)]
-    Other,
+    stop_reason: Option<String>,
 }
 
 /// The content block being written, where it is passed on whole.
@@ -142,7 +132,7 @@ pub struct Translator {
     /// Finds the calls, where the tools were offered as text.
     scanner: Option<Scanner>,
     block: OpenBlock,
-    stop: Option<StopReason>,
+    stop: Option<String>,
     tokens: Tokens,
 }
 
@@ -175,9 +165,10 @@ impl Translator {
             }
             // The CLI also makes one up for a stream that broke off, which has no stop reason.
             StreamEvent::MessageStop => {
-                let Some(reason) = self.stop else { return Ok(None) };
+                let Some(reason) = &self.stop else { return Ok(None) };
+                let stop = stop_of(reason)?;
                 sink.send_all(self.scanner.take().into_iter().flat_map(Scanner::finish));
-                return Ok(Some(self.ending(reason)));
+                return Ok(Some(Ending { stop, usage: self.tokens.into() }));
             }
             StreamEvent::Other => {}
         }
@@ -230,14 +221,14 @@ impl Translator {
         };
         Some(Event::Signed(Signed::new(self.model.as_ref()?, block)))
     }
+}
 
-    fn ending(&self, reason: StopReason) -> Ending {
-        let stop = match reason {
-            StopReason::MaxTokens => Stop::Length,
-            StopReason::Refusal => Stop::Refused,
-            StopReason::Other => Stop::Finished,
-        };
-        Ending { stop, usage: self.tokens.into() }
+fn stop_of(reason: &str) -> Result<Stop, Error> {
+    match reason {
+        "end_turn" | "tool_use" | "stop_sequence" => Ok(Stop::Finished),
+        "max_tokens" | "model_context_window_exceeded" => Ok(Stop::Length),
+        "refusal" => Ok(Stop::Refused),
+        other => Err(Error::unknown_stop(other)),
     }
 }
 

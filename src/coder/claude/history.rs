@@ -94,7 +94,7 @@ fn answer_content(answer: &Assistant, model: &str) -> Vec<Value> {
                 );
                 end = content.len();
             }
-            Block::Signed(_) | Block::Text(_) => {}
+            Block::Signed(_) | Block::Phase(_) | Block::Text(_) => {}
         }
     }
     content.truncate(end);

@@ -9,6 +9,8 @@ use crate::process::{Deadline, Environment};
 const STATUS_LIMIT: usize = 64 << 10;
 /// The CLI reports this variable's key in the words that it uses for a subscription's token.
 const BEARER_KEY: &str = "ANTHROPIC_AUTH_TOKEN";
+/// Anthropic may bill the requests of a third-party program as extra usage.
+const SUBSCRIPTION: Login = Login::Subscription { may_cost_extra: true };
 
 /// What `claude auth status` prints.
 #[derive(Deserialize)]
@@ -21,7 +23,8 @@ struct Status {
 }
 
 pub async fn examine(program: &Program, settings: &Settings) -> Result<Login, Error> {
-    let login = ask(program, settings.env.clone(), settings.flag.as_deref()).await?;
+    let (_folder, flag) = settings.prepare_folder(program)?;
+    let login = ask(program, settings.env.clone(), flag.as_deref()).await?;
     if let Some(variable) = settings.cloud {
         return Ok(Login::Cloud { variable });
     }
@@ -29,7 +32,7 @@ pub async fn examine(program: &Program, settings: &Settings) -> Result<Login, Er
     let mut keyless = settings.env.clone();
     keyless.remove("ANTHROPIC_API_KEY");
     keyless.remove(BEARER_KEY);
-    let displaces_subscription = ask(program, keyless, None).await == Ok(Login::Subscription);
+    let displaces_subscription = ask(program, keyless, None).await == Ok(SUBSCRIPTION);
     Ok(Login::Key { source, displaces_subscription })
 }
 
@@ -43,7 +46,7 @@ async fn ask(program: &Program, env: Environment, flag: Option<&str>) -> Result<
     Ok(match (bearer_key.or(status.api_key_source), status.auth_method.as_str()) {
         _ if !status.logged_in => return Err(program.logged_out()),
         (Some(source), _) => Login::key(source),
-        (None, "claude.ai" | "oauth_token") => Login::Subscription,
+        (None, "claude.ai" | "oauth_token") => SUBSCRIPTION,
         (None, _) => Login::Unknown,
     })
 }

@@ -25,6 +25,7 @@ pub(super) static CLI: Cli = Cli {
         command: "claude",
         other_commands: &[],
         variables: &["CLAUDE_BIN", "CLAUDE_SUBSCRIPTION_DIRECTSDK_COMMAND"],
+        settings: &["ANTHROPIC_*", "CLAUDE_*"],
         package: "@anthropic-ai/claude-code",
         login: "claude auth login",
     },

@@ -1,12 +1,10 @@
 //! `claude` over stream-json: a process for each conversation, behind a relay unless a cloud answers.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
+use quick_cache::sync::Cache;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 use super::events::Translator;
 use super::frames::Frame;
@@ -41,13 +39,14 @@ struct Resolved {
 pub struct Claude {
     launcher: Arc<Launcher>,
     spares: Spares,
-    models: Mutex<HashMap<Option<String>, Arc<OnceCell<Resolved>>>>,
+    models: Cache<Option<String>, Resolved>,
 }
 
 impl Claude {
     pub fn new(program: Arc<Program>, tasks: Tasks) -> Result<Self, SetupError> {
         let launcher = Arc::new(Launcher::new(program, tasks)?);
-        Ok(Self { spares: Spares::new(Arc::clone(&launcher)), launcher, models: Mutex::default() })
+        let (spares, models) = (Spares::new(Arc::clone(&launcher)), Cache::new(REMEMBERED_MODELS));
+        Ok(Self { launcher, spares, models })
     }
 
     async fn converse(
@@ -128,21 +127,14 @@ impl Claude {
     }
 
     async fn resolve(&self, model: Option<&str>) -> Result<Resolved, Error> {
-        let cell = {
-            let mut models = self.models.lock();
-            if models.len() >= REMEMBERED_MODELS {
-                models.clear();
-            }
-            Arc::clone(models.entry(model.map(String::from)).or_default())
-        };
-        let ask = || async {
+        let ask = async {
             let mut process = self.launcher.start(model)?;
             process.initialize("", &[], None).await?;
             let usage = process.context_usage().await?;
             let id = usage.model.trim_end_matches("[1m]").to_owned();
             Ok(Resolved { id, window: usage.max_tokens.unwrap_or(SMALLEST.window) })
         };
-        cell.get_or_try_init(ask).await.cloned()
+        self.models.get_or_insert_async(&model.map(String::from), ask).await
     }
 }
 

@@ -39,22 +39,20 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(program: Arc<Program>, tasks: Tasks) -> Result<Self, SetupError> {
-        let settings = Settings::read(&program)?;
+        let settings = Settings::read(&program);
         let provider = Arc::new(Provider::new(&settings.env)?);
         Ok(Self { program, provider, tasks, settings })
     }
 
     pub fn start(&self, model: Option<&str>) -> Result<Process, Error> {
         let relay = Relay::open(Arc::clone(&self.provider))?;
-        let temporary = tempfile::tempdir_in(self.program.scratch()).ok();
-        let mut launch = self.program.launch_with(self.settings.process_environment());
-        if let Some(folder) = &temporary {
-            launch = launch.env("CLAUDE_CODE_TMPDIR", folder.path().to_string_lossy());
-        }
+        let (temporary, settings_flag) = self.settings.prepare_folder(&self.program)?;
+        let launch = self.program.launch_with(self.settings.process_environment());
         let Running { child, stdin, stdout, stderr } = launch
+            .env("CLAUDE_CODE_TMPDIR", temporary.path().to_string_lossy())
             .env("ANTHROPIC_BASE_URL", relay.url())
             .args(settings::NO_SETTINGS)
-            .args(&self.settings.flag)
+            .args(settings_flag)
             .args(settings::ARGUMENTS)
             .args(model.map(|model| format!("--model={model}")))
             .args(self.program.kept_arguments())
@@ -62,7 +60,7 @@ impl Launcher {
             .spawn()?;
         Ok(Process {
             child: Some(child),
-            temporary,
+            temporary: Some(temporary),
             stdin: stdin.expect("the input was asked for as a pipe"),
             stdout: Lines::new(stdout, LINE_LIMIT),
             stderr: Tail::new(stderr, STDERR_LIMIT),
@@ -100,6 +98,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Whether its temporary folder is still there.
+    pub fn has_its_files(&self, program: &Program) -> bool {
+        self.temporary.as_ref().is_some_and(|folder| program.scratch.still_holds(folder.path()))
+    }
+
     /// Waits until the process has ended by itself. Safe to cancel.
     pub async fn ended(&mut self) -> Error {
         let child = self.child.as_mut().expect("the process has not been dropped");

@@ -1,11 +1,12 @@
 //! The arguments and the environment that make `claude` a bare model client.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use tempfile::TempDir;
 
-use crate::coder::model::{Program, SetupError, http};
+use crate::coder::model::{Error, Kind, Program, SetupError, http};
 use crate::process::Environment;
 
 /// Leaves out the settings of the user and of the project, with their hooks and permissions.
@@ -75,12 +76,12 @@ pub struct Settings {
     pub env: Environment,
     /// The variable that sends `claude` to a cloud, if one does.
     pub cloud: Option<&'static str>,
-    /// Names a file with the user's [`LOGIN_SETTINGS`], if there are any.
-    pub flag: Option<String>,
+    /// Those of the [`LOGIN_SETTINGS`] that the user has.
+    logins: Map<String, Value>,
 }
 
 impl Settings {
-    pub fn read(program: &Program) -> Result<Self, SetupError> {
+    pub fn read(program: &Program) -> Self {
         let mut env = program.env.clone();
         let chosen = env.setting(DIRECT_SDK_CONFIG_FOLDER).or(env.setting(CONFIG_FOLDER));
         // The CLI runs in another folder than the one that a relative path was meant for.
@@ -103,8 +104,22 @@ impl Settings {
         for name in OUTER_SESSION {
             env.remove(name);
         }
-        let flag = (!logins.is_empty()).then(|| settings_flag(logins, program.scratch()));
-        Ok(Self { env, cloud, flag: flag.transpose().map_err(SetupError::NoScratch)? })
+        Self { env, cloud, logins }
+    }
+
+    /// Makes a private folder for one process, and gives the flag that hands it the user's login
+    /// settings, if there are any. They may hold a secret, so they go in a file of that folder.
+    pub fn prepare_folder(&self, program: &Program) -> Result<(TempDir, Option<String>), Error> {
+        let prepare = || {
+            let folder = program.scratch.subfolder()?;
+            if self.logins.is_empty() {
+                return Ok((folder, None));
+            }
+            let path = folder.path().join("settings.json");
+            std::fs::write(&path, serde_json::to_vec(&self.logins)?)?;
+            Ok((folder, Some(format!("--settings={}", path.display()))))
+        };
+        prepare().map_err(|error| Error::new(Kind::Failed, SetupError::NoScratch(error)))
     }
 
     /// The environment of a process that answers a prompt.
@@ -125,13 +140,6 @@ impl UserSettings {
         let text = text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
         serde_json::from_str(text).unwrap_or_default()
     }
-}
-
-/// A command may hold a secret, so it goes in the private folder and not on the command line.
-fn settings_flag(settings: Map<String, Value>, private_folder: &Path) -> std::io::Result<String> {
-    let path = private_folder.join("settings.json");
-    std::fs::write(&path, Value::from(settings).to_string())?;
-    Ok(format!("--settings={}", path.display()))
 }
 
 /// As the CLI reads a switch.

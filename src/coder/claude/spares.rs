@@ -52,7 +52,9 @@ impl Spares {
             let (deliver, delivery) = oneshot::channel();
             // If the process has died or expired, nothing is delivered.
             let _ = spare.claim.send(deliver);
-            if let Ok(process) = delivery.await {
+            if let Ok(process) = delivery.await
+                && process.has_its_files(&self.launcher.program)
+            {
                 return Some(process);
             }
         }

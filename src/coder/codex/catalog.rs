@@ -61,7 +61,7 @@ impl Catalog {
             model.extend(overrides().map(|(name, value)| (name.into(), value)));
         }
         let catalog = json!({ "models": models });
-        let path = program.scratch().join("models.json");
+        let path = program.scratch.path().join("models.json");
         tokio::fs::write(&path, catalog.to_string()).await.map_err(|error| {
             Error::new(Kind::Failed, format!("\"{}\" cannot be written: {error}", path.display()))
         })?;

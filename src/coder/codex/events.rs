@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::coder::count::Count;
-use crate::coder::model::{Call, Ending, Error, Event, Kind, Signed, Sink, Stop, Usage};
+use crate::coder::model::{Call, Ending, Error, Event, Kind, Phase, Signed, Sink, Stop, Usage};
 
 #[derive(Deserialize)]
 #[serde(tag = "method", content = "params", rename_all_fields = "camelCase")]
@@ -30,6 +30,9 @@ pub enum Notification {
     },
     #[serde(rename = "turn/completed")]
     TurnCompleted { turn: EndedTurn },
+    /// A request to run a tool, by its id. `codex` waits for the answer.
+    #[serde(skip)]
+    ToolRequest(Value),
     /// Any other, as a sign of life.
     #[serde(skip)]
     Other,
@@ -47,6 +50,10 @@ pub enum Item {
         #[serde(default)]
         summary: Value,
         encrypted_content: Option<String>,
+    },
+    #[serde(rename = "agentMessage")]
+    Message {
+        phase: Option<Phase>,
     },
     #[serde(rename = "contextCompaction")]
     Compaction,
@@ -109,6 +116,9 @@ impl Notification {
                 sink.charge(delta.len())?;
                 sink.send(Event::Text(delta));
             }
+            Self::ItemStarted { item: Item::Message { phase } } => {
+                sink.send(Event::Phase(phase.unwrap_or_default()));
+            }
             Self::Thinking { delta } => {
                 sink.charge(delta.len())?;
                 sink.send(Event::Thinking(delta));
@@ -138,7 +148,10 @@ impl Notification {
             Self::TurnCompleted { turn } => {
                 return turn.error.unwrap_or_default().outcome().map(Some);
             }
-            Self::ItemStarted { .. } | Self::ItemCompleted { .. } | Self::Other => {}
+            Self::ItemStarted { .. }
+            | Self::ItemCompleted { .. }
+            | Self::ToolRequest(_)
+            | Self::Other => {}
         }
         Ok(None)
     }
@@ -167,7 +180,11 @@ impl TurnError {
         let words = self.additional_details.as_deref().or(self.message.as_deref());
         let words = words.unwrap_or("`codex` ended its turn without an answer");
         if let Some((_, reason)) = words.split_once("Incomplete response returned") {
-            let stop = if reason.contains("content_filter") { Stop::Refused } else { Stop::Length };
+            let stop = match reason.trim_start_matches(", reason:").trim() {
+                "max_output_tokens" => Stop::Length,
+                "content_filter" => Stop::Refused,
+                other => return Err(Error::unknown_stop(other)),
+            };
             return Ok(Ending { stop, usage: usage(None) });
         }
         Err(match &self.codex_error_info {

@@ -4,6 +4,7 @@
 //! whose owner has left, at whatever step that happened.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,11 +18,16 @@ use crate::coder::model::{Error, Kind, STDERR_LIMIT, Tasks};
 use crate::process::rpc::{self, Connection, Message};
 use crate::process::{Interruption, Running, Tail};
 
+/// How long a turn may be silent after a tool call before the call is declined.
+const CALL_SILENCE: Duration = Duration::from_secs(3);
+
 /// Takes each notification with the id of the turn that it belongs to, if it names one.
 type Listener = mpsc::UnboundedSender<(Option<String>, Notification)>;
 
 enum Command {
     Call(Value, PendingCall),
+    /// Answers the request with this id with an error.
+    Decline(Value),
     Close(String),
 }
 
@@ -122,7 +128,8 @@ impl Link {
         let (listener, notifications) = mpsc::unbounded_channel();
         let StartedConversation { thread, model } =
             self.request("thread/start", settings, Purpose::StartConversation(listener)).await?;
-        Ok(Conversation { model, link: self.clone(), id: thread.id, turn: None, notifications })
+        let (link, id) = (self.clone(), thread.id);
+        Ok(Conversation { model, link, id, turn: None, notifications, unanswered: Vec::new() })
     }
 
     async fn request<T: DeserializeOwned>(
@@ -150,6 +157,8 @@ pub struct Conversation {
     id: String,
     turn: Option<String>,
     notifications: mpsc::UnboundedReceiver<(Option<String>, Notification)>,
+    /// The ids of the requests to run a tool.
+    unanswered: Vec<Value>,
 }
 
 impl Conversation {
@@ -170,9 +179,23 @@ impl Conversation {
         Ok(())
     }
 
+    /// Tool calls stay unanswered, since an answer would make `codex` ask its model again. But if the
+    /// response has failed, `codex` says so only once they are answered. Silence is the sign of that.
     pub async fn next(&mut self) -> Result<Notification, Error> {
-        let (turn, notification) =
-            self.notifications.recv().await.ok_or_else(|| self.link.death())?;
+        let received = loop {
+            tokio::select! {
+                received = self.notifications.recv() => break received,
+                () = tokio::time::sleep(CALL_SILENCE), if !self.unanswered.is_empty() => {
+                    for id in self.unanswered.drain(..) {
+                        let _ = self.link.commands.send(Command::Decline(id));
+                    }
+                }
+            }
+        };
+        let (turn, notification) = received.ok_or_else(|| self.link.death())?;
+        if let Notification::ToolRequest(id) = &notification {
+            self.unanswered.push(id.clone());
+        }
         // The history is echoed too, as the items of another turn.
         Ok(if turn.is_none() || turn == self.turn { notification } else { Notification::Other })
     }
@@ -207,13 +230,13 @@ impl Dispatcher {
                     Command::Call(params, call) => {
                         self.pending.insert(self.connection.request(call.method, &params), call);
                     }
+                    Command::Decline(id) => self.connection.respond(&id, Err(rpc::Error::method_not_found())),
                     Command::Close(conversation) => self.close(&conversation),
                 },
                 message = self.connection.receive() => match message {
                     Ok(Some(Message::Response { id, result })) => self.reply(id, result),
                     Ok(Some(Message::Notification { method, params })) => self.route(&method, &params),
-                    // An answer to a tool call would make `codex` ask its model again.
-                    Ok(Some(Message::Request { .. })) => {}
+                    Ok(Some(Message::Request { id, params, .. })) => self.route_request(id, &params),
                     Ok(None) | Err(_) => return,
                 },
             }
@@ -262,6 +285,12 @@ impl Dispatcher {
             self.status.send_modify(|status| status.quota = Some(limits.into()));
         } else if let Some(open) = thread_id.and_then(|id| self.open.get(&id)) {
             let _ = open.listener.send((turn_id, Notification::parse(method, params)));
+        }
+    }
+
+    fn route_request(&self, id: Value, params: &Value) {
+        if let Some(open) = params["threadId"].as_str().and_then(|thread| self.open.get(thread)) {
+            let _ = open.listener.send((None, Notification::ToolRequest(id)));
         }
     }
 

@@ -57,7 +57,7 @@ pub async fn examine(
     let ReadAccount { account, requires_openai_auth } =
         link.call("account/read", json!({})).await?;
     match account.filter(|_| requires_openai_auth) {
-        Some(Account::Chatgpt) => Ok(Login::Subscription),
+        Some(Account::Chatgpt) => Ok(Login::Subscription { may_cost_extra: false }),
         Some(Account::ApiKey) if uses_key_variable => Ok(Login::key(KEY_VARIABLE)),
         Some(Account::ApiKey) => Ok(Login::key("the CLI's own login")),
         None if requires_openai_auth => Err(program.logged_out()),

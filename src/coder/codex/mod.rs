@@ -19,6 +19,7 @@ pub static CLI: Cli = Cli {
         command: "codex",
         other_commands: &[],
         variables: &["CODEX_BIN"],
+        settings: &["CODEX_*", "OPENAI_*"],
         package: "@openai/codex",
         login: "codex login",
     },

@@ -84,7 +84,7 @@ impl Codex {
         prompt: &Prompt,
         sink: &Sink,
     ) -> Result<Ending, Error> {
-        let settings = request::settings(&server.config, self.program.cwd(), model, prompt);
+        let settings = request::settings(&server.config, &self.program.cwd(), model, prompt);
         let mut conversation = server.link.start_conversation(settings).await?;
         let model = conversation.model.clone();
         sink.pulse();
@@ -107,7 +107,9 @@ impl Codex {
     }
 
     async fn app_server(&self) -> Result<Arc<Instance<AppServer>>, Error> {
-        self.app_server.get(&self.tasks.closing, |end| self.start(end)).await
+        let has_its_files =
+            |server: &AppServer| self.program.scratch.still_holds(server.catalog.path());
+        self.app_server.get(&self.tasks.closing, has_its_files, |end| self.start(end)).await
     }
 
     async fn start(&self, end: CancellationToken) -> Result<AppServer, Error> {
@@ -127,7 +129,7 @@ impl Codex {
         if let Some(key) = key {
             login::hand_over(&link, key).await?;
         }
-        let cwd = self.program.cwd().to_string_lossy();
+        let cwd = self.program.cwd().to_string_lossy().into_owned();
         let ReadConfig { config } = link.call("config/read", json!({ "cwd": cwd })).await?;
         Ok(AppServer { link, catalog, config, uses_key_variable: key.is_some() })
     }

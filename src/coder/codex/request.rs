@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::tools;
-use crate::coder::model::{Block, Call, Message, Part, Prompt, text_of};
+use crate::coder::model::{Block, Call, Message, Part, Phase, Prompt, text_of};
 
 /// The features that give the model tools, or run the user's code. With `incremental_tools`, a
 /// request without tools has its instructions twice.
@@ -129,10 +129,20 @@ pub fn items(prompt: &Prompt, model: &str) -> Vec<Value> {
                     answer.blocks.iter().rposition(|block| !matches!(block, Block::Signed(_)));
                 // The provider refuses reasoning that nothing follows.
                 let blocks = answer.blocks.iter().take(end.map_or(0, |last| last + 1));
+                let mut phase = Phase::Unmarked;
                 items.extend(blocks.filter_map(|block| match block {
                     Block::Signed(signed) => (signed.model == model).then(|| signed.block.clone()),
+                    Block::Phase(next) => {
+                        phase = *next;
+                        None
+                    }
                     Block::Text(text) => {
-                        Some(said("assistant", vec![json!({ "type": "output_text", "text": text })]))
+                        let content = vec![json!({ "type": "output_text", "text": text })];
+                        let mut item = said("assistant", content);
+                        if !phase.is_unmarked() {
+                            item["phase"] = json!(phase);
+                        }
+                        Some(item)
                     }
                     Block::Call(Call { id, name, arguments }) => Some(
                         json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments }),

@@ -28,7 +28,11 @@ impl Answer {
     /// The next event. Nothing follows an error or [`Event::End`]. Safe to cancel.
     pub async fn next(&mut self) -> Result<Event, Error> {
         loop {
-            match self.ready.pop_front() {
+            // A client may run a call at once, and a bad end makes the call void. So a call, and
+            // all after it, waits for the end.
+            let must_wait = matches!(self.ready.front(), Some(Event::Call(_)))
+                && !matches!(self.ready.back(), Some(Event::End(_)));
+            match if must_wait { None } else { self.ready.pop_front() } {
                 Some(Event::Text(text)) if text.is_empty() => {}
                 Some(event) => return Ok(event),
                 None => {
@@ -43,7 +47,7 @@ impl Answer {
         match &mut event {
             Event::Text(piece) => return self.accept_text(piece),
             Event::Call(call) => self.aliases.restore(call),
-            Event::Thinking(_) | Event::Signed(_) | Event::End(_) => {}
+            Event::Phase(_) | Event::Thinking(_) | Event::Signed(_) | Event::End(_) => {}
         }
         self.ready.extend([Event::Text(self.stop.release()), event]);
     }

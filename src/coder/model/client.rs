@@ -91,7 +91,7 @@ impl Model {
         self.tasks.closing.cancel();
         self.tasks.tracker.close();
         self.tasks.tracker.wait().await;
-        self.program.remove_scratch();
+        self.program.scratch.remove();
     }
 
     async fn within_start_limit<T>(

@@ -65,7 +65,8 @@ const OUT_OF_CREDIT: [&str; 4] = [
     "credit balance is too low",
     "insufficient_quota",
     "usage_limit_reached",
-    "out of extra usage",
+    // Anthropic's "out of extra usage" and "Third-party apps now draw from your extra usage".
+    "extra usage",
 ];
 
 impl Kind {
@@ -140,6 +141,13 @@ impl Error {
         Self::quoting(Kind::classify(None, cause), &format!("`{name}` {exit}: {cause}"))
     }
 
+    /// An answer that ended for a reason which is not known to mean that it is whole.
+    pub(in crate::coder) fn unknown_stop(reason: &str) -> Self {
+        let problem =
+            format!("the provider ended its answer with the stop reason `{reason}`; try again");
+        Self::quoting(Kind::Failed, &problem)
+    }
+
     /// A CLI that does not speak as the tested releases do.
     pub(in crate::coder) fn protocol(name: &str, problem: impl Display) -> Self {
         let remedy = "check its release, or run it with `--profile generic`";
@@ -190,6 +198,8 @@ mod tests {
             (Some(400), "prompt is too long: 9 tokens > 5 maximum", Kind::Overflow),
             (Some(400), "authentication is no field", Kind::Invalid),
             (Some(400), "Your credit balance is too low", Kind::RateLimited),
+            (Some(400), "Third-party apps now draw from your extra usage", Kind::RateLimited),
+            (Some(400), "Third-party apps now draw from extra usage", Kind::RateLimited),
             (Some(402), "", Kind::RateLimited),
             (None, r#"{"error":{"type":"invalid_request_error"}}"#, Kind::Invalid),
             (Some(413), "too big", Kind::TooLarge),

@@ -86,7 +86,7 @@ impl Upstream {
 }
 
 /// A client for a server of our own.
-pub(in crate::coder) fn loopback_client() -> Result<Client, Error> {
+pub fn loopback_client() -> Result<Client, Error> {
     builder().tls_certs_only([]).build().map_err(no_client)
 }
 

@@ -4,7 +4,10 @@ use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Login {
-    Subscription,
+    Subscription {
+        /// Whether the provider may charge for another program's requests on top of the plan.
+        may_cost_extra: bool,
+    },
     Key {
         /// Where the CLI takes it from, such as the name of a variable.
         source: String,
@@ -28,7 +31,13 @@ impl Login {
 impl fmt::Display for Login {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Subscription => write!(formatter, "a subscription will be billed"),
+            Self::Subscription { may_cost_extra: false } => {
+                write!(formatter, "a subscription will be billed")
+            }
+            Self::Subscription { may_cost_extra: true } => write!(
+                formatter,
+                "your subscription's account will be billed, possibly as extra usage on top of the plan"
+            ),
             Self::Key { source, displaces_subscription: false } => {
                 write!(formatter, "an API key will be billed, from {source}")
             }

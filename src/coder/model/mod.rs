@@ -15,6 +15,7 @@ mod pairing;
 mod program;
 mod prompt;
 mod schema;
+mod scratch;
 mod shared;
 mod sink;
 pub mod sse;

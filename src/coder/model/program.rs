@@ -1,13 +1,12 @@
 //! Which CLI to run, where, and how patiently.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
-
-use tempfile::TempDir;
 
 use super::arguments::{Arguments, OneShotFlags};
 use super::error::{Error, Kind};
+use super::scratch::Scratch;
 use crate::coder::names::Names;
 use crate::process::{Environment, Launch};
 
@@ -71,7 +70,7 @@ pub struct Program {
     pub(in crate::coder) env: Environment,
     pub(in crate::coder) tuning: Tuning,
     cwd: Option<PathBuf>,
-    scratch: TempDir,
+    pub(in crate::coder) scratch: Scratch,
 }
 
 impl Program {
@@ -86,7 +85,7 @@ impl Program {
         let missing = || SetupError::NotInstalled { command: command.into(), names };
         let path = env.which(command).ok_or_else(missing)?;
         let cwd = cwd.map(|cwd| folder(env.expand_home(cwd))).transpose()?;
-        let scratch = private_folder(&env).map_err(SetupError::NoScratch)?;
+        let scratch = Scratch::new(&env).map_err(SetupError::NoScratch)?;
         // An unknown command may well have been given relative paths.
         let cwd = cwd.or_else(|| std::env::current_dir().ok().filter(|_| names.is_none()));
         let arguments = match flags {
@@ -128,8 +127,8 @@ impl Program {
     }
 
     /// The folder that the CLI runs in.
-    pub fn cwd(&self) -> &Path {
-        self.cwd.as_deref().unwrap_or(self.scratch())
+    pub fn cwd(&self) -> PathBuf {
+        self.cwd.clone().unwrap_or_else(|| self.scratch.path())
     }
 
     /// The user's arguments that reach the CLI.
@@ -151,19 +150,10 @@ impl Program {
         Launch::new(&self.path, env).cwd(self.cwd())
     }
 
-    pub(in crate::coder) fn scratch(&self) -> &Path {
-        self.scratch.path()
-    }
-
     pub(in crate::coder) fn logged_out(&self) -> Error {
         let remedy = self.names.map(|names| format!("; run `{}` in a terminal", names.login));
         let problem = format!("`{}` is not logged in", self.profile_name());
         Error::new(Kind::Unauthenticated, problem + &remedy.unwrap_or_default())
-    }
-
-    /// Does not wait for the last owner, which may be an object that JavaScript has yet to collect.
-    pub(in crate::coder) fn remove_scratch(&self) {
-        let _ = std::fs::remove_dir_all(self.scratch());
     }
 
     /// The model to ask the CLI for, where `None` is the CLI's own default.
@@ -185,12 +175,4 @@ impl Program {
 
 fn folder(path: PathBuf) -> Result<PathBuf, SetupError> {
     std::path::absolute(&path).ok().filter(|path| path.is_dir()).ok_or(SetupError::NoFolder(path))
-}
-
-fn private_folder(env: &Environment) -> io::Result<TempDir> {
-    let parent = env.setting(if cfg!(windows) { "TEMP" } else { "TMPDIR" });
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("hermes-shim-").tempdir_in(parent.map_or_else(std::env::temp_dir, PathBuf::from))
 }

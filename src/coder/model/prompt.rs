@@ -35,9 +35,25 @@ pub struct Assistant {
 #[serde(rename_all = "lowercase")]
 pub enum Block {
     Signed(Signed),
+    /// Begins a message within the answer, whose text follows.
+    Phase(Phase),
     Text(String),
     Call(Call),
 }
+
+/// What a message of an answer is for. OpenAI's models mark this, and want it back with the history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Commentary,
+    FinalAnswer,
+    #[default]
+    #[serde(other)]
+    Unmarked,
+}
+
+/// Stands between the messages of an answer where they are shown as one text.
+pub const MESSAGE_SEPARATOR: &str = "\n\n";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
@@ -143,6 +159,12 @@ impl Prompt {
     }
 }
 
+impl Phase {
+    pub fn is_unmarked(&self) -> bool {
+        *self == Self::Unmarked
+    }
+}
+
 impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(vec![Part::Text(text.into())])
@@ -172,11 +194,19 @@ impl Assistant {
     }
 
     pub fn text(&self) -> String {
-        let texts = self.blocks.iter().filter_map(|block| match block {
-            Block::Text(text) => Some(text.as_str()),
-            _ => None,
-        });
-        texts.collect()
+        let mut whole = String::new();
+        for block in &self.blocks {
+            match block {
+                Block::Text(text) => whole.push_str(text),
+                Block::Phase(_) if !whole.is_empty() => whole.push_str(MESSAGE_SEPARATOR),
+                _ => {}
+            }
+        }
+        whole
+    }
+
+    pub fn has_phases(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block, Block::Phase(_)))
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {

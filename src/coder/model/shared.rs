@@ -1,5 +1,5 @@
-//! A CLI's server, which all prompts share. It is started on first use, and again after it has died
-//! or hung.
+//! A CLI's server, which all prompts share. It is started on first use, and again after it has
+//! died, hung or lost its files.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -27,15 +27,19 @@ impl<T> Default for SharedProcess<T> {
 }
 
 impl<T> SharedProcess<T> {
-    /// The running server, or the one that `start` makes. `start` is given a token that stands for
-    /// the server's end: cancelling it stops the server, and a server that dies cancels it.
+    /// The running server if it `has_its_files`, or else the one that `start` makes. `start` is given
+    /// a token that stands for the server's end: cancelling it stops the server, and a server that
+    /// dies cancels it.
     pub async fn get<F: Future<Output = Result<T, Error>>>(
         &self,
         closing: &CancellationToken,
+        has_its_files: impl FnOnce(&T) -> bool,
         start: impl FnOnce(CancellationToken) -> F,
     ) -> Result<Arc<Instance<T>>, Error> {
         let mut current = self.0.lock().await;
-        current.take_if(|it| it.end.is_cancelled() || it.may_hang.load(Ordering::Relaxed));
+        current.take_if(|it| {
+            it.end.is_cancelled() || it.may_hang.load(Ordering::Relaxed) || !has_its_files(it)
+        });
         if let Some(instance) = &*current {
             return Ok(Arc::clone(instance));
         }
@@ -75,7 +79,7 @@ mod tests {
     #[tokio::test]
     async fn a_server_that_timed_out_is_replaced_and_stopped_after_its_last_user() {
         let (shared, closing) = (SharedProcess::default(), CancellationToken::new());
-        let get = async || shared.get(&closing, async |end| Ok(end)).await.unwrap();
+        let get = async || shared.get(&closing, |_| true, async |end| Ok(end)).await.unwrap();
         let first = get().await;
         first.note_failure(&Error::new(Kind::RateLimited, ""));
         assert!(Arc::ptr_eq(&first, &get().await));

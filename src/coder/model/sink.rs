@@ -7,7 +7,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::error::{Error, Kind};
-use super::prompt::{Call, Signed};
+use super::prompt::{Call, Phase, Signed};
 use crate::process::Interruption;
 
 /// Many times what any model writes at once. It also bounds what waits for a slow reader.
@@ -15,6 +15,8 @@ const ANSWER_LIMIT: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
+    /// Begins a message, whose text follows.
+    Phase(Phase),
     Text(String),
     Thinking(String),
     /// Closes the thinking before it.

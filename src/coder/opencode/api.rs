@@ -32,6 +32,10 @@ pub struct Question<'a> {
 }
 
 impl Api {
+    pub fn scratch(&self) -> &std::path::Path {
+        &self.endpoint.scratch
+    }
+
     pub async fn discover(endpoint: Endpoint, sessions: Tasks) -> Result<Self, Error> {
         Ok(Self { catalog: Catalog::load(&endpoint).await?, endpoint, sessions })
     }

@@ -129,7 +129,7 @@ impl Translator {
         }
         Ok(Some(match (kind, data.status) {
             (EventKind::PartUpdated, _) if data.part.kind == PartKind::StepFinish => {
-                end(data.part.reason, data.part.tokens)
+                end(data.part.reason, data.part.tokens)?
             }
             (EventKind::PartUpdated, _) => {
                 self.parts.insert(data.part.id, data.part.kind);
@@ -145,20 +145,21 @@ impl Translator {
             }
             (EventKind::TextDelta, _) => Step::Text(data.delta),
             (EventKind::ReasoningDelta, _) => Step::Thinking(data.delta),
-            (EventKind::StepEnded, _) => end(data.finish, data.tokens),
+            (EventKind::StepEnded, _) => end(data.finish, data.tokens)?,
             (EventKind::Failed, _) => return Err(failure(&data.error)),
             (EventKind::Status | EventKind::Other, _) => Step::Other,
         }))
     }
 }
 
-fn end(reason: Finish, tokens: Tokens) -> Step {
+fn end(reason: Finish, tokens: Tokens) -> Result<Step, Error> {
     let stop = match reason {
         Finish::Length => Stop::Length,
         Finish::ContentFilter => Stop::Refused,
-        Finish::ToolCalls | Finish::Other => Stop::Finished,
+        Finish::Stop | Finish::ToolCalls => Stop::Finished,
+        Finish::Other => return Err(Error::unknown_stop("unknown")),
     };
-    Step::End(Ending { stop, usage: tokens.into() })
+    Ok(Step::End(Ending { stop, usage: tokens.into() }))
 }
 
 /// This event has no status, so only its words tell a rate limit from an outage.

@@ -20,6 +20,7 @@ pub(super) static CLI: Cli = Cli {
         command: "opencode",
         other_commands: &["opencode2"],
         variables: &["OPENCODE_BIN"],
+        settings: &["OPENCODE_*", "NPM_CONFIG_*"],
         package: "opencode-ai",
         login: "opencode auth login",
     },

@@ -112,6 +112,7 @@ impl OpenCode {
                 Endpoint::start(&self.program, &self.tasks, sessions.tracker.clone(), end);
             Api::discover(endpoint.await?, sessions).await
         };
-        self.server.get(&self.tasks.closing, start).await
+        let has_its_files = |api: &Api| self.program.scratch.still_holds(api.scratch());
+        self.server.get(&self.tasks.closing, has_its_files, start).await
     }
 }

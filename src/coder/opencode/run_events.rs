@@ -96,6 +96,7 @@ fn read_step(step: &Step, transcript: &mut Transcript) {
     *transcript.cost_usd.get_or_insert(0.0) += step.cost.unwrap_or_default();
     // Work that goes on after a pause, such as a summary, is not done yet.
     if matches!(transcript.verdict, None | Some(Verdict::Done)) {
-        transcript.verdict = (step.reason != Finish::ToolCalls).then_some(Verdict::Done);
+        let is_done = !matches!(step.reason, Finish::ToolCalls | Finish::Other);
+        transcript.verdict = is_done.then_some(Verdict::Done);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use reqwest::{Client, Method, Response};
@@ -35,6 +36,8 @@ pub struct Endpoint {
     client: Client,
     url: String,
     password: String,
+    /// The shim's temporary folder when the server was started.
+    pub scratch: PathBuf,
 }
 
 impl Endpoint {
@@ -49,13 +52,14 @@ impl Endpoint {
         let port = free_port()
             .map_err(|error| Error::new(Kind::Failed, format!("no free port: {error}")))?;
         let password = uuid::Uuid::new_v4().simple().to_string();
+        let scratch = program.scratch.path();
         let launch = program.launch_with(environment(program.env.clone(), &password)?);
         let launch = launch.args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
         let running = launch.args(program.kept_arguments()).spawn()?;
         let (url, (report, reported)) = (format!("http://127.0.0.1:{port}"), oneshot::channel());
         tasks.spawn(supervise(running, url.clone(), report, sessions, end));
         reported.await.unwrap_or_else(|_| Err(Interruption::Cancelled.into()))?;
-        Ok(Self { client: loopback_client()?, url, password })
+        Ok(Self { client: loopback_client()?, url, password, scratch })
     }
 
     /// The answer as a `T`, or `None` if it is something else.

@@ -42,6 +42,7 @@ impl From<Tokens> for Usage {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Finish {
+    Stop,
     ToolCalls,
     Length,
     ContentFilter,

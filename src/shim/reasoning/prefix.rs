@@ -47,7 +47,7 @@ impl Prefix {
 
     pub fn add_block(&mut self, block: &Block) {
         match block {
-            Block::Signed(_) => {}
+            Block::Signed(_) | Block::Phase(_) => {}
             Block::Text(text) => self.add_text(text),
             Block::Call(call) => {
                 // Clients parse the arguments, and write them again in their own way.

@@ -1,12 +1,15 @@
 //! The types that OpenAI's two formats share.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::content::{TextOrList, image_at};
 use super::json::required;
 use super::request;
-use crate::coder::model::{self, Effort, Part};
+use crate::coder::model::{self, Effort, Part, Prompt};
+use crate::shim::error::ApiError;
 use crate::shim::schema::JsonFormat;
 use crate::shim::update::Outcome;
 
@@ -76,7 +79,7 @@ pub fn tools(tools: Option<Vec<Tool>>) -> Vec<model::Tool> {
     tools.into_iter().flatten().map(|tool| tool.0).collect()
 }
 
-/// Chat nests a function's fields under `function`, and Responses does not.
+/// A tool of Chat, which usually nests a function's fields under `function`.
 #[derive(Deserialize)]
 #[serde(expecting = "a tool")]
 struct ToolFields {
@@ -100,12 +103,25 @@ impl TryFrom<ToolFields> for Tool {
     }
 }
 
+/// The name under which the model is offered a tool of a namespace. `functions` is the default one.
+pub fn qualified_name(namespace: Option<&str>, name: &str) -> String {
+    match namespace {
+        None | Some("functions") => name.into(),
+        Some(namespace) => format!("{namespace}__{name}"),
+    }
+}
+
+/// Chat nests the fields of a choice, and Responses does not.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected `auto`, `none`, `required` or a function with a `name`")]
+#[serde(
+    untagged,
+    expecting = "expected `auto`, `none`, `required`, `allowed_tools` or a function with a `name`"
+)]
 pub enum ToolChoice {
     Mode(Mode),
-    Nested { function: Named },
-    Flat(Named),
+    Named(Named),
+    NestedAllowed { allowed_tools: Allowed },
+    Allowed(Allowed),
 }
 
 #[derive(Deserialize)]
@@ -117,20 +133,69 @@ pub enum Mode {
 }
 
 #[derive(Deserialize)]
-pub struct Named {
-    name: String,
+#[serde(untagged)]
+pub enum Named {
+    Nested { function: Box<Named> },
+    Flat { namespace: Option<String>, name: String },
 }
 
-impl From<ToolChoice> for model::ToolChoice {
-    fn from(choice: ToolChoice) -> Self {
-        match choice {
-            ToolChoice::Mode(Mode::Auto) => Self::Auto,
-            ToolChoice::Mode(Mode::None) => Self::None,
-            ToolChoice::Mode(Mode::Required) => Self::Required,
-            ToolChoice::Nested { function } | ToolChoice::Flat(function) => {
-                Self::Named(function.name)
+#[derive(Deserialize)]
+pub struct Allowed {
+    mode: Mode,
+    tools: Vec<AllowedTool>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum AllowedTool {
+    Named(Named),
+    /// A built-in tool, whose type is its name.
+    BuiltIn {
+        r#type: String,
+    },
+}
+
+impl ToolChoice {
+    /// Sets the choice in a prompt that has its tools. No CLI takes a list of allowed tools, so the
+    /// other tools are left out.
+    pub fn apply(self, prompt: &mut Prompt) -> Result<(), ApiError> {
+        prompt.tool_choice = match self {
+            Self::Mode(Mode::Auto) => model::ToolChoice::Auto,
+            Self::Mode(Mode::None) => model::ToolChoice::None,
+            Self::Mode(Mode::Required) => model::ToolChoice::Required,
+            Self::Named(tool) => model::ToolChoice::Named(tool.name()),
+            Self::NestedAllowed { allowed_tools: allowed } | Self::Allowed(allowed) => {
+                allowed.narrow(&mut prompt.tools)?;
+                return Self::Mode(allowed.mode).apply(prompt);
             }
+        };
+        Ok(())
+    }
+}
+
+impl Named {
+    fn name(&self) -> String {
+        match self {
+            Self::Nested { function } => function.name(),
+            Self::Flat { namespace, name } => qualified_name(namespace.as_deref(), name),
         }
+    }
+}
+
+impl Allowed {
+    fn narrow(&self, tools: &mut Vec<model::Tool>) -> Result<(), ApiError> {
+        let offered: HashSet<_> = tools.iter().map(|tool| &tool.name).collect();
+        let names = self.tools.iter().map(|tool| match tool {
+            AllowedTool::BuiltIn { r#type } => Ok(r#type.clone()),
+            AllowedTool::Named(tool) => {
+                Some(tool.name()).filter(|name| offered.contains(name)).ok_or_else(|| {
+                    ApiError::invalid("tool_choice", "allows a tool that `tools` does not hold")
+                })
+            }
+        });
+        let names = names.collect::<Result<HashSet<_>, _>>()?;
+        tools.retain(|tool| names.contains(&tool.name));
+        Ok(())
     }
 }
 

@@ -16,19 +16,20 @@ const ENTRY_OVERHEAD: u64 = 256;
 const USUAL_COUNT: usize = 4096;
 
 #[derive(Clone)]
-pub struct StoredItems(Arc<Cache<String, Block, Size>>);
+pub struct StoredItems(Arc<Cache<String, Vec<Block>, Size>>);
 
 #[derive(Clone)]
 struct Size;
 
-impl Weighter<String, Block> for Size {
-    fn weight(&self, _id: &String, block: &Block) -> u64 {
-        let bytes = match block {
+impl Weighter<String, Vec<Block>> for Size {
+    fn weight(&self, _id: &String, blocks: &Vec<Block>) -> u64 {
+        let bytes = blocks.iter().map(|block| match block {
+            Block::Phase(_) => 0,
             Block::Signed(signed) => signed.block.to_string().len(),
             Block::Text(text) => text.len(),
             Block::Call(call) => call.arguments.len(),
-        };
-        ENTRY_OVERHEAD + bytes as u64
+        });
+        ENTRY_OVERHEAD + bytes.sum::<usize>() as u64
     }
 }
 
@@ -39,11 +40,11 @@ impl Default for StoredItems {
 }
 
 impl StoredItems {
-    pub(super) fn insert(&self, id: &str, block: Block) {
-        self.0.insert(id.into(), block);
+    pub(super) fn insert(&self, id: &str, blocks: Vec<Block>) {
+        self.0.insert(id.into(), blocks);
     }
 
-    pub(super) fn get(&self, id: &str) -> Option<Block> {
+    pub(super) fn get(&self, id: &str) -> Option<Vec<Block>> {
         self.0.get(id)
     }
 }

@@ -121,6 +121,49 @@ fn a_refusal_names_the_field_in_the_other_formats_too() {
 }
 
 #[test]
+fn allowed_tools_leaves_out_the_other_tools() {
+    let named = |name| json!({ "type": "function", "function": { "name": name } });
+    let chat = |name| json!({ "allowed_tools": { "mode": "required", "tools": [named(name)] } });
+    let responses = |name| json!({ "mode": "required", "tools": [{ "name": name }] });
+    for (format, choice) in [&chat as &dyn Fn(_) -> _, &responses].into_iter().enumerate() {
+        let mut body = bodies(&Default::default())[format].take();
+        body["tools"] = json!([named("run"), named("walk")]);
+        body["tool_choice"] = choice("walk");
+        let (_, prompt) = PARSERS[format](&body).unwrap();
+        assert_eq!(prompt.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["walk"]);
+        assert_eq!(prompt.tool_choice, crate::coder::model::ToolChoice::Required);
+
+        body["tool_choice"] = choice("fly");
+        assert_eq!(PARSERS[format](&body).unwrap_err().param.as_deref(), Some("tool_choice"));
+    }
+}
+
+/// A request with the kinds of tool and of item that `codex` sends as a client.
+fn codex_body(patch: &str) -> Value {
+    json!({
+        "tools": [
+            { "type": "namespace", "name": "files", "tools": [{ "type": "function", "name": "read" }] },
+            { "type": "custom", "name": "patch", "format": { "definition": "start: /.+/" } },
+            { "type": "tool_search", "execution": "client" },
+            { "type": "web_search" },
+        ],
+        "tool_choice": { "type": "allowed_tools", "mode": "auto", "tools": [
+            { "type": "function", "namespace": "files", "name": "read" },
+            { "type": "custom", "name": "patch" },
+            { "type": "function", "name": "found" },
+        ] },
+        "input": [
+            { "role": "user", "content": "Go." },
+            { "role": "assistant", "phase": "commentary", "content": "Looking." },
+            { "type": "custom_tool_call", "call_id": "a", "name": "patch", "input": patch },
+            { "type": "tool_search_call", "call_id": "b", "arguments": { "query": "q" } },
+            { "type": "custom_tool_call_output", "call_id": "a", "output": "ok" },
+            { "type": "tool_search_output", "call_id": "b", "tools": [{ "name": "found" }] },
+        ],
+    })
+}
+
+#[test]
 fn a_byte_order_mark_and_half_an_emoji_are_tolerated() {
     let (request, _) = ResponsesReply::parse(
         "\u{feff}{\"input\":\"a\\ud83d\"}".as_bytes(),
@@ -150,9 +193,20 @@ proptest! {
     }
 
     #[test]
+    fn the_tools_of_codex_become_functions(patch in any::<String>()) {
+        let (_, prompt) = parse::<ResponsesReply>(&codex_body(&patch)).unwrap();
+        let names: Vec<_> = prompt.tools.iter().map(|tool| &tool.name).collect();
+        prop_assert_eq!(names, ["files__read", "patch", "found"]);
+        let crate::coder::model::Message::Assistant(answer) = &prompt.messages[1] else { panic!() };
+        let calls: Vec<_> = answer.calls().map(|call| call.arguments.parse::<Value>().unwrap()).collect();
+        prop_assert_eq!(calls, [json!({ "input": patch }), json!({ "query": "q" })]);
+    }
+
+    #[test]
     fn a_wrong_value_anywhere_is_taken_or_named(place in any::<prop::sample::Index>(), which in 0..6_usize) {
         let wrong = [json!(null), json!(-1), json!("é"), json!([]), json!([[]]), json!({})];
-        for (parse, mut body) in PARSERS.iter().zip(bodies(&Default::default())) {
+        let codex = (&PARSERS[1], codex_body(""));
+        for (parse, mut body) in PARSERS.iter().zip(bodies(&Default::default())).chain([codex]) {
             let pointer = place.get(&pointers(&body, "")).clone();
             *body.pointer_mut(&pointer).unwrap() = wrong[which].clone();
             if let Err(error) = parse(&body) {

@@ -1,4 +1,5 @@
-//! Keeps the answers that hold signed reasoning, for clients that return only their text and calls.
+//! Keeps the answers that hold signed reasoning or phases, for clients that return only their text
+//! and calls.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -83,7 +84,7 @@ impl Cache {
 
     /// Gives the answers in `prompt` their reasoning back, and says whether any was found.
     pub async fn recall(&self, prompt: &mut Prompt) -> (Slot, bool) {
-        let (slot, entries) = entries(prompt, |answer| answer.signed().next().is_none());
+        let (slot, entries) = entries(prompt, may_be_incomplete);
         if entries.is_empty() {
             return (slot, false);
         }
@@ -101,7 +102,7 @@ impl Cache {
     }
 
     pub async fn remember(&self, Slot(mut prefix): Slot, answer: &Assistant) {
-        if answer.signed().next().is_none() {
+        if answer.signed().next().is_none() && !answer.has_phases() {
             return;
         }
         let json = serde_json::json!(answer.blocks).to_string();
@@ -217,6 +218,15 @@ impl Entry {
             .execute(insert, params![self.key, now, serde_json::json!(blocks).to_string()])?;
         Ok(Some(blocks))
     }
+}
+
+/// Whether a client may have left out a part of this answer. In Anthropic's format it can return
+/// OpenAI's reasoning, but no phase.
+fn may_be_incomplete(answer: &Assistant) -> bool {
+    answer
+        .signed()
+        .next()
+        .is_none_or(|signed| signed.block["type"] == "reasoning" && !answer.has_phases())
 }
 
 fn entries(prompt: &Prompt, is_wanted: fn(&Assistant) -> bool) -> (Slot, Vec<Entry>) {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::request::Body;
-use crate::coder::model::{Call, Stop};
+use crate::coder::model::{Call, MESSAGE_SEPARATOR, Stop};
 use crate::shim::error::ApiError;
 use crate::shim::update::{Outcome, Piece};
 use crate::shim::wire::json;
@@ -119,6 +119,9 @@ impl Reply for ChatReply {
 
     fn add(&mut self, piece: Piece, events: &mut Events) {
         let delta = match piece {
+            Piece::Message { follows_text: true, .. } => {
+                return self.add(Piece::Text(MESSAGE_SEPARATOR.into()), events);
+            }
             Piece::Text(text) => {
                 self.text.push_str(&text);
                 json!({ "content": text })
@@ -133,7 +136,7 @@ impl Reply for ChatReply {
                 delta
             }
             // This format has no place for it, so the shim's cache keeps it.
-            Piece::Signed(_) => return,
+            Piece::Signed(_) | Piece::Message { .. } => return,
         };
         events.data(&self.chunk(delta));
     }

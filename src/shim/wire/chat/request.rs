@@ -89,13 +89,13 @@ impl Body {
         }
         let mut prompt = Prompt {
             tools: openai::tools(self.tools),
-            tool_choice: self.tool_choice.map(Into::into).unwrap_or_default(),
             single_call: self.parallel_tool_calls == Some(false),
             effort: self.reasoning_effort.or(self.reasoning.and_then(|reasoning| reasoning.effort)),
             max_tokens: self.max_completion_tokens.or(self.max_tokens).map(NonZeroU64::get),
             stop_sequences: self.stop.map(|stop| stop.0).unwrap_or_default(),
             ..Prompt::default()
         };
+        self.tool_choice.map(|choice| choice.apply(&mut prompt)).transpose()?;
         for message in self.messages {
             match message {
                 ChatMessage::System(parts) => add_system(&mut prompt, &parts),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::request::Body;
-use crate::coder::model::{self, Call, Signed, Stop};
+use crate::coder::model::{self, Call, MESSAGE_SEPARATOR, Signed, Stop};
 use crate::shim::error::ApiError;
 use crate::shim::update::{Outcome, Piece};
 use crate::shim::wire::reply::{Events, Reply, new_id};
@@ -114,6 +114,8 @@ impl Reply for MessagesReply {
 
     fn add(&mut self, piece: Piece, events: &mut Events) {
         match piece {
+            Piece::Message { follows_text: false, .. } => {}
+            Piece::Message { .. } => self.write_text(MESSAGE_SEPARATOR, events),
             Piece::Text(text) => self.write_text(&text, events),
             Piece::Call(call) => self.call(call, events),
             // The shim's cache keeps the signed reasoning.

@@ -3,5 +3,6 @@
 mod output;
 mod reply;
 mod request;
+mod tools;
 
 pub use reply::ResponsesReply;

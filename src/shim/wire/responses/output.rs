@@ -6,7 +6,7 @@ use std::ops::Not;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::coder::model::{Prompt, Tool, ToolChoice};
+use crate::coder::model::{Phase, Prompt, Tool, ToolChoice};
 use crate::shim::update::Outcome;
 use crate::shim::wire::openai::{AnswerFormat, InputDetails, OutputDetails, Totals, usage_parts};
 
@@ -85,6 +85,8 @@ pub enum Item {
         id: String,
         role: &'static str,
         status: Status,
+        #[serde(skip_serializing_if = "Phase::is_unmarked")]
+        phase: Phase,
         content: Vec<Part>,
     },
     Reasoning {
@@ -93,13 +95,49 @@ pub enum Item {
         #[serde(skip_serializing_if = "Option::is_none")]
         encrypted_content: Option<String>,
     },
-    FunctionCall {
+    #[serde(untagged)]
+    Call {
         id: String,
         call_id: String,
-        name: String,
-        arguments: String,
+        #[serde(flatten)]
+        call: CallItem,
         status: Status,
     },
+}
+
+/// The fields of a call that depend on the kind of its tool.
+#[derive(Clone, Serialize)]
+#[serde(tag = "type")]
+pub enum CallItem {
+    #[serde(rename = "function_call")]
+    Function {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<String>,
+        name: String,
+        arguments: String,
+    },
+    #[serde(rename = "custom_tool_call")]
+    Custom {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<String>,
+        name: String,
+        input: String,
+    },
+    #[serde(rename = "tool_search_call")]
+    Search { execution: &'static str, arguments: Value },
+}
+
+impl CallItem {
+    /// The call as it is announced, before the events that give its arguments.
+    pub fn begun(&self) -> Self {
+        let mut begun = self.clone();
+        if let Self::Function { arguments: text, .. } | Self::Custom { input: text, .. } =
+            &mut begun
+        {
+            text.clear();
+        }
+        begun
+    }
 }
 
 #[derive(Clone, Serialize)]
@@ -182,5 +220,8 @@ pub enum Payload<'a> {
     Arguments {
         name: &'a str,
         arguments: &'a str,
+    },
+    Input {
+        input: &'a str,
     },
 }

@@ -5,9 +5,12 @@ use std::cell::Cell;
 
 use serde::Serialize;
 
-use super::output::{Echo, Event, Incomplete, Item, Part, Payload, Position, Response, Status};
-use super::request::Body;
-use crate::coder::model::{Block, Call, Signed, Stop};
+use super::output::{
+    CallItem, Echo, Event, Incomplete, Item, Part, Payload, Position, Response, Status,
+};
+use super::request::{Body, message_blocks};
+use super::tools::Toolbox;
+use crate::coder::model::{Block, Call, Phase, Signed, Stop};
 use crate::shim::error::ApiError;
 use crate::shim::update::{Outcome, Piece};
 use crate::shim::wire::reply::{Events, Reply, new_id, unix_time};
@@ -21,6 +24,9 @@ pub struct ResponsesReply {
     created: u64,
     model: String,
     echo: Echo,
+    toolbox: Toolbox,
+    /// The phase of the message that is being written.
+    phase: Phase,
     /// `None` if the client wants nothing stored.
     stored: Option<StoredItems>,
     /// The number of the next event.
@@ -33,6 +39,7 @@ pub struct ResponsesReply {
 /// An item whose one part of text is still being written.
 struct OpenItem {
     kind: Kind,
+    phase: Phase,
     id: String,
     text: String,
 }
@@ -47,11 +54,12 @@ impl Reply for ResponsesReply {
     fn parse(body: &[u8], stored: &StoredItems) -> Result<(Request, Self), ApiError> {
         let body: Body = json::parse(body)?;
         let (wants_storing, format) = (body.wants_storing(), body.format());
-        let request = body.into_request(stored)?;
+        let (request, toolbox) = body.into_request(stored)?;
         let reply = Self {
             id: new_id("resp_"),
             created: unix_time(),
             echo: Echo::new(&request.prompt, &format),
+            toolbox,
             stored: wants_storing.then(|| stored.clone()),
             ..Self::default()
         };
@@ -71,6 +79,10 @@ impl Reply for ResponsesReply {
 
     fn add(&mut self, piece: Piece, events: &mut Events) {
         match piece {
+            Piece::Message { phase, .. } => {
+                self.close_open(events);
+                self.phase = phase;
+            }
             Piece::Text(text) => self.write(Kind::Message, &text, events),
             Piece::Thinking(text) => self.write(Kind::Reasoning, &text, events),
             Piece::Signed(signed) => {
@@ -171,7 +183,7 @@ impl ResponsesReply {
         }
         self.close_open(events);
         let id = new_id(if kind == Kind::Message { "msg_" } else { "rs_" });
-        let open = OpenItem { kind, id, text: String::new() };
+        let open = OpenItem { kind, phase: self.phase, id, text: String::new() };
         self.emit_item("added", &open.item(Status::InProgress, Vec::new(), None), events);
         self.emit_part("added", &open, Payload::Part { part: open.part() }, events);
         open
@@ -188,10 +200,10 @@ impl ResponsesReply {
         self.emit_part("done", open, Payload::Text { text: &open.text, logprobs: [] }, events);
         self.emit_part("done", open, Payload::Part { part: open.part() }, events);
         self.store(&open.id, || match (open.kind, signed) {
-            (Kind::Message, _) => Block::Text(open.text.clone()),
-            (Kind::Reasoning, Some(signed)) => Block::Signed(signed.clone()),
+            (Kind::Message, _) => message_blocks(open.phase, open.text.clone()),
+            (Kind::Reasoning, Some(signed)) => vec![Block::Signed(signed.clone())],
             // Reasoning that is not signed is never sent again.
-            (Kind::Reasoning, None) => Block::Text(String::new()),
+            (Kind::Reasoning, None) => Vec::new(),
         });
         self.push(open.item(Status::Completed, vec![open.part()], signed), events);
     }
@@ -202,9 +214,9 @@ impl ResponsesReply {
         }
     }
 
-    fn store(&self, id: &str, block: impl FnOnce() -> Block) {
+    fn store(&self, id: &str, blocks: impl FnOnce() -> Vec<Block>) {
         if let Some(stored) = &self.stored {
-            stored.insert(id, block());
+            stored.insert(id, blocks());
         }
     }
 
@@ -214,26 +226,29 @@ impl ResponsesReply {
     }
 
     fn call(&mut self, call: &Call, events: &mut Events) {
-        let Call { id: call_id, name, arguments } = call;
         self.close_open(events);
-        let id = new_id("fc_");
-        let item = |status, arguments: &str| Item::FunctionCall {
-            id: id.clone(),
-            call_id: call_id.clone(),
-            name: name.clone(),
-            arguments: arguments.into(),
-            status,
+        let (id, whole) = (new_id("fc_"), self.toolbox.item_for(call));
+        let call_id = &call.id;
+        let item =
+            |status, call| Item::Call { id: id.clone(), call_id: call_id.clone(), call, status };
+        self.emit_item("added", &item(Status::InProgress, whole.begun()), events);
+        let streamed = match &whole {
+            CallItem::Function { name, arguments, .. } => {
+                Some(("function_call_arguments", arguments, Payload::Arguments { name, arguments }))
+            }
+            CallItem::Custom { input, .. } => {
+                Some(("custom_tool_call_input", input, Payload::Input { input }))
+            }
+            CallItem::Search { .. } => None,
         };
-        let position = Some(self.position(Some(&id)));
-        let (delta, done) = (
-            Payload::Delta { delta: arguments, logprobs: [] },
-            Payload::Arguments { name, arguments },
-        );
-        self.emit_item("added", &item(Status::InProgress, ""), events);
-        self.emit("function_call_arguments.delta", position, delta, events);
-        self.emit("function_call_arguments.done", position, done, events);
-        self.store(&id, || Block::Call(call.clone()));
-        self.push(item(Status::Completed, arguments), events);
+        if let Some((subject, delta, done)) = streamed {
+            let (position, delta) =
+                (Some(self.position(Some(&id))), Payload::Delta { delta, logprobs: [] });
+            self.emit(&format!("{subject}.delta"), position, delta, events);
+            self.emit(&format!("{subject}.done"), position, done, events);
+        }
+        self.store(&id, || vec![Block::Call(call.clone())]);
+        self.push(item(Status::Completed, whole), events);
     }
 }
 
@@ -249,7 +264,9 @@ impl OpenItem {
     fn item(&self, status: Status, parts: Vec<Part>, signed: Option<&Signed>) -> Item {
         let id = self.id.clone();
         match self.kind {
-            Kind::Message => Item::Message { id, role: "assistant", status, content: parts },
+            Kind::Message => {
+                Item::Message { id, role: "assistant", status, phase: self.phase, content: parts }
+            }
             Kind::Reasoning => {
                 let encrypted_content = signed.map(signed::encode);
                 Item::Reasoning { id, summary: parts, encrypted_content }

@@ -1,15 +1,20 @@
 //! The body of `POST /v1/responses`.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
-use crate::coder::model::{Assistant, Block, Call, Message, Part, Prompt, text_of};
+use super::tools::{self, Tool, Toolbox};
+use crate::coder::model::{self, Assistant, Block, Call, Message, Part, Phase, Prompt, text_of};
 use crate::shim::error::ApiError;
 use crate::shim::wire::content::TextOrList;
 use crate::shim::wire::json::required;
-use crate::shim::wire::openai::{self, AnswerFormat, Content, Reasoning, Tool, ToolChoice, parts};
+use crate::shim::wire::openai::{
+    AnswerFormat, Content, Reasoning, ToolChoice, parts, qualified_name,
+};
 use crate::shim::wire::request::{Request, add_system};
 use crate::shim::wire::signed;
 use crate::shim::wire::stored_items::StoredItems;
@@ -43,7 +48,12 @@ enum Item {
     System(Vec<Part>),
     /// The user's message, or a tool's result.
     Sent(Message),
+    /// The assistant's message.
+    Said(Phase, String),
+    /// The assistant's call or reasoning.
     Answered(Block),
+    /// More tools, and the id of the call of the client's search if that has found them.
+    Tools(Vec<Tool>, Option<String>),
     /// The id of an item of an earlier response.
     Reference(String),
     /// Another server's reasoning.
@@ -58,8 +68,13 @@ struct ItemFields {
     role: Option<Role>,
     content: Option<Content>,
     call_id: Option<String>,
+    phase: Option<Phase>,
+    namespace: Option<String>,
     name: Option<String>,
-    arguments: String,
+    /// JSON in a string, or an object in a call of the client's search.
+    arguments: Option<Value>,
+    input: String,
+    tools: Vec<Tool>,
     output: Option<Content>,
     encrypted_content: Option<String>,
 }
@@ -70,7 +85,12 @@ enum ItemType {
     #[default]
     Message,
     FunctionCall,
+    CustomToolCall,
+    ToolSearchCall,
+    #[serde(alias = "custom_tool_call_output")]
     FunctionCallOutput,
+    ToolSearchOutput,
+    AdditionalTools,
     Reasoning,
     ItemReference,
 }
@@ -94,7 +114,7 @@ impl Body {
         self.text.as_ref().and_then(|text| text.format.clone()).unwrap_or_default()
     }
 
-    pub fn into_request(self, stored: &StoredItems) -> Result<Request, ApiError> {
+    pub fn into_request(self, stored: &StoredItems) -> Result<(Request, Toolbox), ApiError> {
         let unsupported = [
             ("previous_response_id", self.previous_response_id),
             ("conversation", self.conversation),
@@ -103,20 +123,29 @@ impl Body {
             let problem = "is not supported; send the whole conversation as `input`";
             return Err(ApiError::invalid(field, problem));
         }
+        let mut toolbox = Toolbox::default();
         let mut prompt = Prompt {
             system: self.instructions.unwrap_or_default(),
-            tools: openai::tools(self.tools),
-            tool_choice: self.tool_choice.map(Into::into).unwrap_or_default(),
+            tools: toolbox.declare(self.tools.unwrap_or_default()),
             single_call: self.parallel_tool_calls == Some(false),
             effort: self.reasoning.and_then(|reasoning| reasoning.effort),
             max_tokens: self.max_output_tokens.map(NonZeroU64::get),
             ..Prompt::default()
         };
+        let mut follows_message = false;
         for (index, item) in self.input.0.into_iter().enumerate() {
+            let is_message = matches!(item, Item::Said(..));
             match item {
                 Item::System(parts) => add_system(&mut prompt, &parts),
                 Item::Sent(message) => prompt.messages.push(message),
-                Item::Answered(block) => extend_answer(&mut prompt, block),
+                Item::Said(phase, text) if follows_message && !text.is_empty() => {
+                    extend_answer(&mut prompt, [Block::Phase(phase), Block::Text(text)]);
+                }
+                Item::Said(phase, text) => extend_answer(&mut prompt, message_blocks(phase, text)),
+                Item::Answered(block) => extend_answer(&mut prompt, [block]),
+                Item::Tools(tools, search) => {
+                    add_tools(&mut prompt, toolbox.declare(tools), search);
+                }
                 Item::Reference(id) => {
                     let problem = "names an item that is not stored, or no longer; set `store` to false and send whole items";
                     let unknown = || ApiError::invalid(format!("input[{index}].id"), problem);
@@ -124,9 +153,12 @@ impl Body {
                 }
                 Item::Foreign => {}
             }
+            follows_message = is_message;
         }
+        self.tool_choice.map(|choice| choice.apply(&mut prompt)).transpose()?;
         let format = self.text.and_then(|text| text.format?.json());
-        Request::new(self.model, self.stream, prompt, "input")?.with_format(format, "text.format")
+        let request = Request::new(self.model, self.stream, prompt, "input")?;
+        Ok((request.with_format(format, "text.format")?, toolbox))
     }
 }
 
@@ -147,14 +179,29 @@ impl TryFrom<ItemFields> for Item {
                 match role {
                     Role::System => Self::System(content),
                     Role::User => Self::Sent(Message::User(content)),
-                    Role::Assistant => Self::Answered(Block::Text(text_of(&content))),
+                    Role::Assistant => {
+                        Self::Said(item.phase.unwrap_or_default(), text_of(&content))
+                    }
                 }
             }
-            ItemType::FunctionCall => Self::Answered(Block::Call(Call {
-                id: required(item.call_id, "call_id")?,
-                name: required(item.name, "name")?,
-                arguments: item.arguments,
-            })),
+            kind @ (ItemType::FunctionCall
+            | ItemType::CustomToolCall
+            | ItemType::ToolSearchCall) => {
+                let id = required(item.call_id, "call_id")?;
+                let name = match kind {
+                    ItemType::ToolSearchCall => tools::SEARCH.into(),
+                    _ => qualified_name(item.namespace.as_deref(), &required(item.name, "name")?),
+                };
+                let arguments = match (kind, item.arguments) {
+                    (ItemType::CustomToolCall, _) => tools::custom_arguments(&item.input),
+                    (_, Some(Value::String(json))) => json,
+                    (_, other) => other.map(|json| json.to_string()).unwrap_or_default(),
+                };
+                Self::Answered(Block::Call(Call { id, name, arguments }))
+            }
+            ItemType::AdditionalTools | ItemType::ToolSearchOutput => {
+                Self::Tools(item.tools, item.call_id)
+            }
             ItemType::FunctionCallOutput => Self::Sent(Message::ToolResult {
                 call_id: required(item.call_id, "call_id")?,
                 content: parts(item.output),
@@ -168,10 +215,27 @@ impl TryFrom<ItemFields> for Item {
     }
 }
 
+/// An assistant's message as the blocks of an answer.
+pub fn message_blocks(phase: Phase, text: String) -> Vec<Block> {
+    let start = (!phase.is_unmarked() && !text.is_empty()).then_some(Block::Phase(phase));
+    start.into_iter().chain([Block::Text(text)]).collect()
+}
+
 /// The assistant's items in a row make one message.
-fn extend_answer(prompt: &mut Prompt, block: Block) {
+fn extend_answer(prompt: &mut Prompt, blocks: impl IntoIterator<Item = Block>) {
     match prompt.messages.last_mut() {
-        Some(Message::Assistant(answer)) => answer.push(block),
-        _ => prompt.messages.push(Message::Assistant(Assistant::from_iter([block]))),
+        Some(Message::Assistant(answer)) => blocks.into_iter().for_each(|block| answer.push(block)),
+        _ => prompt.messages.push(Message::Assistant(Assistant::from_iter(blocks))),
     }
+}
+
+/// A tool that is declared again replaces the earlier one. A search gets the names as its result.
+fn add_tools(prompt: &mut Prompt, tools: Vec<model::Tool>, search: Option<String>) {
+    let names: BTreeSet<_> = tools.iter().map(|tool| &tool.name).collect();
+    if let Some(call_id) = search {
+        let content = vec![Part::Text(format!("These tools can now be called: {}", json!(names)))];
+        prompt.messages.push(Message::ToolResult { call_id, content });
+    }
+    prompt.tools.retain(|tool| !names.contains(&tool.name));
+    prompt.tools.extend(tools);
 }
