@@ -3,21 +3,21 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cases } from "../../testkit/matrix.js";
-import { type ProgramName, program } from "../../testkit/programs.js";
+import { MAIN, cases } from "../../testkit/matrix.js";
+import { hermes as release } from "../../testkit/programs.js";
 import { setUpShim } from "./on-demand.js";
 import { type Cli, PIXEL, calling, thoughtsIn } from "./support.js";
 
 test.each(
-  cases<[Cli, ProgramName]>(
-    [["claude", "hermes-0.19.0"]],
+  cases<[Cli, string]>(
+    [["claude", MAIN]],
     [
-      ["codex", "hermes-0.19.0"],
-      ["claude", "hermes-0.13.0"],
+      ["codex", MAIN],
+      ["claude", "0.13.0"],
     ],
   ),
-)("over %s, %s chats with no second terminal, and the shim leaves when idle", async (cli, release) => {
-  const { scratch, provider, hermes, shims, editSettings } = await setUpShim(cli, program(release));
+)("over %s, Hermes %s chats with no second terminal, and the shim leaves when idle", async (cli, version) => {
+  const { scratch, provider, hermes, shims, editSettings } = await setUpShim(cli, release(version));
   editSettings({ idleSeconds: 5 });
   writeFileSync(join(scratch.hermesHome, ".env"), "ANTHROPIC_AUTH_TOKEN=meant-for-hermes\n");
   let running = 0;

@@ -8,24 +8,28 @@ import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { root } from "../../scripts/lib/project.js";
 import { processesWith } from "../../testkit/processes.js";
-import { program } from "../../testkit/programs.js";
+import { MAIN } from "../../testkit/matrix.js";
+import { hermes as release } from "../../testkit/programs.js";
 import { configureHermes } from "../../testkit/scratch.js";
 import { type Cli, launch, prepare } from "./support.js";
 
-export async function setUpShim(cli: Cli, binaryPath = program("hermes-0.19.0")) {
+export async function setUpShim(cli: Cli, binaryPath = release(MAIN)) {
   const { scratch, provider, options, remove } = await prepare(cli);
   const env = { ...options.env, HERMES_BIN: binaryPath };
   const settingsPath = join(scratch.hermesHome, "plugins/hermes-shim/settings.json");
-  const setup = (...flags: string[]) =>
-    launch(process.execPath, [join(root, "bin/fusion-hermes.js"), "setup", "--yes", ...flags], env).ended;
-  const shims = () => processesWith(scratch.home).filter(({ command }) => command.includes("--on-demand"));
+  const command = (...args: string[]) =>
+    launch(process.execPath, [join(root, "bin/fusion-hermes.js"), ...args], env).ended;
+  const setup = (...flags: string[]) => command("setup", "--yes", ...flags);
+  const shims = () => processesWith(scratch.home).filter((it) => it.command.includes("--on-demand"));
   const editSettings = (fields: object) =>
     writeFileSync(
       settingsPath,
       JSON.stringify({ ...JSON.parse(readFileSync(settingsPath, "utf8")), ...fields }),
     );
   onTestFinished(async () => {
-    rmSync(settingsPath, { force: true });
+    // A shim exits when its settings go.
+    for (const folder of ["plugins", "profiles"])
+      rmSync(join(scratch.hermesHome, folder), { recursive: true, force: true, maxRetries: 5 });
     await expect.poll(() => processesWith(scratch.home)).toEqual([]);
     remove();
   });
@@ -36,7 +40,19 @@ export async function setUpShim(cli: Cli, binaryPath = program("hermes-0.19.0"))
   const hermes = (args: string[], more = {}) =>
     launch(binaryPath, args, { ...env, ...more }, scratch.project).ended;
   const acp = () => startAcp(binaryPath, env, scratch.project);
-  return { scratch, provider, env, binaryPath, setup, shims, editSettings, hermes, acp };
+  return {
+    scratch,
+    provider,
+    env,
+    binaryPath,
+    settingsPath,
+    command,
+    setup,
+    shims,
+    editSettings,
+    hermes,
+    acp,
+  };
 }
 
 /** `hermes acp` as an editor drives it, with none of the runtime's own mending. */

@@ -11,7 +11,7 @@ use crate::json::Json;
 use crate::promise::{Variables, promise};
 use fusion_hermes::blocking::unblock;
 use fusion_hermes::doctor::needs_companion_copy;
-use fusion_hermes::hermes::setup::{Plan, SetupRequest};
+use fusion_hermes::hermes::setup::{Plan, SetupRequest, lock};
 use fusion_hermes::hermes::{Install, Target, find_home};
 use fusion_hermes::process::Environment;
 
@@ -53,10 +53,12 @@ pub fn set_up(
                 workers: undo,
                 shim: None,
             };
+            let _lock = match lock(&home) {
+                Ok(lock) => lock,
+                Err(problem) => return vec![format!("{problem}.")],
+            };
             let plan = Plan::new(&home, &request);
-            let failure = plan.changes.iter().find_map(|change| {
-                change.apply().err().map(|error| format!("Could not {change}, because {error}."))
-            });
+            let failure = plan.apply().err().map(|it| format!("Setup {}.", it.replace('\n', ", ")));
             failure.into_iter().chain(plan.obstacles).collect()
         })
         .await)

@@ -3,11 +3,14 @@
 use std::io::{self, Write};
 
 use super::{Invocation, Outcome};
+use crate::blocking::unblock;
+use crate::coder::Profile;
 use crate::doctor::needs_companion_copy;
-use crate::hermes::setup::{Plan, SetupRequest, ShimChoice};
+use crate::hermes::setup::shim_plugin::Stored;
+use crate::hermes::setup::{Plan, SetupRequest, ShimChoice, lock};
 use crate::hermes::{Home, Install, Settings, Target, find_home};
 use crate::process::{Environment, Lines};
-use crate::shim::{self, doctor};
+use crate::shim::{self, doctor, on_demand};
 
 /// Add to a Hermes profile what a session cannot bring along.
 ///
@@ -31,7 +34,7 @@ pub struct Args {
     /// Also make a coding CLI the profile's model, behind a shim that Hermes starts when it needs it
     #[arg(long)]
     shim: bool,
-    /// The CLI that answers [default: claude]
+    /// The CLI that answers [default: the profile's, or else claude]
     #[arg(long, requires = "shim")]
     command: Option<String>,
     /// Its model [default: the CLI's]
@@ -57,19 +60,22 @@ pub async fn run(
     let home = find_home(&settings, &mut env).await?;
     let homes = if args.all_profiles { Home::all(&env) } else { vec![home] };
     let undoes_all = args.undo && !args.workers && !args.shim;
-    let shim = if args.shim && !args.undo {
-        let choice = interrupt.run_until_cancelled(Box::pin(choose_cli(&args, &env))).await;
-        Some(choice.ok_or("nothing was changed")??)
-    } else {
-        (args.shim || undoes_all).then(ShimChoice::default)
-    };
-    let mut plans = Vec::new();
+    let (mut plans, mut locks) = (Vec::new(), Vec::new());
     for home in &homes {
         let mut settings = settings.clone();
         settings.profile = Some(home.profile.clone());
         let companion = match Target::resolve(settings, env.clone(), None).await {
             Ok(target) if !args.undo && home.is_usable() => needs_companion_copy(&target).await,
             _ => undoes_all,
+        };
+        let locked = home.clone();
+        let lock = interrupt.run_until_cancelled(unblock(move || lock(&locked))).await;
+        locks.push(lock.ok_or("nothing was changed")??);
+        let shim = if args.shim && !args.undo {
+            let choice = interrupt.run_until_cancelled(Box::pin(choose_cli(&args, &env, home)));
+            Some(choice.await.ok_or("nothing was changed")??)
+        } else {
+            (args.shim || undoes_all).then(ShimChoice::default)
         };
         let request = SetupRequest {
             package: &package,
@@ -94,53 +100,67 @@ pub async fn run(
         }
     }
 
-    let changes: Vec<_> = plans.iter().flat_map(|plan| &plan.changes).collect();
-    if !changes.is_empty() {
+    if plans.iter().any(|plan| !plan.changes.is_empty()) {
         if !args.yes && !interrupt.run_until_cancelled(confirm()).await.unwrap_or(Ok(false))? {
             return Err("nothing was changed. Answer `y`, or pass --yes".into());
         }
         writeln!(out)?;
-        for change in changes {
-            let backup =
-                change.apply().map_err(|error| format!("could not {change}\nbecause {error}"))?;
-            backup
-                .iter()
-                .try_for_each(|path| writeln!(out, "The old file is kept as {}", path.display()))?;
+        for plan in &plans {
+            if let Some(backup) = plan.apply()? {
+                writeln!(out, "The old file is kept as {}", backup.display())?;
+            }
         }
         writeln!(out, "Done.")?;
     }
     if plans.iter().any(|plan| !plan.obstacles.is_empty()) {
-        return Err("what is marked with ! is left for you to do".into());
+        return Err(
+            "a profile was left as it is. Do what is marked with !, and run this again".into()
+        );
     }
     Ok(0)
 }
 
 /// Finds the CLIs, and says who will pay. One that is logged out would leave Hermes without a model.
+/// What no flag changes stays as the profile has it.
 async fn choose_cli(
     args: &Args,
     env: &Environment,
+    home: &Home,
 ) -> Result<ShimChoice, Box<dyn std::error::Error + Send + Sync>> {
+    let earlier = Stored::of(home)?.map(|stored| stored.settings);
+    let options = earlier.as_ref().map(on_demand::options).transpose()?.unwrap_or_default();
+    let program = |flag: &Option<String>, option| {
+        flag.clone().or_else(|| Some(earlier.as_ref()?.program(option)?.into()))
+    };
     let options = shim::Options {
-        command: args.command.clone(),
-        fallback_command: args.fallback_command.clone(),
+        command: program(&args.command, "command"),
+        profile: if args.command.is_some() { Profile::Auto } else { options.profile },
+        fallback_command: program(&args.fallback_command, "fallbackCommand"),
         models: args.model.iter().cloned().collect(),
-        ..shim::Options::default()
+        cache_path: None,
+        ..options
     };
     let (first, fallback) = doctor::find_clis(options, env).await?;
+    let mut needed = earlier.map(|settings| settings.shared_variables).unwrap_or_default();
     for cli in std::iter::once(&first).chain(&fallback) {
         let login = cli
             .login
             .as_ref()
             .map_err(|problem| format!("nothing was changed, because {problem}"))?;
         writeln!(io::stdout(), "CLI: {} ({login})", cli.path.display())?;
+        needed.extend(on_demand::variables::needed_by(cli.profile, login));
     }
+    let variables = on_demand::variables::select(env, &needed);
+    let names: Vec<_> = variables.keys().map(String::as_str).collect();
+    writeln!(io::stdout(), "Variables kept for the shim: {}", names.join(", "))?;
     Ok(ShimChoice {
         command: first.path,
-        profile: first.profile.into(),
+        profile: Some(first.profile),
         fallback_command: fallback.map(|cli| cli.path),
         model: args.model.clone(),
         default_model: first.default_model,
         has_vision: !first.is_generic,
+        variables: Some(variables),
     })
 }
 

@@ -4,6 +4,7 @@ mod coders;
 pub mod conformance;
 mod fusion;
 mod profile;
+mod shim;
 
 use std::path::Path;
 use std::time::Duration;
@@ -148,6 +149,7 @@ impl Doctor<'_> {
         let [provider, companion] = agent.map(|check| unless_unreadable(check, &target));
         checks.extend([profile, provider, check_skill(&target.home, self.package), companion]);
         checks.extend(check_conflicts(&target));
+        checks.extend(shim::check_shim(&target).await);
         if self.live {
             checks.push(self.check_turn(&target.home).await);
         }

@@ -1,12 +1,18 @@
 //! Applies setup's edits to the text of `config.yaml`, or takes them back.
 
-use super::config_edit::{Entry, File, Refusal, rename_key};
+use super::config_edit::{Entry, File, Refusal, rename_key, replace_text};
 
 pub enum Edit {
     Add(Entry),
     Remove(Entry),
     /// Of a key at the top.
     Rename(&'static str, &'static str),
+    /// Of the text at a JSON pointer.
+    Replace {
+        pointer: &'static str,
+        old: String,
+        new: String,
+    },
 }
 
 /// What became of a list of edits.
@@ -24,6 +30,7 @@ impl Edit {
             Self::Add(entry) => entry.add_to(yaml),
             Self::Remove(entry) => entry.remove_from(yaml),
             Self::Rename(from, to) => rename_key(yaml, from, to),
+            Self::Replace { pointer, old, new } => replace_text(yaml, pointer, old, new),
         }
     }
 
@@ -32,6 +39,9 @@ impl Edit {
             Self::Add(entry) => Self::Remove(entry.clone()),
             Self::Remove(entry) => Self::Add(entry.clone()),
             Self::Rename(from, to) => Self::Rename(to, from),
+            Self::Replace { pointer, old, new } => {
+                Self::Replace { pointer, old: new.clone(), new: old.clone() }
+            }
         }
     }
 
@@ -40,6 +50,9 @@ impl Edit {
             Self::Add(entry) => format!("add\n{}", entry.as_yaml().trim_end()),
             Self::Remove(entry) => format!("remove\n{}", entry.as_yaml().trim_end()),
             Self::Rename(from, to) => format!("rename `{from}` to `{to}`"),
+            Self::Replace { pointer, old, new } => {
+                format!("replace {old} by {new} in `{}`", pointer[1..].replace('/', "."))
+            }
         }
     }
 }

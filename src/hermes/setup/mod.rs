@@ -5,6 +5,7 @@ pub mod companion;
 pub(super) mod config_edit;
 mod edits;
 mod files;
+mod lock;
 mod plan;
 mod shim;
 pub mod shim_plugin;
@@ -13,7 +14,9 @@ mod workers;
 
 use regex::Regex;
 
+pub use lock::lock;
 pub use plan::{Change, Plan, SetupRequest, ShimChoice};
+pub use shim::our_model as shim_model;
 
 use super::{Config, Home};
 use companion::Files;
@@ -42,18 +45,23 @@ impl<'a> Plan<'a> {
         if request.companion {
             edits.extend(plan.companion(home, request).then_some(Edit::Add(PLUGIN)));
         }
-        if request.workers {
-            edits.extend(plan.workers(&config, request));
-        }
+        edits.extend(workers::edits(&mut plan, &config, request));
         match request.shim {
             Some(_) if request.undo => edits.extend(shim::remove(&mut plan, home, &config)),
             Some(choice) => match shim::add(&mut plan, home, &config, request, choice) {
                 Ok(more) => edits.extend(more),
                 Err(obstacle) => plan.obstacles.push(obstacle),
             },
-            None => {}
+            None if request.undo => {}
+            None => match shim::repair(&mut plan, home, &config, request) {
+                Ok(more) => edits.extend(more),
+                Err(note) => plan.notes.push(note),
+            },
         }
         plan.edit(home, &edits, request.undo);
+        if !plan.obstacles.is_empty() {
+            plan.changes.clear();
+        }
         plan
     }
 
@@ -101,21 +109,6 @@ impl<'a> Plan<'a> {
             ));
         }
         true
-    }
-
-    fn workers(&mut self, config: &Config, request: &SetupRequest) -> Option<Edit> {
-        let server = match config.get(workers::PATH) {
-            server if server.is_null() => {
-                (!request.undo).then(|| workers::server(request.launcher()))?
-            }
-            server if workers::is_ours(server) => server.clone(),
-            _ => {
-                self.notes
-                    .push(format!("`{}` in config.yaml is your own, and stays.", workers::PATH));
-                return None;
-            }
-        };
-        Some(Edit::Add(workers::entry(server)))
     }
 
     fn edit(&mut self, home: &Home, edits: &[Edit], undo: bool) {

@@ -1,5 +1,6 @@
 //! What setup is asked for, and the changes that come of it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -28,12 +29,15 @@ pub struct SetupRequest<'a> {
 #[derive(Default)]
 pub struct ShimChoice {
     pub command: PathBuf,
-    pub profile: String,
+    /// `None` leaves it as it is.
+    pub profile: Option<&'static str>,
     pub fallback_command: Option<PathBuf>,
     /// The model that the user named.
     pub model: Option<String>,
     pub default_model: String,
     pub has_vision: bool,
+    /// The environment that the shim is to run with. `None` leaves it as it is.
+    pub variables: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Default)]
@@ -41,31 +45,69 @@ pub struct Plan<'a> {
     pub changes: Vec<Change<'a>>,
     /// What is left alone, and does no harm.
     pub notes: Vec<String>,
-    /// What the user has to do.
+    /// What the user has to do first. A plan with an obstacle has no changes.
     pub obstacles: Vec<String>,
 }
 
 pub enum Change<'a> {
-    InstallSkill { home: &'a Home, source: PathBuf },
-    RemoveSkill { home: &'a Home, source: PathBuf },
+    InstallSkill {
+        home: &'a Home,
+        source: PathBuf,
+    },
+    RemoveSkill {
+        home: &'a Home,
+        source: PathBuf,
+    },
     InstallCompanion(&'a Home),
     RemoveCompanion(&'a Home),
-    InstallShim { home: &'a Home, settings: shim_plugin::Settings, command: PathBuf },
+    InstallShim {
+        home: &'a Home,
+        settings: shim_plugin::Settings,
+        variables: Option<shim_plugin::Variables>,
+    },
     RemoveShim(&'a Home),
-    Edit { file: File, text: String, what: String },
+    Edit {
+        file: File,
+        text: String,
+        what: String,
+    },
 }
 
 impl SetupRequest<'_> {
     /// Node and the script of `fusion-hermes`. Hermes may have another PATH, so both are absolute.
-    pub(super) fn launcher(&self) -> [PathBuf; 2] {
-        let node = self.env.which("node").unwrap_or_else(|| "node".into());
+    /// The Node of an earlier setup stays for as long as it is there.
+    pub(super) fn launcher(&self, earlier_node: &Path) -> [PathBuf; 2] {
+        let kept =
+            (earlier_node.is_absolute() && earlier_node.is_file()).then(|| earlier_node.to_owned());
+        let node = kept.or_else(|| self.env.which("node")).unwrap_or_else(|| "node".into());
         [node, self.package.join("bin").join("fusion-hermes.js")]
+    }
+}
+
+impl Plan<'_> {
+    /// Makes the changes, and returns the backup of `config.yaml` if it made one.
+    ///
+    /// The edit comes first, since it is the likeliest to be refused. It is taken back if an install
+    /// then fails, or it might name a shim that is not there. The next setup finishes all else.
+    pub fn apply(&self) -> Result<Option<PathBuf>, String> {
+        let (edit, others): (Vec<_>, Vec<_>) =
+            self.changes.iter().partition(|it| matches!(it, Change::Edit { .. }));
+        let is_undoing = others.iter().any(|change| matches!(change, Change::RemoveShim(_)));
+        let apply = |change: &&Change| {
+            change.apply().map_err(|error| format!("could not {change}\nbecause {error}"))
+        };
+        let backup = edit.first().map(apply).transpose()?.flatten();
+        let outcome = others.iter().try_for_each(|change| apply(change).map(drop));
+        if let (Err(_), [Change::Edit { file, .. }], false) = (&outcome, &edit[..], is_undoing) {
+            let _ = file.restore(backup.as_deref());
+        }
+        outcome.map(|()| backup)
     }
 }
 
 impl Change<'_> {
     /// Returns the backup that it made, if any.
-    pub fn apply(&self) -> io::Result<Option<PathBuf>> {
+    fn apply(&self) -> io::Result<Option<PathBuf>> {
         match self {
             Self::InstallSkill { home, source } => {
                 match (Skill { name: skill::FUSION, source, home }).install() {
@@ -78,7 +120,9 @@ impl Change<'_> {
             }
             Self::InstallCompanion(home) => companion::install(home),
             Self::RemoveCompanion(home) => companion::remove(home),
-            Self::InstallShim { home, settings, .. } => shim_plugin::install(home, settings),
+            Self::InstallShim { home, settings, variables } => {
+                shim_plugin::install(home, settings, variables.as_ref())
+            }
             Self::RemoveShim(home) => shim_plugin::remove(home),
             Self::Edit { file, text, .. } => return file.replace(text),
         }
@@ -93,8 +137,8 @@ impl fmt::Display for Change<'_> {
             Self::RemoveSkill { .. } => "remove the skill from skills/fusion",
             Self::InstallCompanion(_) => "install the companion as plugins/fusion",
             Self::RemoveCompanion(_) => "remove the companion from plugins/fusion",
-            Self::InstallShim { command, .. } => {
-                let command = command.display();
+            Self::InstallShim { settings, .. } => {
+                let command = settings.text("command").unwrap_or_default();
                 return write!(
                     formatter,
                     "install plugins/hermes-shim, which starts the shim over {command}"

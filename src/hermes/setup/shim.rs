@@ -11,7 +11,7 @@ use super::config_edit::{Entry, Member};
 use super::edits::Edit;
 use super::files;
 use super::plan::{Change, Plan, SetupRequest, ShimChoice};
-use super::shim_plugin::{self, NAME, Settings};
+use super::shim_plugin::{self, NAME, Settings, Stored, Variables};
 use crate::hermes::{Config, Home};
 
 const MODEL: &str = "model";
@@ -31,9 +31,11 @@ pub(super) fn add<'a>(
     request: &SetupRequest,
     choice: &ShimChoice,
 ) -> Result<Vec<Edit>, String> {
-    let (folder, path) = (shim_plugin::folder(home), shim_plugin::settings_path(home));
-    if folder.symlink_metadata().is_ok() && !files::is_ours(&folder) {
-        return Err(format!("{} is another plugin. Rename it.", folder.display()));
+    if shim_plugin::is_taken(home) {
+        return Err(format!(
+            "{} is another plugin. Rename it.",
+            shim_plugin::folder(home).display()
+        ));
     }
     if config.lists("plugins.disabled", NAME) {
         return Err(format!("`plugins.disabled` in config.yaml lists {NAME}. Take it out."));
@@ -44,8 +46,12 @@ pub(super) fn add<'a>(
             "config.yaml has a `{MODEL}` of yours and a `{EARLIER_MODEL}`. Take one out."
         ));
     }
-    let earlier = path.exists().then(|| Settings::read(&path)).transpose()?;
-    let settings = settings(earlier.clone(), home, config, request, choice)?;
+    let (earlier, earlier_variables) =
+        Stored::of(home)?.map(|it| (it.settings, it.variables)).unzip();
+    let mut settings = settings(earlier.clone(), request, choice);
+    // A mere repair leaves the address alone, since sessions may be running.
+    let others = request.shim.map(|_| ports_of_other_profiles(home, request)).unwrap_or_default();
+    settle_address(&mut settings, ours, &others)?;
     let option =
         |settings: &Settings, name: &str| settings.options.get(name).cloned().unwrap_or_default();
 
@@ -59,7 +65,7 @@ pub(super) fn add<'a>(
     model.extend(endpoint.map(|(key, value)| (key.into(), value)));
     // The model that the user has since chosen in Hermes stays, as long as the CLI does.
     let is_same_cli =
-        earlier.as_ref().is_some_and(|earlier| option(earlier, "profile") == choice.profile);
+        earlier.as_ref().is_some_and(|earlier| earlier.text("profile") == settings.text("profile"));
     if ours.is_none() || !is_same_cli || choice.model.is_some() {
         model.insert(
             "default".into(),
@@ -68,8 +74,15 @@ pub(super) fn add<'a>(
         model.insert("supports_vision".into(), choice.has_vision.into());
     }
 
-    if earlier.as_ref() != Some(&settings) || !shim_plugin::is_current(home) {
-        plan.changes.push(Change::InstallShim { home, settings, command: choice.command.clone() });
+    let variables = choice
+        .variables
+        .clone()
+        .map(|variables| Variables { version: shim_plugin::VERSION, variables });
+    let variables = variables.filter(|new| earlier_variables.flatten().as_ref() != Some(new));
+    let is_current =
+        earlier.as_ref() == Some(&settings) && shim_plugin::is_current(home, &settings);
+    if !is_current || variables.is_some() {
+        plan.changes.push(Change::InstallShim { home, settings, variables });
     }
     let make_room = match ours {
         Some(old) => (*old != model).then(|| Edit::Remove(model_entry(old))),
@@ -80,6 +93,30 @@ pub(super) fn add<'a>(
         .chain(make_room)
         .chain([Edit::Add(model_entry(&model))])
         .collect())
+}
+
+/// Mends a shim that is the profile's model, after Node, the CLI or this package has moved or
+/// changed. Which CLI answers, and who pays, stay as they are.
+pub(super) fn repair<'a>(
+    plan: &mut Plan<'a>,
+    home: &'a Home,
+    config: &Config,
+    request: &SetupRequest,
+) -> Result<Vec<Edit>, String> {
+    if our_model(config).is_none() {
+        return Ok(Vec::new());
+    }
+    let ask = |problem: &str| format!("The shim {problem}. Run `fusion-hermes setup --shim`.");
+    let Stored { settings, variables, .. } =
+        Stored::of(home)?.ok_or_else(|| ask("has no settings"))?;
+    plan.notes.extend(variables.is_none().then(|| ask("has kept none of your variables")));
+    let find = |name| request.env.which(name).ok_or_else(|| ask(&format!("cannot find `{name}`")));
+    let choice = ShimChoice {
+        command: find(settings.program("command").ok_or_else(|| ask("names no CLI"))?)?,
+        fallback_command: settings.program("fallbackCommand").map(find).transpose()?,
+        ..ShimChoice::default()
+    };
+    add(plan, home, config, request, &choice)
 }
 
 /// Plans the removal of the plugin's files, and gives the edits that are to be taken back.
@@ -99,7 +136,7 @@ pub(super) fn remove<'a>(plan: &mut Plan<'a>, home: &'a Home, config: &Config) -
     edits
 }
 
-fn our_model(config: &Config) -> Option<&Map<String, Value>> {
+pub fn our_model(config: &Config) -> Option<&Map<String, Value>> {
     let is_ours = config.text("model.provider") == Some("custom")
         && config.text("model.base_url")?.starts_with("http://127.0.0.1:")
         && config.text("model.api_key")?.starts_with(KEY_PREFIX);
@@ -110,46 +147,58 @@ fn model_entry(model: &Map<String, Value>) -> Entry {
     Entry { path: &[], member: Member::Pair(MODEL, model.clone().into()) }
 }
 
-/// The port and the key stay, since Hermes's stored sessions name them. So do the user's options.
-fn settings(
-    earlier: Option<Settings>,
-    home: &Home,
-    config: &Config,
-    request: &SetupRequest,
-    choice: &ShimChoice,
-) -> Result<Settings, String> {
-    let (idle_seconds, mut options) = earlier
-        .map_or((shim_plugin::IDLE_SECONDS, Map::new()), |earlier| {
-            (earlier.idle_seconds, earlier.options)
-        });
-    if !options.contains_key("port") {
-        options.insert("port".into(), free_port().ok_or("No port of 127.0.0.1 is free.")?.into());
-    }
-    options
-        .entry("apiKey")
-        .or_insert(format!("{KEY_PREFIX}{}", uuid::Uuid::new_v4().simple()).into());
-    options
-        .entry("cachePath")
-        .or_insert(shim_plugin::folder(home).join(shim_plugin::CACHE).to_string_lossy().into());
-    options.insert("command".into(), choice.command.to_string_lossy().into());
-    options.insert("profile".into(), choice.profile.as_str().into());
-    if let Some(fallback) = &choice.fallback_command {
-        options.insert("fallbackCommand".into(), fallback.to_string_lossy().into());
-    }
-    let shared = config.variables().filter(|name| request.env.get(name).is_some());
-    Ok(Settings {
+/// The user's options stay.
+fn settings(earlier: Option<Settings>, request: &SetupRequest, choice: &ShimChoice) -> Settings {
+    let mut settings = earlier.unwrap_or_else(|| Settings {
         version: shim_plugin::VERSION,
-        launcher: request.launcher(),
-        idle_seconds,
-        shared_variables: shared.map(String::from).collect(),
-        options,
-    })
+        launcher: Default::default(),
+        idle_seconds: shim_plugin::IDLE_SECONDS,
+        shared_variables: Vec::new(),
+        options: Map::new(),
+    });
+    settings.launcher = request.launcher(&settings.launcher[0]);
+    let chosen = [
+        ("command", Some(choice.command.to_string_lossy())),
+        ("profile", choice.profile.map(Into::into)),
+        ("fallbackCommand", choice.fallback_command.as_ref().map(|path| path.to_string_lossy())),
+    ];
+    let chosen = chosen.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into())));
+    settings.options.extend(chosen);
+    settings
 }
 
-/// Chosen at random, since the shims of other profiles are most likely not running now.
-fn free_port() -> Option<u16> {
+/// Gives `settings` a port and a key. They stay what they were, in the settings or else in `model`,
+/// unless another profile has that port, as the source of a clone has.
+fn settle_address(
+    settings: &mut Settings,
+    model: Option<&Map<String, Value>>,
+    others: &[u16],
+) -> Result<(), String> {
+    let in_model = |key: &str| model?.get(key)?.as_str();
+    let url = in_model("base_url").and_then(|url| reqwest::Url::parse(url).ok());
+    let key = settings.text("apiKey").or(in_model("api_key")).map(String::from);
+    let (port, key) = match settings.port().or(url.and_then(|url| url.port())) {
+        Some(port) if !others.contains(&port) => (port, key),
+        _ => (free_port(others).ok_or("No port of 127.0.0.1 is free.")?, None),
+    };
+    let key = key.unwrap_or_else(|| format!("{KEY_PREFIX}{}", uuid::Uuid::new_v4().simple()));
+    settings.options.extend([("port".into(), port.into()), ("apiKey".into(), key.into())]);
+    Ok(())
+}
+
+fn ports_of_other_profiles(home: &Home, request: &SetupRequest) -> Vec<u16> {
+    let own = home.folder.canonicalize().ok();
+    let others =
+        Home::all(request.env).into_iter().filter(|it| it.folder.canonicalize().ok() != own);
+    others.filter_map(|other| Stored::of(&other).ok()??.settings.port()).collect()
+}
+
+/// Chosen at random, since a program that usually holds a port may not be running now.
+fn free_port(taken: &[u16]) -> Option<u16> {
     let [high, low, ..] = uuid::Uuid::new_v4().into_bytes();
     let start = usize::from(u16::from_be_bytes([high, low]));
     let mut ports = PORTS.cycle().skip(start).take(PORTS.len());
-    ports.find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
+    ports.find(|port| {
+        !taken.contains(port) && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()
+    })
 }

@@ -1,15 +1,18 @@
 //! The entry of `config.yaml` that registers `fusion-hermes mcp`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::config_edit::{Entry, Member};
+use super::edits::Edit;
+use super::plan::{Plan, SetupRequest};
+use crate::hermes::Config;
 
 const NAME: &str = "workers";
 /// Where [`entry`] stands.
-pub const PATH: &str = "mcp_servers.workers";
+const PATH: &str = "mcp_servers.workers";
 /// Just above the hour that a delegated job may take. Hermes would give up after minutes.
 const TIMEOUT_SECONDS: u32 = 3660;
 
@@ -21,20 +24,57 @@ struct Server {
     timeout: u32,
 }
 
-pub fn entry(server: Value) -> Entry {
+/// The edits that add the entry. One that is there has its paths mended, asked for or not.
+pub(super) fn edits(plan: &mut Plan, config: &Config, request: &SetupRequest) -> Vec<Edit> {
+    let old = config.get(PATH);
+    let repairs = if request.undo { Vec::new() } else { repairs(old, request) };
+    if request.workers && !old.is_null() && !is_ours(old) && repairs.is_empty() {
+        plan.notes.push(format!("`{PATH}` in config.yaml is your own, and stays."));
+    }
+    let added = match (old.is_null(), request.undo) {
+        (false, false) => return repairs,
+        (true, false) => Some(server(request.launcher(Path::new("")))),
+        (_, true) => is_ours(old).then(|| old.clone()),
+    };
+    added.filter(|_| request.workers).map(entry).map(Edit::Add).into_iter().collect()
+}
+
+/// Replaces the paths of Node and of our script where they lead nowhere. Whatever the user has added
+/// to the entry stays. Setup writes Node's whole path, so an entry with a bare `node` is left alone.
+fn repairs(server: &Value, request: &SetupRequest) -> Vec<Edit> {
+    let paths = [&server["command"], &server["args"][0]].map(|it| it.as_str().unwrap_or_default());
+    let [node, script] = paths.map(Path::new);
+    if !node.is_absolute() || !is_launcher(node, script) {
+        return Vec::new();
+    }
+    let pointers = ["/mcp_servers/workers/command", "/mcp_servers/workers/args/0"];
+    let places = pointers.into_iter().zip(paths).zip(request.launcher(node));
+    let dead =
+        places.filter(|((_, old), _)| Path::new(old).is_absolute() && !Path::new(old).exists());
+    dead.map(|((pointer, old), new)| Edit::Replace {
+        pointer,
+        old: old.into(),
+        new: new.to_string_lossy().into(),
+    })
+    .collect()
+}
+
+fn is_launcher(node: &Path, script: &Path) -> bool {
+    node.file_stem().is_some_and(|name| name == "node") && script.ends_with("bin/fusion-hermes.js")
+}
+
+fn entry(server: Value) -> Entry {
     Entry { path: &["mcp_servers"], member: Member::Pair(NAME, server) }
 }
 
-pub fn server([command, script]: [PathBuf; 2]) -> Value {
+fn server([command, script]: [PathBuf; 2]) -> Value {
     json!(Server { command, args: (script, "mcp".into()), timeout: TIMEOUT_SECONDS })
 }
 
 /// Whether this is just what setup writes, wherever Node and the package were at the time.
-pub fn is_ours(server: &Value) -> bool {
+fn is_ours(server: &Value) -> bool {
     Server::deserialize(server).is_ok_and(|Server { command, args: (script, verb), timeout }| {
-        command.file_stem().is_some_and(|name| name == "node")
-            && script.ends_with("bin/fusion-hermes.js")
-            && (verb.as_str(), timeout) == ("mcp", TIMEOUT_SECONDS)
+        is_launcher(&command, &script) && (verb.as_str(), timeout) == ("mcp", TIMEOUT_SECONDS)
     })
 }
 

@@ -1,4 +1,4 @@
-//! Adds, removes or renames one entry of a user's `config.yaml`, and leaves every other byte alone.
+//! Adds, removes, renames or changes one entry of a user's `config.yaml`, and leaves every other byte alone.
 //!
 //! YAML has too many styles to be sure of an edit from its text. So edits are only proposed, and
 //! one is taken if the result parses to exactly the old values plus the change.
@@ -114,6 +114,17 @@ pub fn rename_key(yaml: &str, from: &str, to: &str) -> Result<String, Refusal> {
     proposals.find(|text| config::parse(text).as_ref() == Ok(&wanted)).ok_or(Refusal::Unsafe)
 }
 
+/// `yaml` with the text `old` at a JSON pointer replaced by `new`. The lines around it stay.
+pub fn replace_text(yaml: &str, pointer: &str, old: &str, new: &str) -> Result<String, Refusal> {
+    let mut wanted = config::parse(yaml).map_err(Refusal::Invalid)?;
+    let Some(value) = wanted.pointer_mut(pointer).filter(|value| *value == old) else {
+        return Ok(yaml.into());
+    };
+    *value = new.into();
+    let mut proposals = proposals::replacements(yaml, old, new);
+    proposals.find(|text| config::parse(text).as_ref() == Ok(&wanted)).ok_or(Refusal::Unsafe)
+}
+
 /// Along `path`, an empty collection, a null and no key at all mean the same to Hermes.
 fn pruned(mut value: Value, path: &[&str]) -> Value {
     if let (Value::Object(pairs), [key, rest @ ..]) = (&mut value, path)
@@ -173,6 +184,11 @@ impl File {
         fs::create_dir_all(files::parent_of(&self.path)?)?;
         files::write(&self.path, text.as_bytes(), original.as_ref())?;
         Ok(backup)
+    }
+
+    /// Takes back a [`Self::replace`] that returned `backup`.
+    pub fn restore(&self, backup: Option<&Path>) -> io::Result<()> {
+        backup.map_or_else(|| fs::remove_file(&self.path), |backup| fs::rename(backup, &self.path))
     }
 
     fn first_backup(&self) -> PathBuf {

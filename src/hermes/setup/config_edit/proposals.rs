@@ -1,8 +1,9 @@
-//! Edits that may add or remove an entry. They are guesses from the text, to be checked by parsing.
+//! Edits that may add, remove or change an entry. They are guesses from the text, to be checked by parsing.
 
 use std::ops::Range;
 
 use regex::Regex;
+use serde_json::json;
 
 use super::{Entry, Member};
 
@@ -112,6 +113,18 @@ pub fn renamings(yaml: &str, from: &str, to: &str) -> impl Iterator<Item = Strin
         .into_iter()
         .take(PLACES_LIMIT)
         .map(move |start| [&yaml[..start], to, &yaml[start + from.len()..]].concat())
+}
+
+/// Each place where `old` stands, bare or in either kind of quotes, with `new` in double quotes.
+pub fn replacements(yaml: &str, old: &str, new: &str) -> impl Iterator<Item = String> {
+    let spellings = [json!(old).to_string(), format!("'{}'", old.replace('\'', "''")), old.into()];
+    let new = json!(new).to_string();
+    spellings.into_iter().flat_map(move |old| {
+        let places = yaml.match_indices(&old).take(PLACES_LIMIT * PLACES_LIMIT);
+        places
+            .map(|(at, _)| [&yaml[..at], &new, &yaml[at + old.len()..]].concat())
+            .collect::<Vec<_>>()
+    })
 }
 
 /// The entry from key `depth` of its path on, as indented lines.

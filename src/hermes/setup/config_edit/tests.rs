@@ -59,6 +59,20 @@ fn an_entry_is_removed_after_hermes_has_rewritten_it() {
 }
 
 #[test]
+fn a_text_is_replaced_in_its_one_place_however_it_is_quoted() {
+    let cases = [
+        ("a: /n # /n\r\nb: /n # mine\r\n", "a: /n # /n\r\nb: \"C:\\\\a #\" # mine\r\n"),
+        ("{a: \"/n\", b: '/n'}", "{a: \"/n\", b: \"C:\\\\a #\"}"),
+        ("b: \"/n\"", "b: \"C:\\\\a #\""),
+        ("b: other", "b: other"),
+    ];
+    for (before, after) in cases {
+        assert_eq!(replace_text(before, "/b", "/n", r"C:\a #").unwrap(), after);
+    }
+    assert!(replace_text("a: &n /n\nb: *n\n", "/b", "/n", "new").is_err());
+}
+
+#[test]
 fn only_the_key_at_the_top_is_renamed() {
     let cases = [
         (
