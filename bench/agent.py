@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from threading import Thread
 from types import ModuleType, SimpleNamespace
 
 # With the long line, many more would pass the limit of a turn's output.
@@ -84,6 +85,7 @@ context = Context()
 start_ms = timed(load_companion)
 _, bridge = vars(sys)["fusion_hermes_companion"]
 bridge.ask("agent")
+Thread(target=lambda: bridge.tell("dismissal") or os._exit(0), daemon=True).start()
 for line in sys.stdin:
     request = json.loads(line)
     for block in request["params"].get("prompt", ()):

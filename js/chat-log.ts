@@ -14,6 +14,7 @@ const ENTRY_SIZE = 200;
 
 interface Message {
   role?: string;
+  api?: string;
   toolName?: string;
   content?: string | { type?: string; text?: string }[];
 }
@@ -37,7 +38,10 @@ export function readLog(manager: SessionManager): ChatLog {
     manager.buildSessionContext?.().messages.map((message) => ({ message })) ??
     []) as Entry[];
   const entries: ChatLogEntry[] = [];
+  const begun = branch.findIndex((entry) => entry?.customType === CHECKPOINT);
   for (let at = branch.length - 1, room = READ_LIMIT; at >= 0 && room > 0; at--) {
+    // After Stop, Fusion itself logs the text so far. Only a log that it has rebuilt begins with its own replies.
+    if (begun >= 0 && at > begun && branch[at]?.message?.api === "chat") continue;
     const entry = readEntry(branch[at] ?? {}, room);
     if (!entry) continue;
     entries.push(entry);

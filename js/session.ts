@@ -129,9 +129,13 @@ class Session implements HermesSession {
     demand(typeof text === "string", "the prompt must be a string");
     demand(!options?.signal || "aborted" in options.signal, "`signal` must be an AbortSignal");
     const [turn, cancellation] = [new Turn(this.#context), new (native().Cancellation)()];
+    const aborted = (): Error => failure("ABORTED", "invocation aborted");
     let isStopped = false;
+    let leaveQueue: (() => void) | undefined;
+    const leftQueue = new Promise<never>((_, reject) => (leaveQueue = () => reject(aborted())));
     const stop = (): void => {
       isStopped = true;
+      leaveQueue?.();
       cancellation.cancel();
       turn.stopTools();
     };
@@ -139,12 +143,13 @@ class Session implements HermesSession {
     if (options?.signal?.aborted) stop();
     options?.signal?.addEventListener("abort", stop);
     const done = this.#queue.then(() => {
-      if (isStopped) throw failure("ABORTED", "invocation aborted");
+      if (isStopped) throw aborted();
+      leaveQueue = undefined;
       return this.#run(text, options?.images ?? [], turn, cancellation);
     });
     this.#queue = done.catch(() => undefined);
     try {
-      await done;
+      await Promise.race([done, leftQueue]);
     } finally {
       this.#pending.delete(stop);
       options?.signal?.removeEventListener("abort", stop);
@@ -181,12 +186,23 @@ class Session implements HermesSession {
     turn: Turn,
     cancellation: Native.Cancellation,
   ): Promise<void> {
+    let [question, logged] = [text, { ...turn.tokens }];
+    const noteReply = (reply: string): void => {
+      this.messages.push({ role: "user", content: question }, { role: "assistant", content: reply });
+      this.#log((manager) => logReply(manager, reply, this.model.id, since(logged, turn.tokens)));
+      logged = { ...turn.tokens };
+    };
+    turn.onFollowUp = (reply, checkpoint, next) => {
+      noteReply(reply);
+      if (checkpoint) this.#context.onCheckpoint(checkpoint);
+      question = next;
+      this.#log((manager) => logPrompt(manager, next));
+    };
     this.#log((manager) => logPrompt(manager, text));
     try {
       const reply = await this.#core.prompt(encode({ text, images }), turn.listen, cancellation);
-      this.messages.push({ role: "user", content: text }, { role: "assistant", content: reply.text });
+      noteReply(reply.text);
       Object.assign(this.state, { errorMessage: undefined, limitReached: reply.limitReached });
-      this.#log((manager) => logReply(manager, reply.text, this.model.id, turn.tokens));
     } catch (error) {
       Object.assign(this.state, { errorMessage: messageOf(error), limitReached: false });
       throw error;
@@ -233,4 +249,13 @@ class Session implements HermesSession {
     };
     this.fallbackDispatch = this.#context.listeners.guard(() => onFallbackModelUsed?.(used));
   }
+}
+
+function since(earlier: Fusion.TokenCounts, now: Fusion.TokenCounts): Fusion.TokenCounts {
+  return {
+    input: now.input - earlier.input,
+    output: now.output - earlier.output,
+    cacheRead: now.cacheRead - earlier.cacheRead,
+    cacheWrite: now.cacheWrite - earlier.cacheWrite,
+  };
 }

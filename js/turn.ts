@@ -22,6 +22,8 @@ export interface TurnContext {
 export class Turn {
   readonly tokens: TokenCounts = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   checkpoint: object | null = null;
+  /** Told when a reply is followed by a comment that came too late for it. */
+  onFollowUp?: (reply: string, checkpoint: object | null, prompt: string) => void;
   readonly #context: TurnContext;
   readonly #stop = new AbortController();
   /** Ends each tool call that is still running. */
@@ -65,6 +67,10 @@ export class Turn {
         return answer(() => onFallback(message.data));
       case "begin":
         return answer(() => onCheckpoint(message.data));
+      case "followUp": {
+        const { reply, checkpoint, prompt } = message.data;
+        return answer(() => this.onFollowUp?.(reply, checkpoint, prompt));
+      }
       case "finish":
         return answer(() => void (this.checkpoint = message.data));
       default:

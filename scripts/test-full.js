@@ -7,7 +7,8 @@ import { announce, root } from "./lib/project.js";
 
 /** Each part's script, and its arguments. */
 const PARTS = new Map([
-  ["matrix", ["test.js", "--exclude=**/soak.full.ts"]],
+  ["matrix", ["test.js", "--exclude=**/{soak,live}.full.ts"]],
+  ["live", ["test.js", "live.full.ts"]],
   ["soak", ["soak.js"]],
   ["platforms", ["lint-platforms.js"]],
   ["bench", ["bench.js"]],

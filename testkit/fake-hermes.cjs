@@ -36,6 +36,7 @@ module.exports = async function play(answer) {
     console.error(`\nsession_id: chat-${process.pid}`);
   } else if (args.at(-1) === "acp") {
     serveAcp(turn);
+    await tell("dismissal").finally(() => process.exit());
   }
 };
 

@@ -47,7 +47,7 @@ export function textOf(message) {
  * @param {Responder} [respondAside]
  */
 export async function startModel(respond, respondAside = () => "A summary.") {
-  let calls = 0;
+  let [calls, answered] = [0, 0];
   const server = createServer(async (incoming, response) => {
     if (!incoming.url?.endsWith("/chat/completions")) return void response.writeHead(404).end();
     const request = /** @type {Request | undefined} */ (await json(incoming).catch(() => undefined));
@@ -60,6 +60,7 @@ export async function startModel(respond, respondAside = () => "A summary.") {
     const step = refusal
       ? { error: [400, refusal] }
       : await (request.tools?.length && !isAtLimit ? respond : respondAside)(request);
+    if (typeof step === "string" || !step.error) answered += 1;
     await answer(
       response,
       request,
@@ -71,6 +72,8 @@ export async function startModel(respond, respondAside = () => "A summary.") {
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
   return {
     url: `http://127.0.0.1:${port}/v1`,
+    /** How many requests have got an answer, with its usage. */
+    answered: () => answered,
     close() {
       server.close();
       server.closeAllConnections();

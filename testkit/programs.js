@@ -16,6 +16,10 @@ export const PROGRAMS = {
   opencode: { command: "opencode", npm: "opencode-ai@1.19.5" },
   opencode2: { command: "opencode", npm: "@opencode/cli@2.2.5" },
   bun: { command: "bun", npm: "bun@1.5.0" },
+  gguf: {
+    command: "python",
+    pip: ["gguf==0.19.0", "ml_dtypes==0.7.0", "safetensors==0.8.0", "huggingface_hub==2.8.0"],
+  },
   ruff: { command: "ruff", pip: ["ruff==0.14.0"] },
   mypy: { command: "mypy", pip: ["mypy==1.18.2"] },
 };

@@ -117,6 +117,7 @@ export async function makeWorld(
     binaryPath,
     requests,
     asides,
+    answered: model.answered,
     /** Queues the model's answers. A function is given the request. */
     script: (...more) => void steps.push(...more),
     /** The texts of one role, in the model's last request. */

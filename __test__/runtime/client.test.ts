@@ -63,9 +63,7 @@ test("at a terminal it streams, shows tools, edits lines, stops a reply and cont
   expect(hermes()).toBe(resumed);
   second.type(CTRL_D);
   expect(await second.exited).toBe(0);
-  // Newer releases keep a stopped prompt, with an answer of their own.
-  const prompts = world.said("user").filter((text) => text !== "Delete it all.");
-  expect(prompts).toEqual(["I am Ada.", "Hello?", "Hello?", "More."]);
+  expect(world.said("user")).toEqual(["I am Ada.", "Hello?", "Hello?", "More."]);
   expect(world.said("tool")).toEqual([expect.stringContaining("RESULT")]);
 });
 

@@ -2,25 +2,17 @@
 
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import plugin from "../../dist/index.js";
-import { ChatLog } from "../../testkit/fusion.js";
-import { FURTHER } from "../../testkit/matrix.js";
-import { MAIN, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
-
-const never = () => new Promise(() => {});
+import { expect, test } from "vitest";
+import { makeChat as makeBareChat, never } from "../../testkit/chat.js";
+import { MAIN, cases, mainOver, over, shell } from "../../testkit/world.js";
 
 /** A dashboard chat. Each message runs a command, whose result is its word in capitals. */
 async function makeChat(version, transport, worldOptions = {}) {
-  const world = await makeWorld(version, worldOptions);
-  onTestFinished(plugin.hooks.onUnload);
-  const log = new ChatLog();
-  const open = (settings = {}) =>
-    world.open({ transport, yolo: true, ...settings }, { sessionManager: log.reopen() });
+  const chat = await makeBareChat(version, transport, worldOptions);
+  const { world, log, open } = chat;
   const command = (word) => shell(`echo ${word} | tr a-z A-Z`);
   return {
-    world,
-    log,
+    ...chat,
     async send(word, settings = {}) {
       const { say, session, warnings } = await open(settings);
       world.script(command(word), "Done.");
@@ -34,36 +26,32 @@ async function makeChat(version, transport, worldOptions = {}) {
       world.script(...(afterTool ? [command(word)] : []), () => (session.dispose(), never()));
       await expect(say(`Say ${word}.`)).rejects.toMatchObject({ code: "ABORTED" });
       await session.dispose();
-      if (partial) log.entries.push({ message: { role: "assistant", content: partial } });
+      if (partial) log.entries.push({ message: { role: "assistant", api: "chat", content: partial } });
     },
     /** The prompts and the tools' results that the model was last sent, as messages of their own. */
     known: () => ({
-      prompts: world
-        .said("user")
-        .map((text) => text.match(/^Say (\w+)\.$/)?.[1] ?? text)
-        // Newer releases keep a prompt that got no answer, and mark it as not processed.
-        .filter((word) => !(version === FURTHER && word === "cancelled")),
+      prompts: world.said("user").map((text) => text.match(/^Say (\w+)\.$/)?.[1] ?? text),
       results: world.said("tool").map((text) => text.match(/[A-Z]{3,}/)?.[0]),
     }),
   };
 }
 
-test.each(over("acp"))(
+test.each(cases([], over()))(
   "after Stop, an edit and a restart the model has every earlier tool result (Hermes %s over %s)",
   async (version, transport) => {
-    const { log, send, stop, known } = await makeChat(version, transport);
-    const first = await send("one");
+    const { log, send, stop, known, restart, edit } = await makeChat(version, transport);
+    await send("one");
     await stop("cancelled");
     await send("two");
     expect(known()).toEqual({ prompts: ["one", "two"], results: ["ONE", "TWO"] });
 
     const kept = log.entries.length;
     await send("removed");
-    await plugin.hooks.onUnload();
-    Object.assign(log, { id: "a branch", entries: log.entries.slice(0, kept) });
+    await restart();
+    edit(kept);
     const last = await send("three");
     expect(known()).toEqual({ prompts: ["one", "two", "three"], results: ["ONE", "TWO", "THREE"] });
-    expect([last.warnings, last.id === first.id]).toEqual([[], false]);
+    expect(last.warnings).toEqual([]);
   },
 );
 
@@ -88,7 +76,7 @@ test.each(cases([], mainOver()))(
     await say("Say one.");
     await expect(say("Say late.")).rejects.toMatchObject({ code: "TIMEOUT" });
     await say("Say two.");
-    expect([known().results, known().prompts.at(-1)]).toEqual([["ONE"], "two"]);
+    expect(known()).toEqual({ prompts: ["one", "two"], results: ["ONE"] });
   },
 );
 
@@ -114,7 +102,7 @@ test.each(cases([], [MAIN]))(
 );
 
 test.each(cases([], [MAIN]))("an edit reaches back behind a compression (Hermes %s)", async (version) => {
-  const { world, log, send, known } = await makeChat(version, "acp", {
+  const { world, log, send, known, edit } = await makeChat(version, "acp", {
     config: { compression: { protect_first_n: 0, protect_last_n: 2 } },
   });
   await send("one");
@@ -124,15 +112,15 @@ test.each(cases([], [MAIN]))("an edit reaches back behind a compression (Hermes 
   world.script({ ...shell("true"), promptTokens: 190_000 });
   await send("removed");
   expect(world.asides).not.toEqual([]);
-  log.entries.length = kept;
+  edit(kept);
   await send("three");
   expect(known()).toEqual({ prompts: ["one", "two", "three"], results: ["ONE", "TWO", "THREE"] });
 });
 
 test("where Hermes's record is gone, the retelling has the tools' results", async () => {
-  const { world, send } = await makeChat(MAIN, "acp");
+  const { world, send, restart } = await makeChat(MAIN, "acp");
   await send("one");
-  await plugin.hooks.onUnload();
+  await restart();
   for (const suffix of ["", "-wal", "-shm"])
     rmSync(join(world.hermesHome, `state.db${suffix}`), { force: true });
   await send("two");

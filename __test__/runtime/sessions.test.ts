@@ -57,8 +57,8 @@ test("a task's sessions are titled, listed and continued", async () => {
 
   expect(await world.command(["chat", "--resume", ids[0], "Go on."])).toMatchObject({ code: 0 });
   // Newer releases append a note on the change of interface.
-  const prompts = world.said("user").map((text) => (MAIN === FURTHER ? text.split("\n\n[System:")[0] : text));
-  expect(prompts).toEqual(["## Work on FN-12 as its executor", "Go on."]);
+  const last = MAIN === FURTHER ? expect.stringMatching(/^Go on\.\n\n\[System: /) : "Go on.";
+  expect(world.said("user")).toEqual(["## Work on FN-12 as its executor", last]);
 
   await hermes("delete", ids[2], "--yes");
   expect(await world.command(["sessions", "--task", "FN-13"])).toEqual({

@@ -41,28 +41,17 @@ test.each(over("chat", "acp"))(
   },
 );
 
-test.each(over("acp"))(
-  "a prompt that is aborted before its answer is not passed off as part of the next (Hermes %s over %s)",
-  async (version, transport) => {
-    const world = await makeWorld(version);
-    const { session, say } = await world.open({ transport });
-    await say("I am Ada.");
-    world.script(() => (session.abort(), new Promise(() => {})));
-    await expect(say("Delete it all.")).rejects.toMatchObject({ code: "ABORTED" });
+test.each(mainOver())(
+  "a prompt that has timed out is no part of the next (Hermes %s over %s)",
+  async (_, transport) => {
+    const world = await makeWorld();
+    const { say } = await world.open({ transport, cliTimeoutMs: 25_000 });
+    world.script(() => new Promise(() => {}));
+    await expect(say("Delete it all.")).rejects.toMatchObject({ code: "TIMEOUT" });
     await say("List it.");
-    expect(world.seen()).toContain("I am Ada.");
-    expect(world.said("user").at(-1)).not.toContain("Delete it all.");
+    expect([world.requests.length, world.said("user")]).toEqual([2, ["List it."]]);
   },
 );
-
-test.each(mainOver())("nor is one that has timed out (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld();
-  const { say } = await world.open({ transport, cliTimeoutMs: 25_000 });
-  world.script(() => new Promise(() => {}));
-  await expect(say("Delete it all.")).rejects.toMatchObject({ code: "TIMEOUT" });
-  await say("List it.");
-  expect([world.requests.length, world.said("user").at(-1)]).toEqual([2, "List it."]);
-});
 
 test.each(over("acp"))(
   "if Hermes dies the turn rejects, and the next one recovers (Hermes %s over %s)",

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
+import threading
 from typing import Any
 
 from . import internals
@@ -25,6 +27,7 @@ def build_for_acp(bridge: Bridge) -> None:
         agent = _build(bridge, session_id, store, is_for_acp=True)
         _report_turn_ends(agent, bridge)
         bridge.ask("agent")
+        threading.Thread(target=_exit_when_dismissed, args=[bridge], daemon=True).start()
         return agent
 
     internals.replace_acp_builder(build)
@@ -57,6 +60,15 @@ def _build(bridge: Bridge, session_id: str, store: Any, *, is_for_acp: bool) -> 
         words = " ".join(printed.getvalue().split()).replace(NO_AGENT, "").strip()
         raise RuntimeError(f"{NO_AGENT if has_provider else NO_PROVIDER} {words}")
     return agent
+
+
+def _exit_when_dismissed(bridge: Bridge) -> None:
+    """Waits until the host ends the session, or dies. Python's slow shutdown is left out."""
+    bridge.tell("dismissal")
+    try:
+        internals.end_session()
+    finally:
+        os._exit(0)
 
 
 def _report_turn_ends(agent: Any, bridge: Bridge) -> None:

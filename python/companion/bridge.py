@@ -35,7 +35,7 @@ class Bridge:
         connection = HTTPConnection("127.0.0.1", int(self.port), timeout=self.timeout)
         with contextlib.closing(connection):
             headers = {"Authorization": f"Bearer {self.token}"}
-            connection.request("POST", "/companion", body.encode(errors="replace"), headers)
+            connection.request("POST", "/companion", _utf8(body), headers)
             response = connection.getresponse()
             if response.status != 200:
                 raise OSError(response.read().decode(errors="replace") or response.reason)
@@ -45,3 +45,8 @@ class Bridge:
         """Sends a message that Hermes can go on without."""
         with contextlib.suppress(Exception):
             self.ask(kind, **fields)
+
+
+def _utf8(text: str) -> bytes:
+    """A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()

@@ -29,13 +29,15 @@ class Hooks:
         self.background: set[str] = set()
         #: Whether the agent's last model call ended in a whole answer.
         self.has_answered = False
+        #: Whether model calls are reported from inside Hermes, and not by `post_api_request`.
+        self.watches_responses = False
 
     def by_name(self) -> dict[str, Callable[..., object]]:
         return {
             "pre_llm_call": self.begin_turn,
             "pre_tool_call": self.check_call,
             "post_tool_call": self.report_result,
-            "post_api_request": self.report_model_call,
+            "post_api_request": self.note_answer,
             "api_request_error": self.report_failure,
             "post_llm_call": self.report_reply,
             "on_session_finalize": lambda **_: self.bridge.tell("agent"),
@@ -68,6 +70,7 @@ class Hooks:
                 "turn",
                 runtime=agent.api_mode,
                 has_tools=host_tools.make_callable(agent, self.bridge.tool_names),
+                may_rewrite_reply=internals.has_hook("transform_llm_output"),
                 moved_optional=internals.moved(internals.OPTIONAL),
             )
             if orders["may_run"]:
@@ -86,6 +89,9 @@ class Hooks:
         agent.valid_tool_names -= {CLARIFY}
         if orders["may_edit_instructions"]:
             internals.allow_edits_of_instructions()
+        if not self.watches_responses:
+            self.watches_responses = True
+            internals.watch_responses(agent, self.report_model_call)
         internals.set_effort(agent, orders["effort"])
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
@@ -138,14 +144,17 @@ class Hooks:
         self.bridge.tell("review", is_running=True)
         threading.Thread(target=report_end, daemon=True).start()
 
-    def report_model_call(self, **facts: Any) -> None:
-        if self.is_background(facts):
-            return
-        model = None
+    def note_answer(self, **facts: Any) -> None:
         if self.is_main(facts):
             has_text = bool(facts.get("assistant_content_chars"))
             self.has_answered = has_text and facts.get("finish_reason") == "stop"
-            model = facts.get("model")
+        if not self.watches_responses:
+            self.report_model_call(**facts)
+
+    def report_model_call(self, **facts: Any) -> None:
+        if self.is_background(facts):
+            return
+        model = facts.get("model") if self.is_main(facts) else None
         usage = facts.get("usage")
         self.bridge.tell("model_call", task_id=facts.get("task_id"), usage=usage, model=model)
 

@@ -22,7 +22,10 @@ Names = dict[str, int]
 FOR_TURNS: Names = {
     "cli:_active_agent_ref": 13,
     "hermes_cli.plugins:invoke_hook": 13,
+    "hermes_cli.plugins:get_plugin_manager": 13,
     "hermes_constants:parse_reasoning_effort": 13,
+    "run_agent:AIAgent._get_transport": 13,
+    "run_agent:AIAgent._usage_summary_for_api_request_hook": 13,
     "run_agent:AIAgent._spawn_background_review": 13,
     "run_agent:AIAgent.steer": 13,
     "tools.approval:get_current_session_key": 19,
@@ -44,9 +47,11 @@ FOR_ACP: Names = {
     "acp_adapter.session:SessionManager._get_db": 13,
     "acp_adapter.session:SessionManager._make_agent": 13,
     "acp_adapter.session:_register_task_cwd": 13,
+    "cli:_run_cleanup": 13,
 }
 #: Without one of these, a session works less well, and warns.
 OPTIONAL: Names = {
+    "agent.aux_accounting:record_aux_usage": 19,
     "gateway.session_context:async_delivery_supported": 19,
     "tools.file_tools_write_guards:_request_protected_instruction_approval": 22,
     "tools.tool_search:is_deferrable_tool_name": 19,
@@ -106,6 +111,10 @@ def allow_edits_of_instructions() -> None:
     if _has("tools.file_tools_write_guards:_request_protected_instruction_approval"):
         guards = _module("tools.file_tools_write_guards")
         guards._request_protected_instruction_approval = lambda *_, **__: None
+
+
+def has_hook(name: str) -> bool:
+    return bool(_module("hermes_cli.plugins").get_plugin_manager()._hooks.get(name))
 
 
 def tool_handler(name: str) -> object:
@@ -174,6 +183,46 @@ def compress_also_when(agent: Any, is_requested: Callable[[], bool]) -> None:
         engine.should_compress = lambda *args: is_due(*args) or is_requested()
 
 
+def watch_responses(main: Any, on_response: Callable[..., None]) -> None:
+    """Calls `on_response` as Hermes calls `post_api_request`, but for every response of a model.
+
+    That hook misses a reply that was cut off, the summary at the turn limit, and side jobs such as
+    compression. Each agent reads its responses through a transport, some of them twice.
+    """
+    get_transport = type(main)._get_transport
+
+    def report(agent: Any, response: object, **facts: object) -> None:
+        usage = agent._usage_summary_for_api_request_hook(response)
+        route = {name: getattr(agent, name) for name in ("model", "provider", "base_url")}
+        on_response(**{**route, "usage": usage, **facts})
+
+    def watched_transport(agent: Any, *args: object, **options: object) -> Any:
+        transport = get_transport(agent, *args, **options)
+        if transport is not None and "normalize_response" not in vars(transport):
+            normalize = transport.normalize_response
+
+            def read(response: object, **options: object) -> Any:
+                if response is not vars(agent).get("last_response"):
+                    agent.last_response = response
+                    report(agent, response, task_id=task_id(agent), session_id=agent.session_id)
+                return normalize(response, **options)
+
+            transport.normalize_response = read
+        return transport
+
+    type(main)._get_transport = watched_transport
+    if _has("agent.aux_accounting:record_aux_usage"):
+        accounting = _module("agent.aux_accounting")
+        record = accounting.record_aux_usage
+
+        def record_and_report(response: Any, *args: object, **options: Any) -> None:
+            if threading.current_thread().name != REVIEW_THREAD:
+                report(main, response, task_id="side job")
+            record(response, *args, **options)
+
+        accounting.record_aux_usage = record_and_report
+
+
 def watch_reviews(agent: Any, on_start: Callable[[threading.Thread], None] | None) -> None:
     """Passes the thread of each background review to `on_start`. With `None`, none starts."""
 
@@ -238,6 +287,9 @@ def replace_acp_builder(build: Callable[[str, Any], Any]) -> None:
         sessions._register_task_cwd(session_id, cwd)
         agent = build(session_id, manager._get_db())
         agent.session_cwd = cwd
+        # Otherwise ACP would delete each row of a session that it loads, and write it again.
+        if (store := manager._get_db()) and store.get_session(session_id):
+            agent._session_db_created = True
         # Releases after 0.19 would ask every provider for its models, for an editor's picker.
         _module("acp_adapter.server").build_model_state = lambda *_: None
         return agent
@@ -245,6 +297,11 @@ def replace_acp_builder(build: Callable[[str, Any], Any]) -> None:
     # If Hermes has renamed its builder, it builds an agent without us, which the host refuses.
     if _has("acp_adapter.session:SessionManager._make_agent"):
         sessions.SessionManager._make_agent = make_agent
+
+
+def end_session() -> None:
+    """Does what `hermes chat` does as it exits: runs the profile's hooks, and removes its files."""
+    _module("cli")._run_cleanup()
 
 
 def _toolsets(config: dict[str, Any]) -> set[str]:

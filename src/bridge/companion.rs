@@ -33,6 +33,8 @@ enum Message {
     Checked(Findings),
     Turn(TurnStart),
     End(TurnEnd),
+    /// Is answered when the session is over, so that Hermes can tidy up and exit.
+    Dismissal,
     /// Has the user commented on the running turn?
     Comments,
     Check(Call),
@@ -79,6 +81,9 @@ pub struct TurnStart {
     pub runtime: String,
     /// Whether the model can call every tool of the host.
     pub has_tools: bool,
+    /// One of the user's plugins may replace the reply after it has been streamed.
+    #[serde(default)]
+    pub may_rewrite_reply: bool,
     /// See [`Findings::moved_optional`].
     #[serde(default)]
     pub moved_optional: Vec<String>,
@@ -227,6 +232,7 @@ async fn answer(shared: &Shared, message: Message) -> Value {
         Message::Broken { reason } => shared.told.lock().breakage = Some(reason),
         Message::Checked(findings) => shared.told.lock().findings = Some(findings),
         Message::End(end) => shared.told.lock().turn_end = Some(end),
+        Message::Dismissal => shared.dismissal.cancelled().await,
         Message::Comments => {
             let (comments, answer) = oneshot::channel();
             shared.send(Request::Comments(comments));

@@ -21,6 +21,7 @@ use serde_json::Value;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use ts_rs::TS;
 
@@ -125,6 +126,7 @@ struct Shared {
     progress: watch::Sender<Progress>,
     /// How many background reviews are running.
     reviews: watch::Sender<usize>,
+    dismissal: CancellationToken,
     is_listed: AtomicBool,
     told: Mutex<Told>,
     turn: Mutex<Option<mpsc::UnboundedSender<Request>>>,
@@ -153,6 +155,7 @@ impl Bridge {
             invitation: Mutex::new(None),
             progress: watch::Sender::new(Progress::Absent),
             reviews: watch::Sender::new(0),
+            dismissal: CancellationToken::new(),
             is_listed: AtomicBool::new(false),
             told: Mutex::default(),
             turn: Mutex::new(None),
@@ -196,6 +199,11 @@ impl Bridge {
         self.shared.told.lock().turn_end.take()
     }
 
+    /// Tells the companion of `hermes acp` to end its session as Hermes would, and to exit.
+    pub fn dismiss(&self) {
+        self.shared.dismissal.cancel();
+    }
+
     pub fn is_reviewing(&self) -> bool {
         *self.shared.reviews.borrow() > 0
     }
@@ -224,6 +232,13 @@ impl Bridge {
         let (sender, requests) = mpsc::unbounded_channel();
         *self.shared.turn.lock() = Some(sender);
         requests
+    }
+}
+
+impl Drop for Bridge {
+    /// The request that waits for this would otherwise keep its connection for good.
+    fn drop(&mut self) {
+        self.dismiss();
     }
 }
 

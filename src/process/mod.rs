@@ -7,6 +7,7 @@ mod launch;
 mod output;
 mod rest;
 pub mod rpc;
+mod temporary;
 #[cfg_attr(unix, path = "tree/unix.rs")]
 #[cfg_attr(windows, path = "tree/windows.rs")]
 mod tree;
@@ -17,6 +18,7 @@ pub use environment::{Environment, fits_a_variable};
 pub use launch::{Launch, Running, SpawnError};
 pub use output::{Lines, Output, Tail, Watched};
 pub use rest::until_at_rest;
+pub use temporary::temporary;
 
 #[cfg(test)]
 #[cfg(unix)]

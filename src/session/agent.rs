@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, Shared};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::chat_log::HermesSession;
 use super::plan::Plan;
 use super::{Options, reviews};
 use crate::bridge::{self, Bridge};
@@ -28,8 +29,8 @@ pub struct Agent {
 pub struct WarmAgent {
     /// Equal only where one agent would do for the other.
     pub fingerprint: u64,
-    /// The session of Hermes that it has, or is resuming.
-    pub session: Option<String>,
+    /// The session of Hermes that it has or is resuming, as it stood when the agent last saw it.
+    pub session: Option<HermesSession>,
     state: State,
 }
 
@@ -53,8 +54,7 @@ impl Agent {
             });
             setup.bridge = Some(Arc::new(bridge.await.map_err(Error::NoPort)?));
         }
-        let kind = transport::ALL.iter().find(|kind| kind.name == plan.transport);
-        let create = kind.ok_or_else(transport::no_way_to_hermes)?.create;
+        let create = transport::named(plan.transport)?.create;
         let (bridge, review_wait) = (setup.bridge.clone(), setup.target.settings.review_wait());
         Ok(Self { transport: create(setup), bridge, opened: None, review_wait })
     }
@@ -81,7 +81,7 @@ impl Agent {
 
 impl WarmAgent {
     /// Opens `agent` in the background.
-    pub fn opening(mut agent: Agent, fingerprint: u64, session: Option<String>) -> Self {
+    pub fn opening(mut agent: Agent, fingerprint: u64, session: Option<HermesSession>) -> Self {
         let stop = CancellationToken::new();
         let stopped = stop.clone();
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
@@ -92,8 +92,12 @@ impl WarmAgent {
         Self { fingerprint, session, state: State::Opening { task, stop } }
     }
 
-    pub fn idle(agent: Agent, fingerprint: u64, session: Option<String>) -> Self {
+    pub fn idle(agent: Agent, fingerprint: u64, session: Option<HermesSession>) -> Self {
         Self { fingerprint, session, state: State::Idle(agent) }
+    }
+
+    pub fn session_id(&self) -> Option<&str> {
+        Some(&self.session.as_ref()?.session_id)
     }
 
     pub fn is_idle(&self) -> bool {

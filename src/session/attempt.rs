@@ -2,12 +2,13 @@
 
 use super::agent::Agent;
 use super::calls::HostCalls;
-use super::chat_log::HermesSession;
+use super::chat_log::{Exchange, HermesSession};
 use super::compaction::Compaction;
 use super::handler::BridgeHandler;
-use super::history::{History, RECAP_LIMIT};
+use super::history::{History, Repair, Trace};
 use super::plan::{self, Available, Needs, Plan};
 use super::record::TurnRecord;
+use super::transcript::RECAP_LIMIT;
 use super::{Options, Question, instructions};
 use crate::hermes::install::remedy;
 use crate::hermes::profile::{keys, project_instructions, session_index, store};
@@ -124,6 +125,19 @@ impl<'a> Attempt<'a> {
         })
     }
 
+    /// Makes the repair that the history's session needs. No process may have that session open.
+    pub async fn repair(&self, history: &mut History, repair: Repair) {
+        let kind = transport::named(self.plan.transport);
+        let id = match (repair, self.resumable(history), kind) {
+            (Repair::Nothing, ..) => return,
+            (Repair::Cut(cut), Some(session), Ok(kind)) => {
+                (kind.end_at)(&self.target, &session.session_id, &cut).await
+            }
+            _ => None,
+        };
+        history.note_cut(id).await;
+    }
+
     pub async fn new_agent(&self, history: &History) -> Result<Agent, Error> {
         let Self { options, plan, .. } = self;
         let resume = self.resumable(history).map(|session| Resume {
@@ -163,28 +177,51 @@ impl<'a> Attempt<'a> {
         if outcome.is_err() {
             agent.transport.cancel(&|event| record.add_transport_event(event)).await;
         }
-        if let Some(session_id) = record.session_id() {
-            let earlier =
-                self.resumable(context.history).filter(|_| agent.opened == Some(Opened::Resumed));
-            let mut session = earlier.cloned().unwrap_or_else(|| {
-                HermesSession::new(&session_id, Some(self.plan.transport), &self.target.home)
-            });
-            if earlier.is_none() {
-                self.warn_of_lost_instructions(&session_id, record).await;
-            }
-            self.file_session(&session_id, context.history).await;
-            if let Some(title) =
-                self.options.title().filter(|_| transport::lives_in_store(self.plan.transport))
-            {
-                self.target.store().name(&session_id, &title).await;
-            }
-            session.session_id = session_id;
-            session.instructions = agent.transport.stored_instructions().or(session.instructions);
-            context.history.move_to(session);
-            agent.opened = Some(Opened::Resumed);
-        }
         let configured = self.target.settings.model.as_deref().or(self.target.config.model());
-        record.conclude(outcome.and_then(|outcome| outcome), configured)
+        let outcome = record.conclude(outcome.and_then(|outcome| outcome), configured);
+        let session = self.session_of_turn(agent, record, context.history).await;
+        let mut exchange =
+            Exchange { prompt: Some(prompt.text.clone()), outcome: record.take_tools() };
+        let trace = match &outcome {
+            Ok(reply) => {
+                exchange.outcome.push(("assistant", reply.text.clone()));
+                Trace::Answer(exchange)
+            }
+            Err(_) if record.has_acted() => Trace::Effects(exchange),
+            Err(_) => Trace::Nothing,
+        };
+        context.history.note_turn(session, trace).await;
+        outcome
+    }
+
+    /// The session in which the turn has run. A new one is filed and given its title.
+    async fn session_of_turn(
+        &self,
+        agent: &mut Agent,
+        record: &TurnRecord<'_>,
+        history: &mut History,
+    ) -> Option<HermesSession> {
+        let earlier =
+            self.resumable(history).filter(|_| agent.opened == Some(Opened::Resumed)).cloned();
+        let Some(id) = record.session_id() else { return earlier };
+        if earlier.is_none() {
+            self.warn_of_lost_instructions(&id, record).await;
+        }
+        self.file_session(&id, history).await;
+        let title = self.options.title().filter(|_| transport::lives_in_store(self.plan.transport));
+        if let Some(title) = title {
+            self.target.store().name(&id, &title).await;
+        }
+        agent.opened = Some(Opened::Resumed);
+        let mut session = earlier.unwrap_or_else(|| {
+            HermesSession::new(&id, Some(self.plan.transport), &self.target.home)
+        });
+        // Hermes may have moved the conversation to a session of another id.
+        if session.session_id != id {
+            (session.session_id, session.point) = (id, None);
+        }
+        session.instructions = agent.transport.stored_instructions().or(session.instructions);
+        Some(session)
     }
 
     async fn turn(
@@ -197,11 +234,13 @@ impl<'a> Attempt<'a> {
         let mut prompt = prompt.clone();
         let opened = agent.open().await?;
         if opened == Opened::New {
-            if let Some(id) = self.options.resume.as_ref().filter(|_| history.is_empty()) {
+            if let Some(id) = self.options.resume.as_ref().filter(|_| history.transcript.is_empty())
+            {
                 let words = format!("Session not found over {}: {id}", self.plan.transport);
                 return Err(Error::failed(Cause::SessionLost, None, &words));
             }
             if self.resumable(history).is_some() {
+                history.session = None;
                 record.add_transport_event(Event::Warning(LOST.into()));
             }
         }
@@ -209,12 +248,13 @@ impl<'a> Attempt<'a> {
             self.file_session(id, history).await;
             let mut session = HermesSession::new(id, Some(self.plan.transport), &self.target.home);
             session.instructions = agent.transport.stored_instructions();
-            if let Some(checkpoint) = history.checkpoint_before_prompt(session, opened).await {
+            session.point = self.resumable(history).and_then(|known| known.point.clone());
+            if let Some(checkpoint) = history.checkpoint_before_prompt(session, opened) {
                 let _ = record.host.ask(Question::Begin(checkpoint)).await;
             }
         }
         let room = self.plan.offers.prompt_limit.unwrap_or(RECAP_LIMIT + prompt.text.len());
-        prompt.text = history.recap(&prompt.text, opened, room);
+        prompt.text = history.transcript.recap(&prompt.text, opened, room);
         let Agent { transport, bridge, .. } = agent;
         let (instructions, emit) =
             (self.transports_instructions(), &|event| record.add_transport_event(event));

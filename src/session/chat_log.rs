@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
-use crate::hermes::profile::store::{Branch, Point};
-use crate::hermes::{Home, Mark, Store, transport};
+use crate::hermes::profile::store::{Outline, Point};
+use crate::hermes::{Home, Store, tools};
 
-pub const CHECKPOINT_VERSION: u32 = 1;
+const CHECKPOINT_VERSION: u32 = 2;
 
 #[derive(Default, Deserialize, TS)]
 #[ts(rename = "ChatLog", optional_fields)]
@@ -33,18 +33,26 @@ pub enum Entry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkpoint {
-    pub version: u32,
+    version: u32,
     pub log_id: Option<String>,
+    /// `None` if Hermes has no true record of the conversation.
     #[serde(flatten)]
-    pub session: HermesSession,
-    /// What Hermes's store held then. If it holds more now, turns were stopped or removed since.
-    pub history: Option<String>,
-    /// The first row that compression had not set aside.
-    #[serde(default)]
-    pub first_row: i64,
+    pub session: Option<HermesSession>,
     /// It stands after a prompt in the log, and describes the session before that prompt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_before_prompt: bool,
+    is_before_prompt: bool,
+    /// What version 1 had in the place of [`HermesSession::point`].
+    #[serde(default, skip_serializing)]
+    history: Option<String>,
+}
+
+/// One prompt of the log, and what came of it.
+#[derive(Debug, Default)]
+pub struct Exchange {
+    /// `None` where the log was cut off after it.
+    pub prompt: Option<String>,
+    /// Tool calls and replies, each with its role.
+    pub outcome: Vec<(&'static str, String)>,
 }
 
 /// A session of Hermes.
@@ -58,34 +66,63 @@ pub struct HermesSession {
     home: String,
     /// A digest of the instructions that are stored with it.
     pub instructions: Option<String>,
+    /// Where it stands when it holds just this conversation. `None` if the store does not show.
+    pub point: Option<Point>,
 }
 
-impl Entry {
-    pub fn prompt(&self) -> Option<String> {
-        if let Self::User(text) = self { Some(text.clone()) } else { None }
+impl Log {
+    /// The exchanges that the last checkpoint covers, that checkpoint, and the later exchanges.
+    pub fn split(self) -> (Vec<Exchange>, Option<Checkpoint>, Vec<Exchange>) {
+        let (mut exchanges, mut latest) = (vec![Exchange::default()], (None, 0));
+        for entry in self.entries {
+            let last = exchanges.len() - 1;
+            match entry {
+                Entry::User(text) => {
+                    exchanges.push(Exchange { prompt: Some(text), outcome: Vec::new() });
+                }
+                Entry::Assistant(text) if text.is_empty() => {}
+                Entry::Assistant(text) => exchanges[last].outcome.push(("assistant", text)),
+                Entry::Tool(text) => exchanges[last].outcome.push(("tool", text)),
+                Entry::Checkpoint(data) => {
+                    let checkpoint = Checkpoint::deserialize(data).ok();
+                    let checkpoint = checkpoint.filter(|it| it.version <= CHECKPOINT_VERSION);
+                    let is_before = checkpoint.as_ref().is_some_and(|it| it.is_before_prompt);
+                    latest = (checkpoint, last + usize::from(!is_before));
+                }
+            }
+        }
+        let later = exchanges.split_off(latest.1);
+        (exchanges, latest.0, later)
     }
+}
 
-    pub fn is_before_prompt(&self) -> bool {
-        self.checkpoint().is_some_and(|checkpoint| checkpoint.is_before_prompt)
-    }
-
-    fn checkpoint(&self) -> Option<Checkpoint> {
-        let Self::Checkpoint(data) = self else { return None };
-        Checkpoint::deserialize(data).ok().filter(|found| found.version == CHECKPOINT_VERSION)
+impl Exchange {
+    /// Whether the prompt belongs to the conversation: it was answered, or has had an effect.
+    pub fn counts(&self) -> bool {
+        self.outcome.iter().any(|(role, text)| {
+            *role != "tool" || text.split_whitespace().next().is_some_and(tools::has_effect)
+        })
     }
 }
 
 impl Checkpoint {
-    /// The last checkpoint if we can read it, and how many of the entries its session held then.
-    pub fn latest_in(entries: &[Entry]) -> Option<(Self, usize)> {
-        let at = entries.iter().rposition(|entry| matches!(entry, Entry::Checkpoint(_)))?;
-        let checkpoint = entries[at].checkpoint()?;
-        let covered = if checkpoint.is_before_prompt {
-            entries[..at].iter().rposition(|entry| matches!(entry, Entry::User(_)))?
-        } else {
-            at
-        };
-        Some((checkpoint, covered))
+    pub fn new(
+        log_id: Option<String>,
+        session: Option<HermesSession>,
+        is_before_prompt: bool,
+    ) -> Self {
+        Self { version: CHECKPOINT_VERSION, log_id, session, is_before_prompt, history: None }
+    }
+
+    /// The session with its point. Version 1 tells that only if the session has not moved since.
+    pub async fn into_session(self) -> Option<HermesSession> {
+        let mut session = self.session?;
+        if self.version == 1 {
+            let digest = session.store().prompts_digest(&session.session_id).await;
+            (digest == self.history).then_some(())?;
+            session.point = session.outline().await.map(|outline| outline.now());
+        }
+        Some(session)
     }
 }
 
@@ -96,6 +133,7 @@ impl HermesSession {
             began_on: began_on.map(Into::into),
             home: home.folder.to_string_lossy().into(),
             instructions: None,
+            point: None,
         }
     }
 
@@ -103,19 +141,39 @@ impl HermesSession {
         self.home == home.folder.to_string_lossy()
     }
 
-    pub async fn mark(&self) -> Option<Mark> {
-        self.store().mark(&self.session_id).await
+    /// Moves to the child session in which Hermes goes on after a compression, if there is one.
+    pub async fn follow_compression(&mut self) {
+        let child = self.store().continuation(&self.session_id).await;
+        if let Some(child) = child.filter(|child| *child != self.session_id) {
+            (self.session_id, self.point) = (child, None);
+        }
     }
 
-    /// The session that ends at `point`, and how many of that point's later prompts it holds.
-    pub async fn branch(self, point: Point) -> Option<(Self, usize)> {
-        self.began_on.as_deref().filter(|name| transport::lives_in_store(name))?;
-        let Branch { session, later_prompts } =
-            self.store().branch(&self.session_id, point).await?;
-        Some((Self { session_id: session, ..self }, later_prompts))
+    pub async fn outline(&self) -> Option<Outline> {
+        self.store().outline(&self.session_id).await
     }
 
-    fn store(&self) -> Store {
+    pub fn store(&self) -> Store {
         Store::in_folder(self.home.as_ref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_prompt_that_was_answered_or_had_an_effect_counts() {
+        let entries = json!([
+            { "user": "answered" }, { "assistant": "Hello." }, { "user": "cancelled" },
+            { "user": "failed" }, { "checkpoint": null }, { "user": "looked" },
+            { "tool": "read_file {}\nText." }, { "user": "acted" }, { "tool": "terminal {}\nDone." },
+        ]);
+        let log = Log { id: None, entries: serde_json::from_value(entries).unwrap() };
+        let (covered, _, later) = log.split();
+        let counted = covered.into_iter().chain(later).filter(Exchange::counts);
+        assert_eq!(counted.filter_map(|it| it.prompt).collect::<Vec<_>>(), ["answered", "acted"]);
     }
 }

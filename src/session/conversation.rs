@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::agent::{Agent, Closing, WarmAgent};
 use super::attempt::{Attempt, Context, FoundMissing, LOST, Model};
 use super::calls::HostCalls;
-use super::chat_log::{Checkpoint, HermesSession};
+use super::chat_log::HermesSession;
 use super::compaction::Compaction;
-use super::history::History;
+use super::history::{History, Repair};
 use super::host::FallbackUsed;
 use super::plan::Needs;
 use super::record::TurnRecord;
@@ -25,7 +25,6 @@ use crate::process::Deadline;
 const OPENING_LIMIT: Duration = Duration::from_secs(10);
 const GO_ON: &str = "The model call failed in the middle of your work. The tool calls above have \
     run: do not repeat them. Go on from there.";
-const WITHDRAWN: &str = "[The user cancelled the request above. This one takes its place.]";
 
 pub struct Conversation {
     pub options: Arc<Options>,
@@ -38,8 +37,6 @@ pub struct Conversation {
     pub closing: Closing,
     pub comments: Arc<Comments>,
     pub compaction: Arc<Compaction>,
-    /// The last prompt was aborted, or timed out.
-    pub was_interrupted: bool,
 }
 
 /// A failed attempt.
@@ -53,7 +50,10 @@ struct Failure {
 impl Conversation {
     /// Takes up the host's log, and starts Hermes while the host is still writing its prompt.
     pub async fn open(settings: Settings, mut options: Options) -> Result<Self, Error> {
-        let mut history = History::from_log(options.log.as_mut().map(std::mem::take)).await;
+        let mut history = match options.log.as_mut().map(std::mem::take) {
+            Some(log) => History::from_log(log).await,
+            None => History::default(),
+        };
         if let Some(id) = &options.resume {
             let home = find_home(&settings, &mut options.env.clone()).await;
             history.session = home.ok().map(|home| HermesSession::new(id, None, &home));
@@ -75,7 +75,6 @@ impl Conversation {
             closing: Closing::default(),
             comments: Arc::default(),
             compaction: Arc::default(),
-            was_interrupted: false,
         };
         let deadline = Deadline::after(OPENING_LIMIT);
         match conversation.plan(&options, &Prompt::default(), &deadline).await {
@@ -101,8 +100,7 @@ impl Conversation {
         if prompt.bytes() > PROMPT_LIMIT {
             return Err(Error::PromptTooLarge);
         }
-        let mut parts = Vec::from_iter(self.leave_out_cancelled_prompt().await);
-        parts.extend(self.comments.take_all());
+        let mut parts = self.comments.take_all();
         parts.push(prompt.text);
         prompt.text = parts.join("\n\n");
 
@@ -110,7 +108,6 @@ impl Conversation {
         loop {
             let reply = self.deliver(&prompt, host, &mut calls, deadline).await?;
             tracing::info!(bytes = reply.text.len(), reply.limit_reached, "Hermes replied");
-            self.history.record(&prompt.text, &reply.text);
             if reply.limit_reached {
                 host.emit(Event::Warning(format!(
                     "the turn stopped at its limit of {} model calls; raise `maxTurns` or `taskMaxTurns`",
@@ -123,17 +120,13 @@ impl Conversation {
             if news.is_empty() {
                 return Ok(reply);
             }
-            host.emit(Event::Text("\n\n".into()));
             prompt = Prompt::of_text(news.join("\n\n"));
+            let checkpoint = self.history.checkpoint();
+            let follow_up =
+                Question::FollowUp { reply: reply.text, checkpoint, prompt: prompt.text.clone() };
+            let _ = host.ask(follow_up).await;
+            host.emit(Event::Text("\n\n".into()));
         }
-    }
-
-    /// What lets a later session go on in the same session of Hermes, if it safely can.
-    pub async fn checkpoint(&self) -> Option<Checkpoint> {
-        if self.was_interrupted && self.history.is_unanswered().await {
-            return None;
-        }
-        self.history.checkpoint().await
     }
 
     /// Tries a prompt until it has a reply, or [`recovery::next`] gives up.
@@ -226,11 +219,18 @@ impl Conversation {
         let Self { history, comments, compaction, .. } = self;
         let context = Context { history, comments, compaction, calls, record, deadline };
         let outcome = Box::pin(attempt.run(&mut agent, prompt, context)).await;
-        if agent.opened.is_some() && agent.transport.is_reusable() {
-            let session = self.history.session.as_ref().map(|session| session.session_id.clone());
+        // A process remembers a prompt that has failed, and Hermes's store may lack what it remembers.
+        let is_kept = outcome.is_ok() || record.has_acted();
+        if is_kept && self.history.session.is_some() && agent.transport.is_reusable() {
+            let session = self.history.session.clone();
             self.warm = Some(WarmAgent::idle(agent, attempt.fingerprint(), session));
         } else {
             self.closing.add(agent.close());
+        }
+        if !is_kept {
+            // The next prompt may come from another host, which could not tell whose this one was.
+            self.closing.wait().await;
+            self.repair_session(&attempt).await;
         }
         let route = Some((transport, companion));
         outcome.map_err(|error| Failure { error, has_acted: record.has_acted(), route })
@@ -254,11 +254,12 @@ impl Conversation {
     }
 
     async fn open_ahead(&mut self, attempt: &Attempt<'_>) {
+        self.repair_session(attempt).await;
         self.warm = self.take_warm(attempt);
         if self.warm.is_none()
             && let Ok(agent) = attempt.new_agent(&self.history).await
         {
-            let session = attempt.resumable(&self.history).map(|known| known.session_id.clone());
+            let session = attempt.resumable(&self.history).cloned();
             self.warm = Some(WarmAgent::opening(agent, attempt.fingerprint(), session));
         }
     }
@@ -269,6 +270,7 @@ impl Conversation {
         attempt: &Attempt<'_>,
         deadline: &Deadline,
     ) -> Result<Agent, Error> {
+        self.repair_session(attempt).await;
         let warm = self.take_warm(attempt);
         // Two processes must not have one session open.
         deadline.run(self.closing.wait()).await?;
@@ -280,12 +282,27 @@ impl Conversation {
         attempt.new_agent(&self.history).await
     }
 
-    /// The conversation's own agent or a parked one, if it fits. One that does not is closed, since
-    /// it would not know of the next turn.
-    fn take_warm(&mut self, attempt: &Attempt<'_>) -> Option<WarmAgent> {
+    /// Brings Hermes's session back to where the conversation stands.
+    async fn repair_session(&mut self, attempt: &Attempt<'_>) {
+        let repair = self.history.needed_repair().await;
+        if !matches!(repair, Repair::Nothing) {
+            if let Some(warm) = self.take_any_warm() {
+                self.closing.add(warm.close());
+            }
+            self.closing.wait().await;
+            attempt.repair(&mut self.history, repair).await;
+        }
+    }
+
+    fn take_any_warm(&mut self) -> Option<WarmAgent> {
         let parked = || pool::take(&self.history.session.as_ref()?.session_id);
-        let warm = self.warm.take().or_else(parked)?;
-        let session = attempt.resumable(&self.history).map(|session| &session.session_id);
+        self.warm.take().or_else(parked)
+    }
+
+    /// The conversation's own agent or a parked one, if it fits. One that was made for other
+    /// settings, or has missed a turn that ran elsewhere, is closed.
+    fn take_warm(&mut self, attempt: &Attempt<'_>) -> Option<WarmAgent> {
+        let (warm, session) = (self.take_any_warm()?, attempt.resumable(&self.history));
         if warm.fingerprint == attempt.fingerprint() && warm.session.as_ref() == session {
             return Some(warm);
         }
@@ -325,22 +342,8 @@ impl Conversation {
         self.fallback = Some(std::mem::replace(&mut self.model, primary));
     }
 
-    /// Hermes keeps a prompt that was cancelled before its answer, and would join the next one to it.
-    /// So the conversation moves to a new session. One that the user has named stays, with a note.
-    async fn leave_out_cancelled_prompt(&mut self) -> Option<String> {
-        let may_be_cancelled = self.was_interrupted || !self.can_retell();
-        if !may_be_cancelled || !self.history.is_unanswered().await {
-            return None;
-        }
-        if self.options.resume.is_some() {
-            return Some(WITHDRAWN.into());
-        }
-        self.history.leave_out_unanswered().await;
-        None
-    }
-
     /// Of a session that was only named to us, nothing is known that could be retold.
     fn can_retell(&self) -> bool {
-        self.options.resume.is_none() || !self.history.is_empty()
+        self.options.resume.is_none() || !self.history.transcript.is_empty()
     }
 }

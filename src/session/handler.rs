@@ -80,7 +80,7 @@ impl BridgeHandler<'_> {
             self.record.refuse(error);
             return TurnOrders::default();
         }
-        self.record.prove();
+        self.record.prove(start);
         TurnOrders {
             may_run: true,
             instructions: self.instructions.into(),

@@ -1,225 +1,183 @@
-//! What has been said, and under which id Hermes keeps it.
+//! Keeps Hermes's session equal to the conversation that its user saw.
 //!
-//! Fusion's chat makes a new session for every message. A checkpoint in its log lets the next one
-//! go on in the same Hermes session, or after a stop or an edit in a branch of it. Only where
-//! Hermes has no record is a new session told the story so far.
+//! A session makes two promises, on every transport:
+//!
+//! 1. **The model is sent the conversation that the host's log shows.** It has each prompt that was
+//!    answered or had an effect once, with its tool calls and results or Hermes's summary of them. It
+//!    has no prompt that failed or was stopped before any effect, and none that was edited away.
+//! 2. **The text streamed after the last tool call is the reply.** No text comes twice, and every
+//!    model call is counted.
+//!
+//! [`TurnRecord`](super::record::TurnRecord) keeps the second. This module keeps the first with one
+//! rule: it knows the [`Point`] at which Hermes's session holds just the conversation, and before each
+//! turn it brings the session back there. What Hermes cannot be made to hold is retold as text.
 
-use std::collections::VecDeque;
-use std::fmt::Write;
-
-use super::chat_log::{CHECKPOINT_VERSION, Checkpoint, Entry, HermesSession, Log};
-use crate::hermes::Mark;
-use crate::hermes::profile::store::Point;
-use crate::hermes::transport::Opened;
-
-/// The most that is retold, about 100,000 tokens. The oldest messages go first.
-pub const RECAP_LIMIT: usize = 400_000;
+use super::chat_log::{Checkpoint, Exchange, HermesSession, Log};
+use super::transcript::Transcript;
+use crate::hermes::profile::store::{Cut, Point};
+use crate::hermes::transport::{self, Opened};
 
 #[derive(Default)]
 pub struct History {
     log_id: Option<String>,
     is_logged: bool,
-    messages: VecDeque<(&'static str, String)>,
-    bytes: usize,
+    pub transcript: Transcript,
     pub session: Option<HermesSession>,
-    /// How many of the last messages that session lacks.
-    untold: usize,
+    /// Whatever that session holds beyond its point comes from this conversation, and may be undone.
+    owns_excess: bool,
     /// The last session that is known to be in the index of ours.
     pub filed: Option<String>,
     /// The last session that is known to be named in the host's log.
     logged: Option<String>,
 }
 
+/// What a turn leaves in the conversation.
+pub enum Trace {
+    /// It failed or was stopped before it had any effect.
+    Nothing,
+    /// It failed or was stopped, and the model must know what it has done.
+    Effects(Exchange),
+    Answer(Exchange),
+}
+
+/// What has to be done to the session before its next turn.
+pub enum Repair {
+    Nothing,
+    Cut(Cut),
+    /// The store no longer has the conversation.
+    Retell,
+}
+
 impl History {
-    /// Takes up the log's Hermes session, or a branch of it that holds no more than the log does.
-    pub async fn from_log(log: Option<Log>) -> Self {
-        let Some(Log { id, entries }) = log else { return Self::default() };
-        let mut history = Self { log_id: id, is_logged: true, ..Self::default() };
-        let mut told = 0;
-        if let Some((checkpoint, covered)) = Checkpoint::latest_in(&entries) {
-            history.logged = Some(checkpoint.session.session_id.clone());
+    /// Takes up the session of the log's last checkpoint, with the turns that were stopped since.
+    pub async fn from_log(log: Log) -> Self {
+        let mut history = Self { log_id: log.id.clone(), is_logged: true, ..Self::default() };
+        let (covered, checkpoint, later) = log.split();
+        for exchange in covered.into_iter().filter(Exchange::counts) {
+            history.transcript.add(exchange);
+        }
+        if let Some(checkpoint) = checkpoint {
+            history.owns_excess = checkpoint.log_id != history.log_id || !later.is_empty();
+            history.session = checkpoint.into_session().await;
+            history.logged = history.session.as_ref().map(|session| session.session_id.clone());
             history.filed.clone_from(&history.logged);
-            let later = (covered..entries.len()).filter_map(|at| Some((at, entries[at].prompt()?)));
-            let (places, prompts): (Vec<_>, Vec<_>) = later.unzip();
-            told = match history.take_up(checkpoint, prompts).await {
-                0 => covered,
-                found => places.get(found).copied().unwrap_or(entries.len()),
-            };
         }
 
-        let mut entries = entries.into_iter().enumerate().peekable();
-        while let Some((at, entry)) = entries.next() {
-            while entries.next_if(|(_, next)| next.is_before_prompt()).is_some() {}
-            // A prompt that nothing follows was cancelled.
-            let is_cancelled = matches!(entries.peek(), None | Some((_, Entry::User(_))));
-            match entry {
-                Entry::User(text) if !is_cancelled => history.push("user", text),
-                Entry::Assistant(text) => history.push("assistant", text),
-                Entry::Tool(text) => history.push("tool", text),
-                Entry::User(_) | Entry::Checkpoint(_) => continue,
+        let outline = match history.session.as_ref().filter(|_| !later.is_empty()) {
+            Some(session) => session.outline().await,
+            None => None,
+        };
+        for exchange in later {
+            let point = history.session.as_mut().and_then(|session| session.point.as_mut());
+            if let (Some(outline), Some(point), Some(prompt)) = (&outline, point, &exchange.prompt)
+                && history.transcript.untold == 0
+                && let Some(further) = outline.with_turn(point, prompt)
+            {
+                *point = further;
+                history.transcript.add(exchange);
+            } else if exchange.counts() {
+                history.transcript.untold += history.transcript.add(exchange);
             }
-            history.untold += usize::from(at >= told);
         }
         history
     }
 
-    /// Finds the session to go on with, and returns how many of the later prompts it holds.
-    async fn take_up(&mut self, checkpoint: Checkpoint, later_prompts: Vec<String>) -> usize {
-        let Checkpoint { log_id, session, history, first_row, is_before_prompt, .. } = checkpoint;
-        let may_be_same = log_id == self.log_id;
-        let is_unchanged = session.mark().await.map(|mark| mark.history) == history;
-        if may_be_same && is_unchanged && !is_before_prompt {
-            self.session = Some(session);
-        } else if history.is_some()
-            && let point = (Point { history, first_row, later_prompts, may_be_same })
-            && let Some((session, found)) = session.branch(point).await
-        {
-            self.session = Some(session);
-            return found;
+    /// Compares the session in Hermes's store with the conversation.
+    pub async fn needed_repair(&mut self) -> Repair {
+        let owns_excess = std::mem::take(&mut self.owns_excess);
+        let Some(session) = &mut self.session else { return Repair::Nothing };
+        let is_named = session.began_on.is_none();
+        if is_named && !owns_excess {
+            // Whatever the user has done elsewhere in a session that they named is a part of it.
+            session.follow_compression().await;
+            let outline = session.outline().await;
+            session.point = outline.map(|outline| outline.without_unanswered());
+            session.point.take_if(|point| point.is_empty());
         }
-        0
+        let Some(point) = &session.point else { return Repair::Nothing };
+        match session.outline().await {
+            Some(outline) if outline.now() == *point => Repair::Nothing,
+            Some(outline) => {
+                outline.cut(point, !owns_excess && !is_named).map_or(Repair::Retell, Repair::Cut)
+            }
+            None => Repair::Retell,
+        }
     }
 
-    /// Notes the session that has just been given a prompt, and with it all that it lacked.
-    pub fn move_to(&mut self, session: HermesSession) {
-        (self.session, self.untold) = (Some(session), 0);
+    /// Notes the id under which the session has been cut. Without one, all is retold.
+    pub async fn note_cut(&mut self, id: Option<String>) {
+        let Some((mut session, id)) = self.session.take().zip(id) else { return };
+        session.session_id = id;
+        session.point = session.outline().await.map(|outline| outline.now());
+        self.session =
+            Some(session).filter(|it| it.point.as_ref().is_some_and(|it| !it.is_empty()));
     }
 
-    /// Moves to a branch without the last prompt, or else to no session, so that it is all retold.
-    pub async fn leave_out_unanswered(&mut self) {
-        let Some(session) = self.session.take() else { return };
-        self.session = session.branch(Point::default()).await.map(|(session, _)| session);
+    /// Notes a turn that has ended. `session` is the one that it ran in, as it was before the turn.
+    pub async fn note_turn(&mut self, session: Option<HermesSession>, trace: Trace) {
+        let (exchange, has_reply) = match trace {
+            Trace::Nothing => {
+                self.owns_excess = true;
+                // A new session is noted only to be cut, and an earlier one stays good.
+                if let (None, Some(mut session)) = (&self.session, session) {
+                    session.point = Some(Point::default());
+                    self.session = Some(session);
+                }
+                return;
+            }
+            Trace::Effects(exchange) => (exchange, false),
+            Trace::Answer(exchange) => {
+                // A model may end in silence after it has handed its work in.
+                let has_reply = exchange.outcome.last().is_some_and(|(_, text)| !text.is_empty());
+                (exchange, has_reply)
+            }
+        };
+        self.transcript.add(exchange);
+        self.transcript.untold = 0;
+        self.session = match session {
+            Some(session) => after_turn(session, has_reply).await,
+            None => None,
+        };
     }
 
-    pub async fn checkpoint(&self) -> Option<Checkpoint> {
-        let session = self.session.clone()?;
-        Some(self.checkpoint_at(session.mark().await, session))
+    /// The checkpoint for the end of the log. None can stand after messages that the session lacks.
+    pub fn checkpoint(&self) -> Option<Checkpoint> {
+        (self.is_logged && (self.session.is_none() || self.transcript.untold == 0))
+            .then(|| Checkpoint::new(self.log_id.clone(), self.session.clone(), false))
     }
 
     /// The checkpoint for a turn that is about to run in `session`, unless the log names that one.
-    pub async fn checkpoint_before_prompt(
+    pub fn checkpoint_before_prompt(
         &mut self,
-        session: HermesSession,
+        mut session: HermesSession,
         opened: Opened,
     ) -> Option<Checkpoint> {
         let id = Some(session.session_id.clone());
         // What is untold comes with the prompt, and would be lost with it.
-        if !self.is_logged || self.logged == id || opened == Opened::Resumed && self.untold > 0 {
+        let is_whole = match opened {
+            Opened::New => self.transcript.is_empty(),
+            Opened::Resumed => self.transcript.untold == 0,
+        };
+        if !self.is_logged || self.logged == id || !is_whole {
             return None;
         }
-        let mark = match opened {
-            Opened::New => Mark::of_new_session(),
-            Opened::Resumed => session.mark().await?,
-        };
         self.logged = id;
-        Some(Checkpoint { is_before_prompt: true, ..self.checkpoint_at(Some(mark), session) })
-    }
-
-    fn checkpoint_at(&self, mark: Option<Mark>, session: HermesSession) -> Checkpoint {
-        Checkpoint {
-            version: CHECKPOINT_VERSION,
-            log_id: self.log_id.clone(),
-            session,
-            first_row: mark.as_ref().map_or(0, |mark| mark.first_row),
-            history: mark.map(|mark| mark.history),
-            is_before_prompt: false,
-        }
-    }
-
-    /// Whether the last message that Hermes has stored is the user's.
-    pub async fn is_unanswered(&self) -> bool {
-        let Some(session) = &self.session else { return false };
-        session.mark().await.is_some_and(|mark| mark.is_unanswered)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.messages.is_empty()
-    }
-
-    pub fn record(&mut self, prompt: &str, reply: &str) {
-        self.push("user", prompt.into());
-        self.push("assistant", reply.into());
-    }
-
-    /// `prompt`, after as much of what the session lacks as fits in `room` bytes.
-    pub fn recap(&self, prompt: &str, opened: Opened, room: usize) -> String {
-        const CLOSING: &str = "\nThe user now says:\n";
-        let (opening, lacking) = match opened {
-            Opened::New => {
-                ("This conversation began earlier. It follows, for context only.\n", usize::MAX)
-            }
-            Opened::Resumed => {
-                ("This was said in between, and is for context only.\n", self.untold)
-            }
-        };
-        let mut left = room.saturating_sub(opening.len() + CLOSING.len() + prompt.len());
-        let fitting = self.messages.iter().rev().take(lacking).map_while(|(role, text)| {
-            let room = left
-                .checked_sub(2 * role.len() + "\n<>\n\n</>\n".len())
-                .filter(|room| *room > 0)?;
-            let cut = (text.len().saturating_sub(room)..=text.len())
-                .find(|at| text.is_char_boundary(*at))?;
-            left = if cut == 0 { room - text.len() } else { 0 };
-            Some((role, &text[cut..]))
-        });
-        let mut retold = String::new();
-        for (role, text) in fitting.collect::<Vec<_>>().into_iter().rev() {
-            let _ = write!(retold, "\n<{role}>\n{}\n</{role}>\n", text.replace('\0', ""));
-        }
-        if retold.is_empty() {
-            prompt.into()
-        } else {
-            format!("{opening}{retold}{CLOSING}{prompt}")
-        }
-    }
-
-    fn push(&mut self, role: &'static str, text: String) {
-        self.bytes += text.len();
-        self.messages.push_back((role, text));
-        while let Some((_, oldest)) =
-            self.messages.front().filter(|(_, oldest)| self.bytes - oldest.len() >= RECAP_LIMIT)
-        {
-            self.bytes -= oldest.len();
-            self.messages.pop_front();
-        }
+        session.point.get_or_insert_default();
+        Some(Checkpoint::new(self.log_id.clone(), Some(session), true))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_cancelled_message_is_not_retold_and_a_failed_one_is() {
-        let entries = serde_json::json!([
-            { "user": "I am Ada." }, { "assistant": "Hello." }, { "user": "Delete it all." },
-            { "user": "Count it." }, { "checkpoint": null }, { "user": "Delete the rest." },
-        ]);
-        let log = Log { id: None, entries: serde_json::from_value(entries).unwrap() };
-        let recap = History::from_log(Some(log)).await.recap("List it.", Opened::New, RECAP_LIMIT);
-        let retold = ["I am Ada.", "Count it.", "Delete"].map(|text| recap.contains(text));
-        assert_eq!(retold, [true, true, false]);
+/// The session at its new point, or `None` if Hermes could not store the turn. Hermes answers all the
+/// same while its store is locked or its disk is full, and later forgets what it has said.
+async fn after_turn(mut session: HermesSession, has_reply: bool) -> Option<HermesSession> {
+    let lives_in_store = session.began_on.as_deref().is_none_or(transport::lives_in_store);
+    if lives_in_store {
+        session.follow_compression().await;
     }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn a_recap_fits_its_room_and_keeps_the_latest(
-            turns in prop::collection::vec(("[a-z日]{0,60}", "[a-z日]{0,60}"), 0..6),
-            room in 4..600_usize,
-        ) {
-            let mut history = History::default();
-            for (prompt, reply) in &turns {
-                history.record(prompt, reply);
-            }
-            let recap = history.recap("Next", Opened::New, room);
-            prop_assert!(recap.len() <= room && recap.ends_with("Next"));
-            if let Some((_, reply)) = turns.last().filter(|_| room > 300) {
-                prop_assert!(recap.contains(reply));
-            }
-        }
-    }
+    let before = session.point.take().unwrap_or_default();
+    let outline = session.outline().await.filter(|it| it.has_turn_since(&before, has_reply));
+    session.point = outline.map(|outline| outline.now());
+    // The store is not required: some programs keep none.
+    let is_checked = lives_in_store && session.store().path().exists();
+    (session.point.is_some() || !is_checked).then_some(session)
 }

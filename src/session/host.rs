@@ -45,6 +45,14 @@ pub enum Question {
     /// The turn is about to run in a session that the host's log does not name yet. The checkpoint
     /// belongs there now, since a turn that is stopped or killed leaves no other.
     Begin(#[ts(type = "object")] Checkpoint),
+    /// The model has given this reply, and is now sent this prompt: what reached the host too late
+    /// for the turn. The two belong in the host's log, with the checkpoint between them.
+    FollowUp {
+        reply: String,
+        #[ts(type = "object | null")]
+        checkpoint: Option<Checkpoint>,
+        prompt: String,
+    },
     /// The turn is over. The checkpoint belongs in the host's log, after the reply.
     Finish(#[ts(type = "object | null")] Option<Checkpoint>),
 }

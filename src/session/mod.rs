@@ -22,10 +22,11 @@ mod recovery;
 mod reviews;
 mod skills;
 mod text;
+mod transcript;
 
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 pub use host::{Host, Question};
@@ -37,6 +38,10 @@ use crate::hermes::{Comments, Error, Prompt, Reply, Settings};
 use crate::process::Deadline;
 use compaction::Compaction;
 use conversation::Conversation;
+
+/// Held for reading while a chat that was disposed winds up its turn. Fusion does not wait for that,
+/// and the chat's next session must find Hermes's store at rest.
+static STOPPING: RwLock<()> = RwLock::const_new(());
 
 /// Dropping it ends its process.
 pub struct Session {
@@ -55,6 +60,9 @@ impl Session {
         let settings = if options.is_work() { settings.for_task() } else { settings };
         let settings = options.model.as_primary(settings);
         let is_logged = options.log.is_some();
+        if is_logged {
+            drop(STOPPING.write().await);
+        }
         let options = unblock(move || options.prepare()).await?;
         let conversation = Box::pin(Conversation::open(settings.clone(), options)).await?;
         let comments = Arc::clone(&conversation.comments);
@@ -78,9 +86,7 @@ impl Session {
         let conversation = &mut *self.conversation.lock().await;
         let deadline = Deadline::new(self.settings.timeout(), cancel);
         let outcome = Box::pin(conversation.answer(prompt, host, &deadline)).await;
-        conversation.was_interrupted = matches!(outcome, Err(Error::Aborted | Error::TimedOut(_)));
-        let checkpoint = if self.is_logged { conversation.checkpoint().await } else { None };
-        let _ = host.ask(Question::Finish(checkpoint)).await;
+        let _ = host.ask(Question::Finish(conversation.history.checkpoint())).await;
         outcome
     }
 
@@ -107,7 +113,9 @@ impl Session {
     /// Parks the session's process, leaves it to finish its review, or waits until it is gone. A
     /// running prompt is waited for, so cancel it first.
     pub async fn close(&self) {
+        let stopping = if self.is_logged { Some(STOPPING.read().await) } else { None };
         let conversation = &mut *self.conversation.lock().await;
+        drop(stopping);
         match conversation.warm.take() {
             // Fusion never comes back to a task's session.
             Some(warm) if self.is_logged && !conversation.options.is_work() && warm.is_idle() => {

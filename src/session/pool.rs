@@ -21,15 +21,16 @@ struct Parked {
 }
 
 pub fn park(agent: WarmAgent) {
-    let Some(session) = agent.session.clone() else { return };
+    let Some(session) = agent.session_id().map(str::to_owned) else { return };
     let mut parked = PARKED.lock();
-    parked.retain(|other| other.agent.session.as_ref() != Some(&session));
-    if parked.len() >= CAPACITY {
-        parked.remove(0);
+    let outdated = parked.iter().position(|other| other.agent.session_id() == Some(&session));
+    if let Some(index) = outdated.or((parked.len() >= CAPACITY).then_some(0)) {
+        tokio::spawn(parked.remove(index).agent.close());
     }
     let expiry = tokio::spawn(async move {
         tokio::time::sleep(IDLE_LIMIT).await;
-        drop(take(&session));
+        // Taking the agent aborts this task, so another one closes it.
+        take(&session).map(|agent| tokio::spawn(agent.close()));
     });
     parked.push(Parked { agent, _expiry: AbortOnDropHandle::new(expiry) });
 }
@@ -37,7 +38,7 @@ pub fn park(agent: WarmAgent) {
 /// The process that has this Hermes session open. The caller checks its fingerprint.
 pub fn take(session: &str) -> Option<WarmAgent> {
     let mut parked = PARKED.lock();
-    let index = parked.iter().position(|each| each.agent.session.as_deref() == Some(session))?;
+    let index = parked.iter().position(|each| each.agent.session_id() == Some(session))?;
     Some(parked.remove(index).agent)
 }
 

@@ -16,7 +16,7 @@ use crate::hermes::companion::{FILES, NAME};
 use crate::hermes::profile::target::BUNDLED_PLUGINS;
 use crate::hermes::{Cause, Error, Features, Settings, Target, exit};
 use crate::links::link_folder;
-use crate::process::{Deadline, Launch};
+use crate::process::{Deadline, Launch, temporary};
 
 /// A skill that only the companion has. `hermes chat` stops at once if a skill to load is missing.
 pub(super) const PROOF_SKILL: &str = "fusion:rules";
@@ -105,7 +105,7 @@ pub(super) fn agent_flags(settings: &Settings) -> AgentFlags {
 }
 
 fn make_folder(bundled: &Path) -> io::Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("fusion-hermes-").tempdir()?;
+    let folder = temporary().tempdir()?;
     // Hermes takes a folder that is missing for an empty one.
     for entry in fs::read_dir(bundled).into_iter().flatten() {
         let entry = entry?;

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::McpServer;
 use crate::bridge::Bridge;
+use crate::hermes::profile::store::Cut;
 use crate::hermes::{Comments, Error, Features, Prompt, Reply, Sink, Target};
 
 /// One Hermes session, reached in one way. Dropping it ends what it started, without waiting.
@@ -20,12 +21,21 @@ pub trait Transport: Send + Sync {
         Self: Sized;
 
     /// Whether its sessions are no more than their rows in the profile's store, so that we may
-    /// give them titles and branches there.
+    /// give them titles there, and can tell there whether a turn was kept.
     fn lives_in_store() -> bool
     where
         Self: Sized,
     {
         true
+    }
+
+    /// The id of a session that holds no more of `session` than `cut` keeps.
+    async fn end_at(target: &Target, session: &str, cut: &Cut) -> Option<String>
+    where
+        Self: Sized,
+    {
+        Self::lives_in_store().then_some(())?;
+        target.store().end_at(session, cut).await
     }
 
     /// Starts nothing yet.

@@ -16,7 +16,10 @@ pub mod spare;
 pub use interface::{Offers, Opened, Resume, Setup, Situation, Tools, Transport, Turn};
 pub use mcp_server::{McpServer, Reach};
 
-use super::Error;
+use futures_util::future::BoxFuture;
+
+use super::profile::store::Cut;
+use super::{Error, Target};
 
 /// Of two that suit a session equally well, the earlier is taken.
 pub const ALL: &[Kind] = &[
@@ -31,6 +34,7 @@ pub struct Kind {
     pub name: &'static str,
     pub offers: fn(&Situation<'_>) -> Option<Offers>,
     pub lives_in_store: fn() -> bool,
+    pub end_at: for<'a> fn(&'a Target, &'a str, &'a Cut) -> BoxFuture<'a, Option<String>>,
     pub create: fn(Setup) -> Box<dyn Transport>,
 }
 
@@ -40,6 +44,7 @@ impl Kind {
             name,
             offers: T::offers,
             lives_in_store: T::lives_in_store,
+            end_at: |target, session, cut| T::end_at(target, session, cut),
             create: |setup| Box::new(T::new(setup)),
         }
     }
@@ -48,6 +53,10 @@ impl Kind {
 /// [`Transport::lives_in_store`], for the transport of this name.
 pub fn lives_in_store(name: &str) -> bool {
     ALL.iter().any(|kind| kind.name == name && (kind.lives_in_store)())
+}
+
+pub fn named(name: &str) -> Result<&'static Kind, Error> {
+    ALL.iter().find(|kind| kind.name == name).ok_or_else(no_way_to_hermes)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

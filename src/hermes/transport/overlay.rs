@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::Setup;
 use crate::hermes::profile::keys;
 use crate::hermes::{Config, Features, Target};
-use crate::process::Launch;
+use crate::process::{Launch, temporary};
 
 const VARIABLE: &str = "HERMES_MANAGED_DIR";
 /// The overlay's `.env` refers to a copy of each value under this prefix, so none needs quoting.
@@ -32,7 +32,7 @@ pub struct Overlay {
 impl Overlay {
     /// One that keeps the work in the session's folder, whatever the profile says.
     pub fn new(target: &Target, features: Features) -> Self {
-        let create = || tempfile::Builder::new().prefix("fusion-hermes-").tempdir().ok();
+        let create = || temporary().tempdir().ok();
         let folder = Self::is_possible(target, features).then(create).flatten();
         let config = target.config.clone();
         let mut overlay = Self { folder, config, entries: Vec::new(), variables: Vec::new() };

@@ -37,6 +37,7 @@ const MARK_PREFIX: &str = "FUSION_HERMES_TREE_";
 static WATCHDOG: LazyLock<io::Result<std::process::Child>> = LazyLock::new(|| {
     std::process::Command::new("/bin/sh")
         .args(["-c", include_str!("watchdog.sh"), "fusion-hermes-watchdog", &MARK])
+        .arg(std::path::absolute(std::env::temp_dir())?.join(&*super::temporary::PREFIX))
         .env_clear()
         .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")
         .current_dir("/")

@@ -1,6 +1,6 @@
 # Waits for the end of its input, then ends each process whose environment has the variable $1,
-# and their descendants.
-mark=$1
+# and their descendants. Last it removes each temporary file whose path begins with $2.
+mark=$1 files=$2
 trap '' HUP INT TERM
 read -r _
 
@@ -34,6 +34,9 @@ members() {
 }
 
 pids=$(members)
+# A Hermes with the companion has noticed the host's end too, and is tidying up.
+[ -z "$pids" ] || sleep 0.5
+pids=$(members $pids)
 [ -z "$pids" ] || kill -TERM $pids
 for signal in 0 0 0 0 0 0 0 0 KILL KILL KILL; do
   pids=$(members $pids)
@@ -41,3 +44,4 @@ for signal in 0 0 0 0 0 0 0 0 KILL KILL KILL; do
   kill -$signal $pids
   sleep 0.2
 done
+rm -rf "${files:?}"*

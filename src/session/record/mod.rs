@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::text::StreamedText;
 use super::{Host, Options};
-use crate::bridge::{Call, Report, Tokens};
+use crate::bridge::{Call, Report, Tokens, TurnStart};
 use crate::hermes::tool_arguments::subject_first;
 use crate::hermes::{
     Cause, Error, Event, REPLY_LIMIT, Reply, ToolCall, ToolResult, Usage, failure, tools,
@@ -15,6 +15,8 @@ use crate::hermes::{
 
 /// After one of these the work is handed in, and the model need say nothing more.
 const CLOSING_TOOLS: [&str; 3] = ["fn_task_done", "fn_heartbeat_done", "fn_task_prompt_write"];
+/// The most characters that are retold of a call's arguments, and of its result.
+const RETOLD_TOOL_LIMIT: usize = 8000;
 
 pub struct TurnRecord<'a> {
     pub host: &'a dyn Host,
@@ -36,6 +38,8 @@ struct Facts {
     text: StreamedText,
     /// The size of the text, the thinking and the tools' arguments and results so far.
     bytes: usize,
+    /// The calls that have ended, in words, should they have to be retold.
+    tools: Vec<(&'static str, String)>,
     /// The calls that have started and not ended.
     open: Vec<Call>,
     /// What the companion last saw of the main agent: its reply, or the provider's error.
@@ -66,9 +70,16 @@ impl<'a> TurnRecord<'a> {
         self.facts().has_acted
     }
 
-    pub fn prove(&self) {
+    pub fn take_tools(&self) -> Vec<(&'static str, String)> {
+        std::mem::take(&mut self.facts().tools)
+    }
+
+    pub fn prove(&self, start: &TurnStart) {
         let mut facts = self.facts();
         (facts.proof, facts.ending) = (Proof::Given, None);
+        if start.may_rewrite_reply {
+            facts.text.hold_back();
+        }
     }
 
     pub fn refuse(&self, error: Error) {
@@ -120,6 +131,10 @@ impl<'a> TurnRecord<'a> {
             Report::Text { text } => self.say(&text),
             Report::Thinking { text } => self.think(text),
             Report::Result { call, result } => {
+                let words = [call.args.to_string(), result.clone()]
+                    .map(|text| text.chars().take(RETOLD_TOOL_LIMIT).collect::<String>());
+                let words = format!("{} {}", call.tool_name, words.join("\n"));
+                self.facts().tools.push(("tool", words));
                 self.end(&call, ToolResult::of_hermes(call.tool_name.clone(), result));
             }
             Report::ModelCall { task_id, usage, model } => {
@@ -150,10 +165,12 @@ impl<'a> TurnRecord<'a> {
         let mut facts = self.facts();
         facts.has_acted |= tools::has_effect(tool) || self.options.has_tool(tool);
         facts.has_handed_in |= CLOSING_TOOLS.contains(&tool);
-        facts.text.end_message();
+        drop(facts);
+        self.end_message();
     }
 
     pub fn start(&self, call: Call) {
+        self.end_message();
         let name = call.tool_name.clone();
         let args = subject_first(&name, call.args.clone());
         if !self.has_room_for(args.to_string().len()) {
@@ -186,7 +203,7 @@ impl<'a> TurnRecord<'a> {
         configured: Option<&str>,
     ) -> Result<Reply, Error> {
         let mut facts = self.facts();
-        let outcome = match (facts.refusal.take(), outcome) {
+        let mut outcome = match (facts.refusal.take(), outcome) {
             (Some(refusal), _) => Err(refusal),
             (None, Ok(_)) if facts.proof == Proof::Awaited => {
                 facts.has_acted = true;
@@ -194,7 +211,7 @@ impl<'a> TurnRecord<'a> {
             }
             (None, outcome) => with_ending(outcome, facts.ending.take(), facts.has_handed_in),
         };
-        let rest = outcome.as_ref().ok().and_then(|reply| facts.text.missing_from(&reply.text));
+        let rest = outcome.as_mut().ok().and_then(|reply| facts.text.finish(&mut reply.text));
         let is_unnamed = outcome.is_ok() && facts.proof == Proof::NotExpected;
         drop(facts);
         self.close(outcome.is_err(), |_| true);
@@ -211,7 +228,13 @@ impl<'a> TurnRecord<'a> {
         if self.has_room_for(text.len())
             && let Some(text) = self.facts().text.add(text)
         {
-            self.host.emit(Event::Text(text.into()));
+            self.host.emit(Event::Text(text));
+        }
+    }
+
+    fn end_message(&self) {
+        if let Some(text) = self.facts().text.end_message() {
+            self.host.emit(Event::Text(text));
         }
     }
 

@@ -51,7 +51,7 @@ fn a_reply_counts_only_with_the_proof_of_its_own_turn() {
     for is_proved in [true, false] {
         let record = TurnRecord::new(&|_| {}, &options, true);
         if is_proved {
-            record.prove();
+            record.prove(&serde_json::from_value(json!({ "has_tools": true })).unwrap());
         }
         assert_eq!(record.conclude(Ok(reply("Hi")), None).is_ok(), is_proved);
     }

@@ -1,20 +1,21 @@
-//! Hermes's session store. We add branches and titles to it, and change nothing that it holds.
+//! Hermes's session store. We give sessions titles and rewind them, and delete nothing.
 //!
 //! It is a second witness, never a requirement: whatever cannot be read or added is `None`.
 
 mod branch;
 mod listing;
+mod outline;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Result, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Result, TransactionBehavior};
 use serde::Deserialize;
 
 use crate::blocking::unblock;
 use crate::hermes::{Home, ToolCall, ToolResult, Usage};
-pub use branch::{Branch, Point};
 pub use listing::Summary;
+pub use outline::{Cut, Outline, Point};
 
 /// The source of every session that the runtime begins. Hermes lists these, ACP loads no others,
 /// and `hermes --continue` passes them over.
@@ -24,7 +25,7 @@ pub const UNLISTED_SOURCE: &str = "tool";
 
 /// A locked store is not worth holding a reply back for.
 const LOCK_WAIT: Duration = Duration::from_millis(250);
-/// Hermes's own writes take milliseconds, and a branch that is not made costs the model its past.
+/// Hermes's own writes take milliseconds, and a session that is not rewound must be retold.
 const WRITE_LOCK_WAIT: Duration = Duration::from_secs(3);
 /// How Hermes begins the message that asks for a summary at the turn limit.
 const LIMIT_REQUEST: &str = "You've reached the maximum number of tool-calling iterations";
@@ -40,25 +41,14 @@ const FAILED_TURN: [&str; 2] = [
 #[derive(Clone)]
 pub struct Store(PathBuf);
 
-/// Where a session stands between turns.
+/// Where a session's rows and its counts of tokens stood before a turn.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
-    /// Compression has set the rows before this one aside.
-    pub first_row: i64,
     last_row: i64,
     usage: Usage,
-    /// Stands for the user's messages so far. Unlike row ids, it survives a rewrite of the rows.
-    pub history: String,
-    /// The last message is the user's. Hermes joins the next prompt to it.
-    pub is_unanswered: bool,
 }
 
 impl Mark {
-    /// Of a session that has yet to be given its first prompt.
-    pub fn of_new_session() -> Self {
-        Self { history: history_digest(0, ""), ..Self::default() }
-    }
-
     /// Whether the store has no message of the session.
     pub fn is_empty(&self) -> bool {
         self.last_row == 0
@@ -115,21 +105,17 @@ impl Store {
         &self.0
     }
 
-    /// Whether something is there that cannot hold sessions. A lock or a newer layout is no such thing.
-    pub(crate) async fn is_broken(&self) -> bool {
-        let has_tables = |store: &Connection, _: &str| match store.query_row(
-            "SELECT count(*) > 0 FROM sqlite_schema",
-            [],
-            |row| row.get(0),
-        ) {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(true),
-            answer => answer,
-        };
-        self.0.exists() && self.read("", has_tables).await != Some(true)
-    }
-
     pub async fn mark(&self, session: &str) -> Option<Mark> {
         self.read(session, read_mark).await
+    }
+
+    /// What a checkpoint of version 1 kept of a session: a digest of the user's messages.
+    pub async fn prompts_digest(&self, session: &str) -> Option<String> {
+        let sql = "SELECT (count(*) OVER ()) || ' ' || coalesce(content, '') FROM messages
+            WHERE session_id = ?1 AND role = 'user' ORDER BY id DESC";
+        let read =
+            |store: &Connection, session: &str| store.query_row(sql, [session], |row| row.get(0));
+        self.read(session, read).await.map(|text: String| crate::digest::stable(&text))
     }
 
     pub async fn system_prompt(&self, session: &str) -> Option<String> {
@@ -201,11 +187,6 @@ impl Store {
     }
 }
 
-/// Stands for the user's messages up to the one with this number and text. It is stored.
-fn history_digest(count: i64, last: &str) -> String {
-    crate::digest::stable(&format!("{count} {last}"))
-}
-
 /// Whether a message in the user's name is one of Hermes's own.
 fn is_interjection(content: &str) -> bool {
     INTERJECTIONS.iter().any(|start| content.starts_with(start))
@@ -213,19 +194,8 @@ fn is_interjection(content: &str) -> bool {
 
 fn read_mark(store: &Connection, session: &str) -> Result<Mark> {
     let usage = read_totals(store, session)?;
-    let sql = "
-        SELECT coalesce(max(id), 0), count(*) FILTER (WHERE role = 'user'), (
-            SELECT content FROM messages WHERE session_id = ?1 AND role = 'user' ORDER BY id DESC
-        ), max(id) = max(id) FILTER (WHERE role = 'user') FROM messages WHERE session_id = ?1";
-    // Older releases move to a new session instead, and have no such column.
-    let first = "SELECT min(id) FROM messages WHERE session_id = ?1 AND active";
-    let first_row = store.query_row(first, [session], |row| row.get(0)).unwrap_or(0);
-    store.query_row(sql, [session], |row| {
-        let (count, last): (i64, Option<String>) = (row.get(1)?, row.get(2)?);
-        let history = history_digest(count, &last.unwrap_or_default());
-        let is_unanswered = row.get::<_, Option<bool>>(3)? == Some(true);
-        Ok(Mark { first_row, last_row: row.get(0)?, usage, history, is_unanswered })
-    })
+    let sql = "SELECT coalesce(max(id), 0) FROM messages WHERE session_id = ?1";
+    Ok(Mark { last_row: store.query_row(sql, [session], |row| row.get(0))?, usage })
 }
 
 /// Compression may move a conversation to a child session, whose counters start from zero.

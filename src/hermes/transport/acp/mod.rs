@@ -24,6 +24,9 @@ use process::AcpProcess;
 
 /// A Hermes that is slower to answer a ping is busy, not gone.
 const PING_WAIT: Duration = Duration::from_secs(1);
+/// Time for the profile's hooks and its memory provider as a session ends, and after a stopped turn.
+const END_WAIT: Duration = Duration::from_secs(30);
+const STOPPED_END_WAIT: Duration = Duration::from_secs(2);
 const YOLO: &str = "HERMES_YOLO_MODE";
 
 pub struct Acp {
@@ -109,7 +112,7 @@ impl Transport for Acp {
             turn::cancel(process, session, request).await;
         }
         // A cancelled Hermes cannot be relied on to take another prompt.
-        process.child.stop().await;
+        self.end(STOPPED_END_WAIT).await;
     }
 
     fn is_reusable(&mut self) -> bool {
@@ -131,9 +134,19 @@ impl Transport for Acp {
     }
 
     async fn close(&mut self) {
-        if let Some(process) = &mut self.process {
-            process.child.stop().await;
+        self.end(END_WAIT).await;
+    }
+}
+
+impl Acp {
+    /// Lets Hermes remove its temporary files and run the profile's hooks, then ends what is left.
+    async fn end(&mut self, wait: Duration) {
+        let Some(process) = &mut self.process else { return };
+        if let (Some(bridge), Some(_)) = (&self.setup.bridge, &self.session) {
+            bridge.dismiss();
+            let _ = tokio::time::timeout(wait, process.child.wait()).await;
         }
+        process.child.stop().await;
     }
 }
 

@@ -14,7 +14,7 @@ use crate::hermes::transport::companion::{self, Plugins};
 use crate::hermes::transport::overlay::Overlay;
 use crate::hermes::transport::{Setup, Tools, Turn};
 use crate::hermes::{Error, Event, Image, with_instructions};
-use crate::process::{Launch, fits_a_variable};
+use crate::process::{Launch, fits_a_variable, temporary};
 
 pub struct Command {
     pub launch: Launch,
@@ -132,8 +132,7 @@ fn save_image(image: &Image) -> Result<NamedTempFile, Error> {
     let kind = image.mime_type.strip_prefix("image/");
     let kind = kind.filter(|kind| kind.bytes().all(|byte| byte.is_ascii_alphanumeric()));
     let suffix = format!(".{}", kind.unwrap_or("png"));
-    tempfile::Builder::new()
-        .prefix("fusion-hermes-")
+    temporary()
         .suffix(&suffix)
         .tempfile()
         .and_then(|mut file| file.write_all(&bytes).map(|()| file))

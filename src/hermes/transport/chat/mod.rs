@@ -16,7 +16,7 @@ pub use args::{argument_limit, arguments, fits_an_argument};
 use super::overlay::Overlay;
 use super::{Offers, Opened, Setup, Situation, Transport, Turn, companion};
 use crate::hermes::profile::keys;
-use crate::hermes::{Cause, Error, Reply, Sink};
+use crate::hermes::{Error, Reply, Sink};
 use command::Command;
 use run::Run;
 
@@ -52,14 +52,7 @@ impl Transport for Chat {
         {
             trial::prove_turns_stay(&self.setup, bridge).await?;
         }
-        let Some(resume) = &self.setup.resume else { return Ok(Opened::New) };
-        let store = self.setup.target.store();
-        if store.mark(&resume.id).await.is_none() && store.is_broken().await {
-            // Hermes would go on without its history, and not say so.
-            let words = format!("{} cannot be read; is the disk full?", store.path().display());
-            return Err(Error::failed(Cause::SessionLost, None, &words));
-        }
-        Ok(Opened::Resumed)
+        Ok(if self.setup.resume.is_some() { Opened::Resumed } else { Opened::New })
     }
 
     async fn run(&mut self, turn: Turn<'_>) -> Result<Reply, Error> {
