@@ -45,7 +45,8 @@ function inHost(world, settings, last) {
     await session.prompt("Work.");${last}`;
   const host = spawn(process.execPath, ["--input-type=module", "--eval", source], { cwd: world.project });
   const ended = new Promise((resolve) => host.on("exit", resolve));
-  return { host, ended: ended.then(() => expect.poll(world.processes).toEqual([])) };
+  // The watchdog tidies up after the host, and ends with the files.
+  return { host, ended: ended.then(() => expect.poll(() => readdirSync(world.env.TMPDIR)).toEqual([])) };
 }
 
 const ALL = Object.keys(ENDS).flatMap((end) => TRANSPORTS.map((transport) => [end, transport]));

@@ -34,11 +34,8 @@ members() {
 }
 
 pids=$(members)
-# A Hermes with the companion has noticed the host's end too, and is tidying up.
-[ -z "$pids" ] || sleep 0.5
-pids=$(members $pids)
-[ -z "$pids" ] || kill -TERM $pids
-for signal in 0 0 0 0 0 0 0 0 KILL KILL KILL; do
+# The first two seconds are for a Hermes that has noticed the host's end too, and is tidying up.
+for signal in 0 0 0 0 0 0 0 0 0 0 TERM 0 0 0 0 0 0 0 0 KILL KILL KILL; do
   pids=$(members $pids)
   [ -n "$pids" ] || break
   kill -$signal $pids

@@ -147,6 +147,7 @@ impl Acp {
             let _ = tokio::time::timeout(wait, process.child.wait()).await;
         }
         process.child.stop().await;
+        self.files = None;
     }
 }
 
