@@ -96,9 +96,7 @@ class Hooks:
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
         agent.reasoning_callback = self.streamer("thinking")
-        # `chat --format stream-json` has a callback of its own, whose output the host reads.
-        if self.bridge.welcome["role"]["name"] == "acp" or not agent.stream_delta_callback:
-            agent.stream_delta_callback = self.streamer("text")
+        agent.stream_delta_callback = self.streamer("text")
 
     def streamer(self, kind: str) -> Callable[[str | None], None]:
         return lambda text: self.bridge.tell(kind, text=text) if text else None
