@@ -2,7 +2,7 @@
 
 use super::model::{OneShotFlags, OpenBackend};
 use super::names::Names;
-use super::task::Agent;
+use super::task::WorkerCli;
 
 pub struct Cli {
     pub names: &'static Names,
@@ -11,5 +11,5 @@ pub struct Cli {
     /// Whether its requests mark what the provider should cache.
     pub caches_prompts: bool,
     pub model: OpenBackend,
-    pub worker: &'static dyn Agent,
+    pub worker: &'static dyn WorkerCli,
 }

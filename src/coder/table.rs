@@ -9,7 +9,7 @@ use ts_rs::TS;
 
 use super::cli::Cli;
 use super::names::Names;
-use super::task::{Agent, Failure};
+use super::task::{Failure, WorkerCli};
 use super::{claude, codex, opencode};
 use crate::process::Environment;
 
@@ -38,7 +38,7 @@ impl Coder {
         self.names().package
     }
 
-    pub fn worker(self) -> &'static dyn Agent {
+    pub fn worker(self) -> &'static dyn WorkerCli {
         self.0.worker
     }
 

@@ -7,10 +7,10 @@ use futures_util::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::app::App;
-use super::gateway::Gateway;
 use super::options::Options;
 use super::server::listen;
 use super::start_error::StartError;
+use super::upstream_proxy::UpstreamProxy;
 use crate::coder::model::{Login, Model, Program};
 use crate::process::{Deadline, Environment};
 
@@ -60,8 +60,8 @@ pub async fn examine(options: Options, env: Environment) -> Vec<Finding> {
     let address = listen(&options).await.map(|(_, address)| format!("{address} is free"));
     let mut findings = vec![("address", address.map_err(|error| error.to_string()))];
     if let Some(upstream) = &options.upstream {
-        let gateway = Gateway::new(upstream, &options, &env, CancellationToken::new());
-        let finding = gateway.map(|_| "well-formed, and not contacted".into());
+        let proxy = UpstreamProxy::new(upstream, &options, &env, CancellationToken::new());
+        let finding = proxy.map(|_| "well-formed, and not contacted".into());
         findings.push(("upstream", finding.map_err(|error| error.to_string())));
         return findings;
     }

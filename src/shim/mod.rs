@@ -14,7 +14,6 @@ mod delivery;
 mod density;
 pub mod doctor;
 mod error;
-mod gateway;
 mod generation;
 mod guard;
 mod model_name;
@@ -30,6 +29,7 @@ mod start_error;
 mod stats;
 mod unfence;
 mod update;
+mod upstream_proxy;
 pub mod wire;
 
 pub use commands::Conversation;

@@ -12,10 +12,10 @@ use tracing::instrument::WithSubscriber;
 
 use super::app::App;
 use super::delivery::Listener;
-use super::gateway::Gateway;
 use super::guard::{self, Caller, Guard};
 use super::options::Options;
 use super::start_error::StartError;
+use super::upstream_proxy::UpstreamProxy;
 use super::{peer, routes};
 use crate::log::{Log, LogLevel};
 use crate::process::Environment;
@@ -59,7 +59,7 @@ impl Shim {
     ) -> Result<Self, StartError> {
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let (router, app) = if let Some(upstream) = &options.upstream {
-            (Gateway::new(upstream, &options, &env, closing.clone())?.router(), None)
+            (UpstreamProxy::new(upstream, &options, &env, closing.clone())?.router(), None)
         } else {
             let app = Arc::new(App::new(options.clone(), &env)?);
             (routes::router(Arc::clone(&app)), Some(app))

@@ -20,7 +20,7 @@ use super::state::Session;
 use super::store::{Lease, Store};
 use super::worktree::Worktree;
 use crate::coder::Coder;
-use crate::coder::task::{Agent, Outcome, Policy, Task, Transcript};
+use crate::coder::task::{Outcome, Policy, Task, Transcript, WorkerCli};
 use crate::process::{Deadline, Environment};
 
 /// How far behind the activity is that other servers see.
@@ -322,7 +322,7 @@ impl Workers {
 
 /// Runs the CLI, and finds the files that changed meanwhile.
 async fn work(
-    agent: &dyn Agent,
+    agent: &dyn WorkerCli,
     task: &Task,
     job: &watch::Sender<Job>,
     deadline: &Deadline,

@@ -7,7 +7,7 @@ use super::frames::{Content, Frame, Origin, ToolOutput, TurnResult, user_message
 use super::instructions;
 use crate::coder::model;
 use crate::coder::task::{
-    Agent, Failure, Policy, Start, Task, Transcript, Usage, Verdict, command_patterns,
+    Failure, Policy, Start, Task, Transcript, Usage, Verdict, WorkerCli, command_patterns,
 };
 use crate::process::Deadline;
 
@@ -27,7 +27,7 @@ const FLAGS: [&str; 8] = [
 pub struct Worker;
 
 #[async_trait]
-impl Agent for Worker {
+impl WorkerCli for Worker {
     /// A resumed session remembers no restriction, so every run states them all.
     async fn prepare(&self, task: &Task, _: &Deadline) -> Result<Start, Failure> {
         let (tools, allow) = match task.policy {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::coder::count::Count;
 use crate::coder::task::{
-    Agent, Failure, Policy, Start, Task, ToolInput, Transcript, Usage, Verdict,
+    Failure, Policy, Start, Task, ToolInput, Transcript, Usage, Verdict, WorkerCli,
 };
 use crate::process::Deadline;
 
@@ -84,7 +84,7 @@ struct Cause {
 pub struct Worker;
 
 #[async_trait]
-impl Agent for Worker {
+impl WorkerCli for Worker {
     async fn prepare(&self, task: &Task, deadline: &Deadline) -> Result<Start, Failure> {
         let sandbox = match task.policy {
             Policy::Code => "--sandbox=workspace-write",

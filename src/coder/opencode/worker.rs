@@ -11,7 +11,7 @@ use super::catalog::Generation;
 use super::wire::CONFIG;
 use super::{project, run_events};
 use crate::blocking::unblock;
-use crate::coder::task::{Agent, Failure, Policy, Start, Task, Transcript, command_patterns};
+use crate::coder::task::{Failure, Policy, Start, Task, Transcript, WorkerCli, command_patterns};
 use crate::process::Deadline;
 
 const AGENT: &str = "fusion-hermes-worker";
@@ -19,7 +19,7 @@ const AGENT: &str = "fusion-hermes-worker";
 pub struct Worker;
 
 #[async_trait]
-impl Agent for Worker {
+impl WorkerCli for Worker {
     async fn prepare(&self, task: &Task, deadline: &Deadline) -> Result<Start, Failure> {
         let config = config(task).await?;
         let opencode =

@@ -14,7 +14,7 @@ pub struct Start {
 }
 
 #[async_trait]
-pub trait Agent: Sync {
+pub trait WorkerCli: Sync {
     /// How the CLI is started so that it does `task` within its policy.
     async fn prepare(&self, task: &Task, deadline: &Deadline) -> Result<Start, Failure>;
 

@@ -1,6 +1,6 @@
 //! A coding CLI as an agent: it is given a [`Task`], and works on it with its own tools.
 //!
-//! Each CLI's [`Agent`] words a task as a command line, and reads the JSON lines that come back
+//! Each CLI's [`WorkerCli`] words a task as a command line, and reads the JSON lines that come back
 //! into a [`Transcript`]. Everything else is the same for all of them.
 
 mod agent;
@@ -11,7 +11,7 @@ mod run;
 mod spec;
 mod transcript;
 
-pub use agent::{Agent, Start};
+pub use agent::{Start, WorkerCli};
 pub use failure::Failure;
 pub use policy::{Command, Policy};
 pub use run::Outcome;

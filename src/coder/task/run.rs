@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::agent::{Agent, Start};
+use super::agent::{Start, WorkerCli};
 use super::failure::Failure;
 use super::spec::{Task, plain};
 use super::transcript::{Transcript, Verdict};
@@ -36,7 +36,7 @@ impl Task {
     /// tree is gone by the time that this returns.
     pub async fn run(
         &self,
-        agent: &dyn Agent,
+        agent: &dyn WorkerCli,
         deadline: &Deadline,
         observe: impl Fn(&Transcript),
     ) -> Outcome {
@@ -89,7 +89,7 @@ impl Task {
 
     async fn start(
         &self,
-        agent: &dyn Agent,
+        agent: &dyn WorkerCli,
         deadline: &Deadline,
     ) -> Result<(Running, String), Failure> {
         let Start { launch, input } = agent.prepare(self, deadline).await?;

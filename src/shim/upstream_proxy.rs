@@ -28,7 +28,7 @@ use crate::process::{Deadline, Environment};
 const KEY_VARIABLE: &str = "HERMES_SHIM_UPSTREAM_KEY";
 const ANTHROPIC_KEY: &str = "x-api-key";
 
-pub struct Gateway {
+pub struct UpstreamProxy {
     upstream: Upstream,
     /// Replaces the client's.
     key: Option<String>,
@@ -39,7 +39,7 @@ pub struct Gateway {
     closing: CancellationToken,
 }
 
-impl Gateway {
+impl UpstreamProxy {
     pub fn new(
         url: &str,
         options: &Options,
@@ -105,28 +105,28 @@ impl Gateway {
 }
 
 async fn forward(
-    State(gateway): State<Arc<Gateway>>,
+    State(proxy): State<Arc<UpstreamProxy>>,
     request: Request,
 ) -> Result<Response, ApiError> {
     let (request, body) = request.into_parts();
-    let (url, mut headers) = (gateway.target(&request.uri)?, request.headers);
-    let (permit, body) = body::read_if(gateway.admission.admit(None), body).await?;
+    let (url, mut headers) = (proxy.target(&request.uri)?, request.headers);
+    let (permit, body) = body::read_if(proxy.admission.admit(None), body).await?;
     let body = with_context(&mut headers, body, request.uri.path());
     context::strip(&mut headers);
     strip_hop_headers(&mut headers);
-    gateway.authorize(&mut headers);
+    proxy.authorize(&mut headers);
 
-    let request = gateway.upstream.client().await?.request(request.method, url);
-    let response = gateway.deadline().run(request.headers(headers).body(body).send()).await;
+    let request = proxy.upstream.client().await?.request(request.method, url);
+    let response = proxy.deadline().run(request.headers(headers).body(body).send()).await;
     let response = response.map_err(|_| {
         let problem = "the upstream server did not answer in time; raise `--timeout`";
         ApiError::new(StatusCode::GATEWAY_TIMEOUT, "timeout", problem)
     })?;
-    let response = response.map_err(|error| gateway.upstream.unreachable(error))?;
+    let response = response.map_err(|error| proxy.upstream.unreachable(error))?;
     let (status, mut headers) = (response.status(), response.headers().clone());
     tracing::info!(status = status.as_u16(), "forwarded");
     strip_hop_headers(&mut headers);
-    Ok((status, headers, pass_on(gateway, response, permit)).into_response())
+    Ok((status, headers, pass_on(proxy, response, permit)).into_response())
 }
 
 /// A body with nothing to add to it, or that is no JSON, stays byte for byte as it is.
@@ -150,12 +150,12 @@ fn with_context(headers: &mut HeaderMap, body: Vec<u8>, path: &str) -> Vec<u8> {
 }
 
 /// A stream that fails or stalls is broken off, so that the client cannot take it for complete.
-fn pass_on(gateway: Arc<Gateway>, response: reqwest::Response, permit: Permit) -> Body {
-    let state = (gateway, response, permit);
-    Body::from_stream(stream::try_unfold(state, |(gateway, mut response, permit)| async {
-        let chunk = gateway.deadline().run(response.chunk()).await;
+fn pass_on(proxy: Arc<UpstreamProxy>, response: reqwest::Response, permit: Permit) -> Body {
+    let state = (proxy, response, permit);
+    Body::from_stream(stream::try_unfold(state, |(proxy, mut response, permit)| async {
+        let chunk = proxy.deadline().run(response.chunk()).await;
         let chunk = chunk.map_err(|_| io::ErrorKind::TimedOut)?.map_err(io::Error::other)?;
-        io::Result::Ok(chunk.map(|chunk| (chunk, (gateway, response, permit))))
+        io::Result::Ok(chunk.map(|chunk| (chunk, (proxy, response, permit))))
     }))
 }
 
@@ -180,8 +180,9 @@ mod tests {
         ];
         for (base, path, expected) in cases {
             let (options, env, closing) = Default::default();
-            let url =
-                Gateway::new(base, &options, &env, closing).unwrap().target(&path.parse().unwrap());
+            let url = UpstreamProxy::new(base, &options, &env, closing)
+                .unwrap()
+                .target(&path.parse().unwrap());
             assert_eq!(url.ok().as_ref().map(Url::as_str), expected);
         }
     }
