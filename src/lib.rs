@@ -16,6 +16,7 @@ mod log;
 pub mod process;
 pub mod session;
 pub mod shim;
+mod surrogates;
 #[cfg(test)]
 mod testing;
 pub mod worker;

@@ -1,18 +1,21 @@
 /** A real Hermes in a scratch home, on a scripted model, and the runtime pointed at it. */
 
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { HermesRuntimeAdapter } from "../dist/index.js";
+import plugin, { HermesRuntimeAdapter } from "../dist/index.js";
+import { gatewayHermes, isGateway } from "./gateway/index.js";
 import { startModel, textOf } from "./model.js";
 import { hermes } from "./programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "./scratch.js";
-import { MAIN } from "./matrix.js";
+import { GATEWAY, MAIN } from "./matrix.js";
 import { processesWith } from "./processes.js";
 
-export { EVERYWHERE, MAIN, TRANSPORTS, VERSIONS, cases, mainOver, over } from "./matrix.js";
+export * from "./matrix.js";
+
+const COMMAND = join(root, "bin/fusion-hermes.js");
 
 /** A scratch home that is the whole of `process.env` until the test ends. */
 export function enterScratch() {
@@ -40,7 +43,7 @@ export function enterScratch() {
       new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
         const child = execFile(
           process.execPath,
-          [join(root, "bin/fusion-hermes.js"), ...args],
+          [COMMAND, ...args],
           { env: { ...process.env, ...env }, cwd: scratch.project },
           (error, stdout, stderr) => resolve({ code: error ? Number(error.code) : 0, stdout, stderr }),
         );
@@ -89,12 +92,17 @@ export async function makeWorld(
   version = MAIN,
   {
     config = {},
+    /** Gives the path of the `hermes` command, for a scratch home. */
+    install = (_home: string) => (version === GATEWAY ? gatewayHermes() : hermes(version)),
+    isSetUp = true,
     otherwise = (_request): unknown => "Nothing more was scripted.",
     aside = (_request): unknown => "A summary.",
   } = {},
 ) {
-  const binaryPath = hermes(version);
+  // A first install needs this machine's environment.
+  hermes(version === GATEWAY ? MAIN : version);
   const scratch = enterScratch();
+  const binaryPath = install(scratch.home);
   const [steps, requests, asides] = [[], [], []];
   const model = await startModel(
     (request) => {
@@ -109,12 +117,32 @@ export async function makeWorld(
   const quick = (extra) => ({ ...extra, agent: { environment_probe: false, ...extra?.agent } });
   configureHermes(scratch.hermesHome, model.url, quick(config));
   process.env.HERMES_BIN = binaryPath;
+  const setUp = () => {
+    if (version === GATEWAY) execFileSync(process.execPath, [COMMAND, "setup", "--yes"]);
+  };
+  if (isSetUp) setUp();
+  const gateways = () => scratch.processes().filter(isGateway);
+  onTestFinished(async () => {
+    if (version !== GATEWAY) return;
+    await plugin.hooks.onUnload();
+    for (const { pid } of gateways()) process.kill(pid);
+  });
 
+  const hostsName = version === GATEWAY ? /^mcp__editor_fusion_\w{8}__(fn_\w+)$/ : /^(fn_\w+)$/;
   const said = (role, request = requests.at(-1)) =>
     request.messages.filter((message) => message.role === role).map(textOf);
   return {
     ...scratch,
     binaryPath,
+    /** Does what a user does once for a gateway, and again after `config.yaml` is replaced. */
+    setUp,
+    /** The gateways of this home, which belong to the user and outlast every session. */
+    gateways,
+    /** The process that runs the turns of the one open session. */
+    agentProcess: () =>
+      gateways()[0] ?? scratch.processes().find(({ command }) => command.includes("bin/hermes")),
+    /** The processes of this home, but for its gateways. */
+    processes: (mark?) => scratch.processes(mark).filter((each) => !isGateway(each)),
     requests,
     asides,
     answered: model.answered,
@@ -125,9 +153,14 @@ export async function makeWorld(
     /** All the text of the model's last request. */
     seen: () => requests.at(-1).messages.map(textOf).join("\n"),
     offered: () => requests.at(-1).tools.map((tool) => tool.function.name),
+    /** The host's tools among those, by the names that the host gave them. */
+    offeredOfHost: (request = requests.at(-1)) =>
+      request.tools.flatMap(({ function: { name } }) => name.match(hostsName)?.[1] ?? []),
     url: model.url,
-    addProfile: (name, extra) =>
-      configureHermes(join(scratch.hermesHome, "profiles", name), model.url, quick(extra)),
+    addProfile(name, extra?) {
+      configureHermes(join(scratch.hermesHome, "profiles", name), model.url, quick(extra));
+      setUp();
+    },
     open: (settings = {}, options = {}) => open(settings, { cwd: scratch.project, ...options }),
     /** Waits until a process with this in its command line runs. */
     running: (text) =>

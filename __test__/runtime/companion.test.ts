@@ -7,7 +7,17 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import plugin, { runDoctor } from "../../dist/index.js";
 import { makeGate } from "../../testkit/fusion.js";
-import { MAIN, call, cases, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
+import {
+  MAIN,
+  call,
+  cases,
+  hostTool,
+  mainOver,
+  makeWorld,
+  over,
+  shell,
+  withoutGateway,
+} from "../../testkit/world.js";
 
 const run = promisify(execFile);
 const gated = () => ({
@@ -48,7 +58,7 @@ async function expectRulesToHold(world, settings, ...moreSteps) {
 const findings = async (name, settings = {}) =>
   (await runDoctor({ settings })).checks.find((check) => check.name === name);
 
-test.each(over("chat"))(
+test.each(withoutGateway(over("chat")))(
   "a new profile has tools and rules, stays as it is, and its commands get no companion (Hermes %s over %s)",
   async (version, transport) => {
     const world = await makeWorld(version);
@@ -62,10 +72,10 @@ test.each(over("chat"))(
   },
 );
 
-test.each(mainOver("acp"))(
+test.each(withoutGateway(mainOver("acp")))(
   "the user's own folder of bundled plugins still loads, beside an old copy of the companion (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { plugins: { enabled: ["fusion"] } } });
+  async (version, transport) => {
+    const world = await makeWorld(version, { config: { plugins: { enabled: ["fusion"] } } });
     const folder = join(world.root, "my plugins");
     writePlugin(join(folder, "mine"), "Mine.", "kind: backend\n");
     write(
@@ -96,10 +106,10 @@ test("a profile's alias is asked for its home, by sessions, `setup` and loading"
   });
 });
 
-test.each(cases([], mainOver()))(
+test.each(withoutGateway(cases([], mainOver())))(
   "a launcher that names the bundled plugins itself is refused until `setup` has run (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const script = `#!/bin/sh\nunset HERMES_BUNDLED_PLUGINS\nexec "${world.binaryPath}" "$@"\n`;
     process.env.HERMES_BIN = write(join(world.root, "launcher"), script);
     await expect((await world.open({ transport }, gated())).say("Work")).rejects.toMatchObject({
@@ -141,10 +151,10 @@ test("where the companion cannot load, only a plain prompt runs, unless the user
   expect(world.said("system")[0]).toContain("Be brief.");
 });
 
-test.each(mainOver("acp"))(
+test.each(withoutGateway(mainOver("acp")))(
   "a session and the doctor give the real cause when Hermes cannot build its agent (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { model: { context_length: 32_000 } } });
+  async (version, transport) => {
+    const world = await makeWorld(version, { config: { model: { context_length: 32_000 } } });
     const cause = expect.stringMatching(/^(?!.*No LLM provider).*32,000/s);
     await expect((await world.open({ transport })).say("Hello")).rejects.toMatchObject({
       code: "NOT_CONFIGURED",

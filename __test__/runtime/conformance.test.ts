@@ -19,7 +19,27 @@ const LINES = [
   "read-only",
   "provider failure",
   "abort",
-  "nothing left",
+];
+/** Those that follow for a Hermes with a gateway. */
+const GATEWAY_LINES = [
+  "toolsets",
+  "edit approval",
+  "hidden tool",
+  "sub-agent",
+  "task variables",
+  "changes",
+  "branch",
+  "long prompt",
+  "background command",
+];
+/** What a gateway that cannot call a plugin refuses, or warns of. It also fails `host tool`. */
+const NEED_COMPANION = [
+  "blocked command",
+  "read-only",
+  "sub-agent",
+  "task variables",
+  "branch",
+  "background command",
 ];
 const SLOW = { timeout: 600_000 };
 
@@ -33,24 +53,34 @@ test.each([
   ...cases(
     [],
     [
-      ["a Hermes whose gateway has no way to check a call", () => gatewayHermes(EARLY), ["blocked command"]],
+      ["a Hermes whose gateway has no way to check a call", () => gatewayHermes(EARLY), NEED_COMPANION],
       ...releases,
     ],
   ),
-])("%s breaks no promise, and the user's home is untouched", SLOW, async (_, program, refused) => {
-  const env = { HERMES_BIN: program(), HERMES_PROFILE: "users-own" };
-  const scratch = enterScratch();
-  const { code, stdout } = await scratch.command(["doctor", "--conformance", "--json"], { env });
-  const { ok, checks } = JSON.parse(stdout);
-  expect(checks).toEqual(
-    LINES.map((name) => ({
-      name,
-      status: refused.includes(name) ? "warning" : "ok",
-      detail: expect.any(String),
-    })),
-  );
-  expect([code, ok, filesOf(scratch), scratch.processes()]).toEqual([0, true, [".hermes"], []]);
-});
+])(
+  "%s gets its verdict for each promise, and the user's home is untouched",
+  SLOW,
+  async (name, program, refused) => {
+    const env = { HERMES_BIN: program(), HERMES_PROFILE: "users-own" };
+    const scratch = enterScratch();
+    const { code, stdout } = await scratch.command(["doctor", "--conformance", "--json"], { env });
+    const { ok, checks } = JSON.parse(stdout);
+    const failed = refused === NEED_COMPANION ? "host tool" : undefined;
+    expect(checks).toEqual(
+      [...LINES, ...(name.includes("gateway") ? GATEWAY_LINES : []), "nothing left"].map((line) => ({
+        name: line,
+        status: line === failed ? "failed" : refused.includes(line) ? "warning" : "ok",
+        detail: expect.any(String),
+      })),
+    );
+    expect([code, ok, filesOf(scratch), scratch.processes()]).toEqual([
+      failed ? 1 : 0,
+      !failed,
+      [".hermes"],
+      [],
+    ]);
+  },
+);
 
 /** A Hermes that gives the companion's proofs, answers without the scripted model, and does `more` in each turn. */
 const careless = (more) => withCompanion(`() => { ${more}; return "Made up."; }`);

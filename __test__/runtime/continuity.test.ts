@@ -80,8 +80,8 @@ test.each(cases([], VERSIONS))("survives changes of transport (Hermes %s)", asyn
 
 test.each(mainOver("acp"))(
   "after an edit the model no longer sees the removed turns (Hermes %s over %s)",
-  async (_, transport) => {
-    const { world, log, send } = await makeChat();
+  async (version, transport) => {
+    const { world, log, send } = await makeChat(version);
     const settings = { transport };
     await send("I am Ada.", { settings });
     const kept = log.entries.length;
@@ -135,8 +135,8 @@ test("a stored checkpoint of version 1 resumes its session", async () => {
 
 test.each(mainOver("chat"))(
   "the model id names a profile, and default outranks a sticky one (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     world.addProfile("work", { model: { default: "work-model" } });
     writeFileSync(join(world.hermesHome, "active_profile"), "work\n");
     await (await world.open({ transport })).say("Hello");
@@ -155,8 +155,8 @@ test.each(mainOver("chat"))(
 
 test.each(mainOver("chat"))(
   "the fallback takes over once, and repeats no effect (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     world.addProfile("spare", { model: { default: "spare-model" } });
     const overloaded = { error: [401, "Incorrect API key provided"] };
     const used = [];
@@ -211,8 +211,8 @@ test.each(mainOver("chat"))(
 
 test.each(mainOver("acp"))(
   "a task has room beyond the chat's limits (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const { say } = await world.open({ transport, maxTurns: 1, cliTimeoutMs: 1 }, { taskId: "KB-1" });
     world.script(shell("true"), shell("false"), shell("pwd"), "Done.");
     expect(await say("Work")).toBe("Done.");

@@ -66,7 +66,8 @@ test.each(over("chat"))(
     const lost = session.sessionId;
     // On chat it is on its way out already. On ACP the next prompt meets it while it is dying.
     if (transport === "chat") await expect.poll(world.processes).toEqual([]);
-    else process.kill(world.processes().find(({ command }) => command.endsWith(" acp")).pid, "SIGKILL");
+    else process.kill(world.agentProcess().pid, "SIGKILL");
+    rmSync(join(world.hermesHome, "gateway-sessions"), { recursive: true, force: true });
     for (const end of ["", "-wal", "-shm"]) rmSync(join(world.hermesHome, `state.db${end}`), { force: true });
 
     await say("Who am I?");
@@ -89,8 +90,8 @@ test.each(over("chat"))(
   },
 );
 
-test.each(mainOver("acp"))("an empty reply is a failure (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld();
+test.each(mainOver("acp"))("an empty reply is a failure (Hermes %s over %s)", async (version, transport) => {
+  const world = await makeWorld(version);
   const { say, text } = await world.open({ transport });
   world.script("", "", "", "", "");
   await expect(say("Hello")).rejects.toMatchObject({ code: "NO_REPLY" });

@@ -1,221 +1,154 @@
-/** Releases whose turns run in a gateway. A gateway takes seconds to start, so a test shows many things. */
+/**
+ * What only a gateway has: it is shared, it outlasts us, and a connection to it can be lost. All
+ * else is in the other files, which a full run repeats on the gateway. A gateway takes seconds to
+ * start, so a test here shows several things.
+ */
 
-import { execFile, spawn } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import plugin, { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
-import { EARLY, LATE, gatewayHermes } from "../../testkit/gateway/index.js";
-import { call, callHost, cases, hostTool, makeWorld, shell } from "../../testkit/world.js";
+import { EARLY, LATE } from "../../testkit/gateway/index.js";
+import { makeGateway } from "../../testkit/gateway/world.js";
+import { call, callHost, cases, deferred, hostTool, shell } from "../../testkit/world.js";
 
-const PNG =
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const NO_GIT = () => ({ actionGateContext: makeGate({ git_write: "block" }) });
 const BLOCKED = shell("touch made; git add .");
-const LONG_TOOL = shell("sleep 987 | cat");
+const containing = (...texts) => texts.map((text) => expect.stringContaining(text));
+const ends = (tools) => tools.filter(([kind]) => kind === "end").map((end) => end.slice(1));
 
-async function makeGateway(traits, { companion = false, ...options } = {}) {
-  const binaryPath = gatewayHermes(traits);
-  const world = await makeWorld("0.19.0", options);
-  process.env.HERMES_BIN = binaryPath;
-  if (companion) expect(await world.command(["setup", "--yes"])).toMatchObject({ code: 0 });
-  const hermes = (...args) => promisify(execFile)(binaryPath, args, { cwd: world.project });
-  const kept = (name) => readFileSync(join(world.hermesHome, name), "utf8");
-  const stop = () => hermes("gateway", "stop", "--yes");
-  onTestFinished(async () => void (await plugin.hooks.onUnload(), await stop()));
-  return {
-    ...world,
-    hermes,
-    stop,
-    pid: () => Number(kept("gateway.pid")),
-    commands: () => kept("commands.log").trim().split("\n"),
-    sleeps: () => world.processes().filter(({ command }) => command.includes("sleep 987")),
-  };
-}
-
-test.each([["late", LATE]])("a conversation on a %s gateway", async (_, traits) => {
-  const world = await makeGateway(traits, { companion: true, config: { model: { supports_vision: true } } });
-  const [log, note] = [new ChatLog(), hostTool("fn_note", () => "Noted.")];
-  const open = (settings = {}) =>
-    world.open(
-      { transport: "chat", maxTurns: 3, ...settings },
-      {
-        systemPrompt: "Be brief.",
-        customTools: [note],
-        sessionManager: log.reopen(),
-        taskEnv: { TASK_SECRET: "1" },
-      },
-    );
-  const first = await open();
-  const { session, say } = first;
-
-  // Streaming, tools of both kinds, the exact reply, and usage.
-  const calls = [
-    ["terminal", { command: "pwd" }],
-    ["write_file", { path: "a.txt", content: "private" }],
-    ["write_file", { path: "../outside", content: "" }],
-    ["clarify", { question: "Which?" }],
-  ];
-  world.script({ calls }, callHost("fn_note", { note: "a" }), {
-    thinking: "Hm.",
-    text: ["Hello ", "Ada."],
-  });
-  expect(await say("I am Ada.")).toBe("Hello Ada.");
-  expect([first.text.join("").trim(), first.text.at(-1), first.thinking]).toEqual([
-    "Hello Ada.",
-    "Ada.",
-    ["Hm."],
-  ]);
-  expect(first.tools.filter(([kind]) => kind === "end").map((end) => end.slice(1))).toEqual([
-    ["terminal", false, expect.stringContaining(world.project)],
-    ["write_file", false, expect.any(String)],
-    ["clarify", false, expect.stringContaining("Nobody is here")],
-    ["write_file", true, expect.stringContaining("denied")],
-    ["fn_note", false, "Noted."],
-  ]);
-  expect([note.calls, world.said("system")[0].includes("Be brief.")]).toEqual([[{ note: "a" }], true]);
-  expect(session.getSessionStats().tokens).toEqual({
-    input: 180,
-    output: 30,
-    cacheRead: 120,
-    cacheWrite: 0,
-  });
-  expect(first.warnings).toEqual(["transport", "taskEnv"].map((name) => expect.stringContaining(name)));
-
-  // Nothing of ours is in the gateway, which stands in no task's folder.
-  const gateway = world.processes().find(({ pid }) => pid === world.pid());
-  expect(gateway).toBeDefined();
-  expect(readFileSync(`/proc/${gateway.pid}/environ`, "utf8")).not.toMatch(
-    /FUSION|TASK_SECRET|SAFE_ROOT|MANAGED_DIR/,
-  );
-
-  // A prompt stays text, and an image arrives.
-  await say("/reset @file:a.txt", { images: [{ type: "image", data: PNG, mimeType: "image/png" }] });
-  expect(world.said("user").at(-1).replaceAll("\u2060", "")).toBe("/reset @file:a.txt");
-  expect(JSON.stringify(world.requests.at(-1))).toContain(`data:image/png;base64,${PNG}`);
-
-  // A comment joins the running tool's result.
-  world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Tabs it is.");
-  const steered = say("Work");
-  await world.running("until");
-  await session.steer("Use tabs.");
-  await expect
-    .poll(() => readFileSync(join(world.hermesHome, "methods.log"), "utf8"))
-    .toContain("session.steer");
-  writeFileSync(world.file("go"), "");
-  expect([await steered, world.said("tool").at(-1)]).toEqual([
-    "Tabs it is.",
-    expect.stringContaining("Use tabs."),
-  ]);
-
-  // The turn limit, and a provider's failure.
-  const todo = call("todo");
-  world.script(todo, todo, todo);
-  await say("Go on for ever");
-  expect(first.warnings.at(-1)).toContain("maxTurns");
-  world.script({ error: [401, "Bad key"] });
-  await expect(say("Fail")).rejects.toMatchObject({
-    code: "PROVIDER_ERROR",
-    message: expect.stringContaining("Bad key"),
-  });
-  expect(world.commands().filter((line) => line !== "config path")).toEqual([
-    expect.stringMatching(/^gateway (ensure|attach)$/),
-    "gateway run",
-  ]);
-
-  // An abort ends the command, and not the gateway.
-  world.script(LONG_TOOL);
-  const aborted = say("Sleep").catch((error) => error);
-  await world.running("sleep 987");
-  await session.abort();
-  expect([(await aborted).code, world.sleeps(), world.pid()]).toEqual(["ABORTED", [], gateway.pid]);
-  await say("Still there?");
-
-  // Another host goes on with the session, with another model and another bridge.
-  const id = session.sessionId;
-  await session.dispose();
-  await plugin.hooks.onUnload();
-  const second = await open({ model: "other-model" });
-  world.script(callHost("fn_note"), "You are Ada.");
-  expect([await second.say("Who am I?"), second.session.sessionId]).toEqual(["You are Ada.", id]);
-  expect([world.requests.at(-1).model, note.calls.length]).toEqual(["other-model", 2]);
-  expect(world.said("user").at(-1)).toBe("Who am I?");
-  expect(second.session.getSessionStats().tokens).toMatchObject({ input: 120, output: 20 });
-
-  // Nor do a single call and the doctor start `chat` or `acp`.
-  world.script("Once.");
-  expect(await invokeHermesCli("Hello", resolveCliSettings())).toMatchObject({ body: "Once." });
-  expect((await world.command(["doctor"])).stdout).toContain("gateway");
-  expect(world.commands().filter((line) => /^(chat|acp)/.test(line))).toEqual([]);
-});
-
-test("where plugins cannot be called, rules are refused, and a plain prompt is answered", async () => {
-  const world = await makeGateway(EARLY, { companion: true });
-  const refusal = (words) => ({ code: "POLICY_UNENFORCEABLE", message: expect.stringContaining(words) });
-  const say = async (options) => (await world.open({ yolo: true }, options)).say("Work");
-  await expect(say(NO_GIT())).rejects.toMatchObject(refusal("hermes update"));
-  await expect(say({ tools: "readonly" })).rejects.toMatchObject(refusal("hermes update"));
-  world.script("Plain.");
-  expect(await say({})).toBe("Plain.");
-  expect(world.requests).toHaveLength(1);
-});
-
-test.each(cases([[["attach", "plugin-rpc"]]], [[LATE], [["plugin-rpc", "foreign-ids"]]]))(
-  "the companion holds our session to its rules, and no other, in a gateway with %j",
+test.each(cases([[LATE]], [[["plugin-rpc", "session-env", "foreign-ids"]]]))(
+  "rules and variables reach our session and no other, in a gateway with %j",
   async (traits) => {
-    const world = await makeGateway(traits, { companion: true });
+    const world = await makeGateway({ traits });
     const note = hostTool("fn_note");
-    const { say, tools, session } = await world.open({ yolo: true }, { ...NO_GIT(), customTools: [note] });
-    world.script(BLOCKED, shell("echo allowed"), callHost("fn_note"), "Done.");
+    const taskEnv = { OF_THE_TASK: "ours", HERMES_OWN: "1", PATH: `/of/the/task:${process.env.PATH}` };
+    const { say, tools, session, warnings } = await world.open(
+      { yolo: true },
+      { ...NO_GIT(), customTools: [note], taskEnv },
+    );
+    world.script(BLOCKED, shell("echo $OF_THE_TASK $PATH"), callHost("fn_note"), "Done.");
     expect(await say("Work")).toBe("Done.");
-    expect(tools.filter(([kind]) => kind === "end").map((end) => end.slice(1))).toEqual([
+    expect(ends(tools)).toEqual([
       ["terminal", true, expect.stringContaining("permission policy")],
-      ["terminal", false, expect.stringContaining("allowed")],
+      ["terminal", false, expect.stringContaining("ours /of/the/task:")],
       ["fn_note", false, "ok"],
     ]);
-    expect(session.getSessionStats().tokens).toMatchObject({ input: 240, output: 40 });
+    expect(warnings).toEqual([expect.stringMatching(/`taskEnv`: HERMES_OWN$/)]);
+    expect(readFileSync(`/proc/${world.pid()}/environ`, "utf8")).not.toMatch(/FUSION|OF_THE_TASK|the\/task/);
 
-    // A sub-agent of ours.
-    const step = async (request) => {
-      const isChild = world.said("user", request)[0].includes("Make a file");
-      if (request.messages.at(-1).role !== "tool")
-        return isChild ? BLOCKED : call("delegate_task", { goal: "Make a file" });
-      if (isChild) refusals.push(world.said("tool", request).at(-1));
-      await expect.poll(() => refusals).toHaveLength(1);
-      return "Done.";
-    };
-    const refusals = [];
-    world.script(step, step, step, step);
-    await say("Delegate");
-    expect([refusals, world.has("made")]).toEqual([[expect.stringContaining("permission policy")], false]);
-
-    // The user's own session.
-    world.script(shell("touch free; git add ."), "Done.");
+    // The user's own session, beside ours.
+    world.script(shell("echo [$OF_THE_TASK] > free; git add ."), "Done.");
     await world.hermes("chat", "-q", "Work");
-    expect(world.has("free")).toBe(true);
+    expect(world.read("free")).toBe("[]\n");
 
-    // The gateway dies in a turn. The next one is bound again, and the lost one is not repeated.
+    // The gateway dies in a turn. The next turn is bound again, and the lost one is not repeated.
     world.script(() => (process.kill(world.pid(), "SIGKILL"), new Promise(() => {})));
     await expect(say("Crash")).rejects.toMatchObject({ code: "PROTOCOL" });
     const id = session.sessionId;
     world.script(BLOCKED, callHost("fn_note"), "Back.");
-    expect([await say("Again"), session.sessionId, world.has("made"), note.calls.length]).toEqual([
-      "Back.",
-      id,
-      false,
-      2,
-    ]);
+    expect([await say("Again"), session.sessionId]).toEqual(["Back.", id]);
+    expect([world.has("made"), note.calls.length]).toEqual([false, 2]);
+
+    // While we have the session, a turn that someone else starts in it can call no tool.
+    world.script(shell("touch made"), "Done.");
+    await world.hermes("chat", "--resume", id, "-q", "Work");
+    expect([world.has("made"), world.said("tool").at(-1)]).toEqual([false, ...containing("ended this turn")]);
   },
 );
 
-test("a turn is cancelled when its host is killed, and a companion enabled too late is not relied on", async () => {
-  const world = await makeGateway(LATE);
-  world.script(LONG_TOOL, shell("touch made"));
+test("a turn goes on after its events or its connection are lost, and nothing comes twice", async () => {
+  const world = await makeGateway();
+  const { say, text } = await world.open();
+  const pieces = ["One, ", "two, ", "three."];
+  for (const faults of [["lost-socket"], ["replay-gap"], ["lost-socket", "no-replay"]] as const) {
+    world.fail(...faults);
+    text.length = 0;
+    // The gateway asks about the edit while we are away.
+    const name = `${faults.join()}.txt`;
+    world.script({ text: "I write.", ...call("write_file", { path: name, content: "" }) }, { text: pieces });
+    expect([await say("Count"), world.has(name)]).toEqual([pieces.join(""), true]);
+    expect(text.join("")).toBe(`${faults.length === 1 ? "I write.\n\n" : ""}${pieces.join("")}`);
+  }
+  expect(world.requests).toHaveLength(6);
+
+  // A notice of the gateway's own is no reply.
+  world.fail("notice");
+  await expect(say("Hello")).rejects.toThrow("Hermes is paused.");
+});
+
+test("the gateway's own methods change a chat, and nothing else writes its store", async () => {
+  const compression = { protect_last_n: 2, protect_first_n: 1 };
+  const world = await makeGateway({ config: { compression, model: { context_length: 64_000 } } });
+  const log = new ChatLog();
+  const open = (settings = {}, options = {}) =>
+    world.open(settings, { sessionManager: log.reopen(), ...options });
+  async function send(prompt, settings?, options?) {
+    const { say, session, warnings } = await open(settings, options);
+    await say(prompt).finally(session.dispose);
+    return { id: session.sessionId, warnings };
+  }
+  const changes = () =>
+    world.methods().flatMap((line) => line.match(/^session\.mutate (?!delete|editor_mcp)(.*)/)?.[1] ?? []);
+
+  const { id } = await send("One");
+  // Hermes wants a costly model confirmed, and changes nothing until it is.
+  world.script(shell("pwd"), "Done.");
+  const moved = await send("Two", { model: "costly" }, { cwd: world.home, defaultThinkingLevel: "high" });
+  expect(moved).toEqual({ id, warnings: containing("costs much more") });
+  expect([world.requests.at(-1).model, world.said("tool")]).toEqual(["costly", containing(`${world.home}"`)]);
+  expect(changes()).toEqual(["rename", "model", "model", "workspace", "reasoning"]);
+
+  // Fusion's level `off` is none that Hermes knows.
+  expect(await send("Three", {}, { defaultThinkingLevel: "off" })).toEqual({ id, warnings: [] });
+  expect(world.requests.at(-1).model).toBe("scripted-model");
+
+  // A turn that the log lacks may be another host's, and stays in its session.
+  const kept = log.entries.length;
+  await send("Elsewhere");
+  log.entries.length = kept;
+  const branched = await send("Four");
+  expect([branched.id === id, changes().at(-1)]).toEqual([false, "branch"]);
+  world.script({ error: [401, "Incorrect API key provided"] });
+  await expect(send("Refused")).rejects.toThrow("401");
+  expect([(await send("Five")).id, changes().at(-1)]).toEqual([branched.id, "rewind"]);
+  expect(world.said("user")).toEqual(["One", "Two", "Three", "Four", "Five"]);
+
+  const { say, session } = await open();
+  world.script(...[1, 2, 3, 4, 5].map((n) => shell(`seq ${n} 3000`)), "Counted.");
+  await say("Count");
+  await session.compact();
+  await say("Go on");
+  expect([changes().at(-1), world.seen()]).toEqual(["compress", expect.stringContaining("A summary.")]);
+  // The sessions that only asked what the profile allows are gone.
+  expect(readdirSync(join(world.hermesHome, "gateway-sessions"))).toHaveLength(2);
+});
+
+test("a call that outlasts `toolWaitMs` is neither lost nor run twice", async () => {
+  const world = await makeGateway();
+  let result = deferred<string>();
+  const slow = hostTool("fn_slow", () => result.promise);
+  const { say } = await world.open({ toolWaitMs: 1000 }, { customTools: [slow] });
+
+  const again = (request) => (result.resolve("First result."), callHost("fn_slow")(request));
+  world.script(callHost("fn_slow"), again, "Got it.");
+  await say("Ask again");
+  expect(world.said("tool")).toEqual(containing("still running", "First result."));
+
+  result = deferred<string>();
+  world.script(callHost("fn_slow"), () => (result.resolve("Second result."), "I give up."), "Now I have it.");
+  expect(await say("Give up")).toBe("Now I have it.");
+  expect([world.said("user").at(-1), slow.calls.length]).toEqual([...containing("Second result."), 2]);
+});
+
+test("a turn is cancelled, and its session ended, when its host is killed", async () => {
+  const world = await makeGateway();
+  world.script(call("terminal", { command: "sleep 986", background: true }), shell("sleep 987 | cat"));
   const source = `import { HermesRuntimeAdapter } from ${JSON.stringify(join(root, "dist/index.js"))};
-    const { session } = await new HermesRuntimeAdapter({ yolo: true }).createSession({});
+    const { session } = await new HermesRuntimeAdapter({ yolo: true }).createSession({ toolsAllowlist: ["bash"] });
     await session.prompt("Sleep");`;
   const host = spawn(process.execPath, ["--input-type=module", "--eval", source], {
     cwd: world.project,
@@ -223,13 +156,59 @@ test("a turn is cancelled when its host is killed, and a companion enabled too l
   });
   onTestFinished(() => void host.kill("SIGKILL"));
   await world.running("sleep 987");
+  await world.running("sleep 986");
   host.kill("SIGKILL");
-  await expect.poll(() => world.processes().map(({ pid }) => pid)).toEqual([world.pid()]);
+  await expect.poll(world.processes).toEqual([]);
+  expect([world.requests.length, world.gateways().map(({ pid }) => pid)]).toEqual([2, [world.pid()]]);
 
-  await world.command(["setup", "--yes"]);
-  await expect((await world.open({}, NO_GIT())).say("Work")).rejects.toMatchObject({
-    code: "POLICY_UNENFORCEABLE",
-    message: expect.stringContaining("hermes gateway restart"),
-  });
-  expect([world.requests.length, world.has("made")]).toEqual([1, false]);
+  // The companion has dropped the session's rules, so the user can go on with it.
+  const [{ id }] = JSON.parse((await world.command(["sessions", "--json"])).stdout);
+  world.script(call("read_file", { path: "a.txt" }), "Done.");
+  writeFileSync(world.file("a.txt"), "readable");
+  await world.hermes("chat", "--resume", id, "-q", "Read");
+  expect(world.said("tool").at(-1)).toContain("readable");
+});
+
+test.each(cases([], [[LATE]]))(
+  "a call that the host is slow to judge is blocked within Hermes's time for a hook",
+  async (traits) => {
+    const world = await makeGateway({ traits });
+    const [gate, verdict] = [makeGate({ git_write: "require-approval" }), deferred()];
+    gate.findApprovalByDedupeKey = () => verdict.promise;
+    world.script(BLOCKED, () => (verdict.resolve(), shell("echo next")), "Done.");
+    await (await world.open({}, { actionGateContext: gate })).say("Work");
+    expect([world.said("tool"), world.has("made")]).toEqual([
+      containing("could not be asked", "next"),
+      false,
+    ]);
+  },
+);
+
+test.each(cases([], [[EARLY]]))("a gateway that cannot call a plugin gives plain replies", async (traits) => {
+  const world = await makeGateway({ traits });
+  const refusal = { code: "POLICY_UNENFORCEABLE", message: expect.stringContaining("hermes update") };
+  for (const options of [NO_GIT(), { tools: "readonly" }]) {
+    await expect((await world.open({}, options)).say("Work")).rejects.toMatchObject(refusal);
+  }
+  expect(world.requests).toEqual([]);
+
+  const { say, tools, session } = await world.open({}, { systemPrompt: "Be brief." });
+  const calls = [
+    ["write_file", { path: "a.txt", content: "private" }],
+    ["write_file", { path: "../outside", content: "" }],
+  ];
+  world.script({ calls }, "Hello Ada.");
+  expect([await say("I am Ada."), world.said("system")]).toEqual(["Hello Ada.", containing("Be brief.")]);
+  expect(ends(tools)).toEqual([
+    ["write_file", false, expect.any(String)],
+    ["write_file", true, expect.stringContaining("denied")],
+  ]);
+  expect(session.getSessionStats().tokens).toEqual({ input: 120, output: 20, cacheRead: 80, cacheWrite: 0 });
+
+  // `chat` and `acp` would start a gateway with a session's variables, so nothing runs them.
+  world.script("Once.");
+  expect(await invokeHermesCli("Hello", resolveCliSettings())).toMatchObject({ body: "Once." });
+  await world.command(["doctor"]);
+  await plugin.hooks.onUnload();
+  expect(world.commands().filter((line) => /^(chat|acp)/.test(line))).toEqual([]);
 });

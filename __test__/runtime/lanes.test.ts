@@ -3,7 +3,7 @@
 import { mkdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { makeGate } from "../../testkit/fusion.js";
-import { MAIN, callHost, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
+import { callHost, hostTool, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
 test.each(over("acp"))(
   "what Fusion's policy allows runs, and no second model is asked (Hermes %s over %s)",
@@ -18,8 +18,8 @@ test.each(over("acp"))(
 
 test.each(mainOver("acp"))(
   "a heartbeat has a task's room, and may end in silence (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { otherwise: () => "" });
+  async (version, transport) => {
+    const world = await makeWorld(version, { otherwise: () => "" });
     const done = hostTool("fn_heartbeat_done");
     const options = { sessionPurpose: "heartbeat", customTools: [done] };
     const { say, session, text } = await world.open({ transport, maxTurns: 1 }, options);
@@ -64,9 +64,9 @@ test.each(over("chat"))(
 
 test.each(mainOver("acp"))(
   "a fallback that Hermes cannot reach neither hides the first error nor sticks (Hermes %s over %s)",
-  async (_, transport) => {
+  async (version, transport) => {
     // Newer releases try a failed call again.
-    const world = await makeWorld(MAIN, {
+    const world = await makeWorld(version, {
       otherwise: () => ({ error: [503, "Service Unavailable"] }),
     });
     const used = [];

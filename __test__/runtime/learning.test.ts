@@ -10,7 +10,7 @@ import plugin from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
 import { makeGate } from "../../testkit/fusion.js";
 import { textOf } from "../../testkit/model.js";
-import { MAIN, call, cases, deferred, hostTool, makeWorld, shell } from "../../testkit/world.js";
+import { GATEWAY, MAIN, call, cases, deferred, hostTool, makeWorld, shell } from "../../testkit/world.js";
 
 const SKILL = "---\nname: release\ndescription: Tag before you publish.\n---\n\n# Release\n\nTag first.\n";
 const TASK = { taskId: "FN-12", sessionPurpose: "executor" };
@@ -20,9 +20,9 @@ const isReview = ({ messages }) =>
   textOf(messages.findLast(({ role }) => role === "user")).startsWith("Review the conversation");
 
 /** A Hermes that reviews every turn of two rounds. The review waits for `release`, and then plays its steps. */
-async function reviewingWorld() {
+async function reviewingWorld(version = MAIN) {
   const [reviews, reviewSteps, steps, released] = [[], [], [], deferred()];
-  const world = await makeWorld(MAIN, {
+  const world = await makeWorld(version, {
     config: { skills: { creation_nudge_interval: 2 } },
     async otherwise(request) {
       if (!isReview(request)) return steps.shift() ?? "Done.";
@@ -35,30 +35,34 @@ async function reviewingWorld() {
   return { ...world, reviews, reviewSteps, steps, release: released.resolve };
 }
 
-test("a review ends after dispose, writes only skills and memory, and the next task has them", async () => {
-  const world = await reviewingWorld();
-  const actionGateContext = makeGate({ git_write: "require-approval" });
-  const { say, session, tools } = await world.open({}, { ...TASK, actionGateContext });
-  world.steps.push(call("terminal", { command: "sleep 987", background: true }), ...WORK);
-  await say("Release it.");
-  await world.running("sleep 987");
-  await session.dispose();
-  expect(world.processes().map(({ command }) => command)).toEqual([expect.stringMatching(/ acp$/)]);
+test.each(cases([MAIN], [GATEWAY]))(
+  "a review ends after dispose, writes only skills and memory, and the next task has them (Hermes %s)",
+  async (version) => {
+    const world = await reviewingWorld(version);
+    const actionGateContext = makeGate({ git_write: "require-approval" });
+    const { say, session, tools } = await world.open({}, { ...TASK, actionGateContext });
+    world.steps.push(call("terminal", { command: "sleep 987", background: true }), ...WORK);
+    await say("Release it.");
+    await world.running("sleep 987");
+    await session.dispose();
+    const left = [...world.processes(), ...world.gateways()];
+    expect(left.map(({ command }) => command)).toEqual([expect.stringMatching(/ (acp|gateway run)$/)]);
 
-  const heard = tools.length;
-  world.reviewSteps.push(
-    call("write_file", { path: world.file("made"), content: "x" }),
-    shell("touch made"),
-    call("skill_manage", { action: "create", name: "release", content: SKILL }),
-  );
-  world.release();
-  await expect.poll(world.processes).toEqual([]);
-  expect(readFileSync(join(world.hermesHome, "skills/release/SKILL.md"), "utf8")).toContain("Tag first.");
-  expect([world.has("made"), tools.length, actionGateContext.requests]).toEqual([false, heard, []]);
+    const heard = tools.length;
+    world.reviewSteps.push(
+      call("write_file", { path: world.file("made"), content: "x" }),
+      shell("touch made"),
+      call("skill_manage", { action: "create", name: "release", content: SKILL }),
+    );
+    world.release();
+    await expect.poll(() => [world.reviews.length, world.processes()]).toEqual([4, []]);
+    expect(readFileSync(join(world.hermesHome, "skills/release/SKILL.md"), "utf8")).toContain("Tag first.");
+    expect([world.has("made"), tools.length, actionGateContext.requests]).toEqual([false, heard, []]);
 
-  await (await world.open({}, { ...TASK, taskId: "FN-13" })).say("Hello");
-  expect(world.seen()).toContain("Tag before you publish.");
-});
+    await (await world.open({}, { ...TASK, taskId: "FN-13" })).say("Hello");
+    expect(world.seen()).toContain("Tag before you publish.");
+  },
+);
 
 test.each(cases([], [MAIN]))("a review outlasts the removal of its folder (Hermes %s)", async () => {
   const world = await reviewingWorld();

@@ -11,6 +11,7 @@ import { textOf } from "../../testkit/model.js";
 import { PROFILES, writeProfile } from "../../testkit/profiles.js";
 import { makeRepository } from "../../testkit/task.js";
 import {
+  GATEWAY,
   MAIN,
   TRANSPORTS,
   call,
@@ -20,11 +21,13 @@ import {
   mainOver,
   makeWorld,
   shell,
+  withoutGateway,
 } from "../../testkit/world.js";
 
-async function withProfile(name) {
-  const world = await makeWorld();
+async function withProfile(name, version = MAIN) {
+  const world = await makeWorld(version);
   writeProfile(name, world);
+  world.setUp();
   return world;
 }
 
@@ -64,8 +67,8 @@ test.each(cases(NAMES.slice(0, 1), NAMES.slice(1)))(
 
 test.each(mainOver("acp"))(
   "the profile's own fallback answers, and is named as the model (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await withProfile("a fallback chain");
+  async (version, transport) => {
+    const world = await withProfile("a fallback chain", version);
     world.script({ error: [429, "Slow down"] }, "From the spare.");
     const { say, session } = await world.open({ transport });
     expect([await say("Hello"), session.model.id]).toEqual(["From the spare.", "spare-model"]);
@@ -90,8 +93,8 @@ test("a named provider gets its own key, in a new process too", async () => {
 
 test.each(mainOver("chat"))(
   "work stays in the session's folder, whatever the profile says (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { worktree: true, terminal: { cwd: "~" } } });
+  async (version, transport) => {
+    const world = await makeWorld(version, { config: { worktree: true, terminal: { cwd: "~" } } });
     writeFileSync(join(world.hermesHome, ".env"), `TERMINAL_CWD=${world.home}\n`);
     makeRepository(world.project);
     world.script(call("write_file", { path: "made.txt", content: "x" }), shell("touch run.txt"), "Done.");
@@ -104,8 +107,8 @@ test.each(mainOver("chat"))(
 
 test.each(mainOver())(
   "a terminal that cannot see the folder is named (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { terminal: { backend: "docker" } } });
+  async (version, transport) => {
+    const world = await makeWorld(version, { config: { terminal: { backend: "docker" } } });
     const { say, warnings } = await world.open({ transport });
     await say("Hello");
     expect(warnings).toEqual([expect.stringContaining('"docker"')]);
@@ -114,9 +117,9 @@ test.each(mainOver())(
 
 test.each(mainOver("acp"))(
   "a sub-agent's late answer reaches its parent within the turn (Hermes %s over %s)",
-  async (_, transport) => {
+  async (version, transport) => {
     const late = () => new Promise((resolve) => setTimeout(resolve, 2000, "The answer is 42."));
-    const world = await makeWorld();
+    const world = await makeWorld(version);
     world.script(call("delegate_task", { goal: "Find the answer" }), late, "It is 42.");
     const { say, text } = await world.open({ transport });
     expect([await say("Ask"), text.join("")]).toEqual(["It is 42.", "It is 42."]);
@@ -126,8 +129,8 @@ test.each(mainOver("acp"))(
 
 test.each(mainOver("acp"))(
   "a rewritten reply comes once, and a content filter is a refusal (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld(MAIN, { config: { plugins: { enabled: ["check"] } } });
+  async (version, transport) => {
+    const world = await makeWorld(version, { config: { plugins: { enabled: ["check"] } } });
     const folder = join(world.hermesHome, "plugins/check");
     mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, "plugin.yaml"), "name: check\n");
@@ -166,32 +169,35 @@ test("the background review's calls are no part of the next turn (Hermes 0.19.0)
   expect(readFileSync(join(world.hermesHome, "memories/MEMORY.md"), "utf8")).toContain("Likes tabs.");
 });
 
-test.each(cases([], [MAIN]))("a chat that compression has moved is loaded whole (Hermes %s)", async () => {
-  const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1, in_place: false };
-  const world = await makeWorld(MAIN, {
-    config: { compression, model: { context_length: 64_000 } },
-  });
-  const log = new ChatLog();
-  const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
-  world.script(...[1, 2, 3, 4, 5].map(step), "Counted.", shell("echo swordfish"), "Noted.");
-  for (const prompts of [["Count", "Look"], ["Again"]]) {
-    const { say, session, warnings } = await world.open(
-      { transport: "acp" },
-      { sessionManager: log.reopen() },
-    );
-    for (const prompt of prompts) await say(prompt);
-    await session.dispose();
-    await plugin.hooks.onUnload();
-    expect(warnings).toEqual([]);
-  }
-  expect(world.said("tool").join()).toContain("swordfish");
-});
+test.each(cases([], [MAIN, GATEWAY]))(
+  "a chat that compression has moved is loaded whole (Hermes %s)",
+  async (version) => {
+    const compression = { threshold: 0.1, protect_last_n: 2, protect_first_n: 1, in_place: false };
+    const world = await makeWorld(version, {
+      config: { compression, model: { context_length: 64_000 } },
+    });
+    const log = new ChatLog();
+    const step = (n) => ({ ...shell(`seq ${n} 3000`), promptTokens: n === 5 ? 70_000 : 100 });
+    world.script(...[1, 2, 3, 4, 5].map(step), "Counted.", shell("echo swordfish"), "Noted.");
+    for (const prompts of [["Count", "Look"], ["Again"]]) {
+      const { say, session, warnings } = await world.open(
+        { transport: version === GATEWAY ? GATEWAY : "acp" },
+        { sessionManager: log.reopen() },
+      );
+      for (const prompt of prompts) await say(prompt);
+      await session.dispose();
+      await plugin.hooks.onUnload();
+      expect(warnings).toEqual([]);
+    }
+    expect(world.said("tool").join()).toContain("swordfish");
+  },
+);
 
-test.each(mainOver("acp"))(
+test.each(withoutGateway(mainOver("acp")))(
   "the host can have the conversation compressed in a turn (Hermes %s over %s)",
-  async (_, transport) => {
+  async (version, transport) => {
     const compression = { protect_last_n: 2, protect_first_n: 1 };
-    const world = await makeWorld(MAIN, {
+    const world = await makeWorld(version, {
       config: { compression, model: { context_length: 64_000 } },
     });
     const { say, session } = await world.open({ transport });

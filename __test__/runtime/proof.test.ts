@@ -85,8 +85,8 @@ test("a profile whose runtime bypasses the hooks is refused by its name", async 
 
 test.each(mainOver())(
   "so is one that only Hermes sees to have that runtime (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const managed = join(world.root, "managed");
     mkdirSync(managed);
     writeFileSync(join(managed, "config.yaml"), "model: {api_mode: codex_app_server}");
@@ -100,9 +100,9 @@ test.each(mainOver())(
 
 test.each(mainOver("acp"))(
   "a session fails rather than run without Fusion's tools (Hermes %s over %s)",
-  async (_, transport) => {
+  async (version, transport) => {
     const config = { agent: { disabled_toolsets: ["fusion"] } };
-    const world = await makeWorld(MAIN, { config });
+    const world = await makeWorld(version, { config });
     const { say } = await world.open({ transport }, { customTools: [hostTool("fn_task_done")] });
     await expect(say("Work")).rejects.toMatchObject({ code: "TRANSPORT_UNAVAILABLE" });
     expect(world.requests).toEqual([]);

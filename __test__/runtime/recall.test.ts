@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { makeChat as makeBareChat, never } from "../../testkit/chat.js";
-import { MAIN, cases, mainOver, over, shell } from "../../testkit/world.js";
+import { GATEWAY, MAIN, cases, mainOver, over, shell } from "../../testkit/world.js";
 
 /** A dashboard chat. Each message runs a command, whose result is its word in capitals. */
 async function makeChat(version, transport, worldOptions = {}) {
@@ -55,7 +55,7 @@ test.each(cases([], over()))(
   },
 );
 
-test.each(cases([], [MAIN]))(
+test.each(cases([], [MAIN, GATEWAY]))(
   "the tools of stopped turns are kept too, from the first message on (Hermes %s)",
   async (version) => {
     const { send, stop, known } = await makeChat(version, "acp");
@@ -69,8 +69,8 @@ test.each(cases([], [MAIN]))(
 
 test.each(cases([], mainOver()))(
   "a time-out within a session loses no tool result (Hermes %s over %s)",
-  async (_, transport) => {
-    const { world, known } = await makeChat(MAIN, transport);
+  async (version, transport) => {
+    const { world, known } = await makeChat(version, transport);
     const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 25_000 });
     world.script(shell("echo ONE"), "Done.", never);
     await say("Say one.");

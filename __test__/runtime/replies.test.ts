@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { invokeHermesCli, resolveCliSettings } from "../../dist/index.js";
-import { VERSIONS, call, cases, makeWorld, over, shell } from "../../testkit/world.js";
+import { GATEWAY, VERSIONS_AND_GATEWAY, call, cases, makeWorld, over, shell } from "../../testkit/world.js";
 
 const AWKWARD = [
   "Query: this first line is the model's",
@@ -63,12 +63,14 @@ test.each(over("acp"))(
     const { say } = await world.open({ transport });
     const prompts = ["--help", "-p", "/reset", `"a" 'b'\n$(touch x) \`touch y\` @file:a.txt \\ 日本語`];
     await Promise.all(prompts.map((prompt) => say(prompt)));
-    expect(world.said("user")).toEqual(prompts);
+    // Only a sign without width keeps a gateway from acting on a command or a reference.
+    const guarded = prompts.map((prompt) => prompt.replace(/^(?=\/)|(?<=@)/, "\u2060"));
+    expect(world.said("user")).toEqual(transport === GATEWAY ? guarded : prompts);
     expect(world.has("x") || world.has("y")).toBe(false);
   },
 );
 
-test.each(VERSIONS)(
+test.each(VERSIONS_AND_GATEWAY)(
   "invokeHermesCli joins a reply that was cut off, and resumes (Hermes %s)",
   async (version) => {
     const world = await makeWorld(version);
@@ -81,7 +83,7 @@ test.each(VERSIONS)(
   },
 );
 
-test.each(cases([], VERSIONS))(
+test.each(cases([], VERSIONS_AND_GATEWAY))(
   "a prompt that opens with the path of an image stays text (Hermes %s)",
   async (version) => {
     const world = await makeWorld(version);
@@ -91,13 +93,16 @@ test.each(cases([], VERSIONS))(
   },
 );
 
-test.each(VERSIONS)("the user's own system prompt stays beside Fusion's (Hermes %s)", async (version) => {
-  const world = await makeWorld(version, { config: { agent: { system_prompt: "Mine first." } } });
-  await (await world.open({}, { systemPrompt: "Then Fusion's." })).say("Hello");
-  expect(world.said("system")[0]).toContain("Mine first.\n\nThen Fusion's.");
-});
+test.each(VERSIONS_AND_GATEWAY)(
+  "the user's own system prompt stays beside Fusion's (Hermes %s)",
+  async (version) => {
+    const world = await makeWorld(version, { config: { agent: { system_prompt: "Mine first." } } });
+    await (await world.open({}, { systemPrompt: "Then Fusion's." })).say("Hello");
+    expect(world.said("system")[0]).toContain("Mine first.\n\nThen Fusion's.");
+  },
+);
 
-test.each(VERSIONS)(
+test.each(VERSIONS_AND_GATEWAY)(
   "a prompt of 400 kB arrives whole, with the conversation before it (Hermes %s)",
   async (version) => {
     const world = await makeWorld(version, { config: { model: { context_length: 1_000_000 } } });
@@ -120,7 +125,8 @@ test.each(over("acp"))(
     world.script(...[1, 2, 3, 4, 5].map(step), "All\tdone.", "Still here.");
     expect(await say("Count")).toBe("All\tdone.");
     expect(world.seen()).toContain("A summary.");
-    expect(session.getSessionStats().tokens.output).toBe(60);
+    // The summary is a model call too, of which 0.13 keeps no account.
+    expect(session.getSessionStats().tokens.output).toBe(version === "0.13.0" ? 60 : 70);
     expect(await say("Again")).toBe("Still here.");
     expect(world.said("assistant").join()).toContain("All\tdone.");
   },

@@ -2,7 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { makeGate } from "../../testkit/fusion.js";
 import {
-  VERSIONS,
+  GATEWAY,
+  VERSIONS_AND_GATEWAY,
   call,
   callHost,
   callTodo,
@@ -42,7 +43,7 @@ test.each(over("acp"))(
     expect(offered().filter(([name]) => name !== "skill_manage")).toHaveLength(transport === "acp" ? 4 : 1);
     expect(world.said("tool")).toEqual([
       expect.stringContaining("one"),
-      "ok",
+      transport === GATEWAY ? '{"result": "ok"}' : "ok",
       ...offered().map(() => expect.stringContaining("read-only")),
     ]);
     expect([world.has("made"), warnings]).toEqual([false, []]);
@@ -115,8 +116,9 @@ test.each(over("chat", "acp"))(
     const todo = { todos: [{ id: "1", content: "Look", status: "pending" }] };
     let ticket;
     const peek = () => {
-      const { pid } = world.processes().find(({ command }) => command.includes("bin/hermes"));
+      const { pid } = world.agentProcess();
       const address = /FUSION_HERMES_BRIDGE=(\d+):(\w+)/.exec(readFileSync(`/proc/${pid}/environ`, "utf8"));
+      if (!address) return reply;
       const headers = { authorization: `Bearer ${address[2]}` };
       const post = (path) =>
         fetch(`http://127.0.0.1:${address[1]}${path}`, {
@@ -130,7 +132,9 @@ test.each(over("chat", "acp"))(
     };
     world.script(callTodo(todo), shell("env > seen"), peek);
     expect(await say("Work")).toBe(reply);
-    expect([world.read("seen").includes("FUSION_HERMES_BRIDGE"), ticket]).toEqual([false, [401, 401]]);
+    // A gateway's environment never holds the bridge's address.
+    expect(ticket).toEqual(transport === GATEWAY ? undefined : [401, 401]);
+    expect(world.read("seen")).not.toContain("FUSION_HERMES_BRIDGE");
     expect(tools.map(([kind, name]) => `${kind} ${name}`)).toEqual([
       expect.stringMatching(/^start todo/),
       expect.stringMatching(/^end todo/),
@@ -148,8 +152,8 @@ test.each(over("chat", "acp"))(
 
 test.each(mainOver("acp"))(
   "pausing may abort and dispose the session, as Fusion's executor does (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const gate = makeGate({ command_execution: "require-approval" });
     const { session, say } = await world.open({ transport }, { actionGateContext: gate });
     gate.pauseForApproval = () => session.abort().then(session.dispose);
@@ -159,7 +163,7 @@ test.each(mainOver("acp"))(
   },
 );
 
-test.each(VERSIONS)(
+test.each(VERSIONS_AND_GATEWAY)(
   "an allow-list holds for its tools, the host's and a sub-agent's (Hermes %s)",
   async (version) => {
     const world = await makeWorld(version);
@@ -182,6 +186,6 @@ test.each(VERSIONS)(
     world.script(step, step, step, step);
     expect(await say("Work")).toBe("Done.");
     expect(world.has("made")).toBe(false);
-    expect(JSON.stringify(world.requests[0].tools).match(/"fn_\w+"/g)).toEqual(['"fn_listed"']);
+    expect(world.offeredOfHost(world.requests[0])).toEqual(["fn_listed"]);
   },
 );

@@ -11,7 +11,7 @@ import { makeGate } from "../../testkit/fusion.js";
 import { folderOf } from "../../testkit/processes.js";
 import { configureHermes } from "../../testkit/scratch.js";
 import { SPARE, readySpare } from "../../testkit/spare.js";
-import { MAIN, cases, hostTool, makeWorld, mainOver, shell } from "../../testkit/world.js";
+import { MAIN, cases, hostTool, makeWorld, mainOver, shell, withoutGateway } from "../../testkit/world.js";
 
 async function worldWithSpares() {
   const world = await makeWorld(MAIN, { config: { agent: { environment_probe: true } } });
@@ -50,7 +50,7 @@ async function worldWithSpares() {
 const isWarm = (hermes) => hermes.command.includes(SPARE);
 const write = (path, text) => (mkdirSync(dirname(path), { recursive: true }), writeFileSync(path, text));
 
-test.each(mainOver("acp"))(
+test.each(withoutGateway(mainOver("acp")))(
   "the model and a command see the same after a warm start, with all that was edited meanwhile (Hermes %s over %s)",
   async (_, transport) => {
     const world = await worldWithSpares();

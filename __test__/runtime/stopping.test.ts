@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { probeHermesBinary } from "../../dist/index.js";
 import { zombies } from "../../testkit/processes.js";
 import { root } from "../../scripts/lib/project.js";
-import { TRANSPORTS, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
+import { GATEWAY, MAIN, TRANSPORTS, cases, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
 
 /** A command that leaves a child which Hermes cannot end: an orphan in its own session, deaf to SIGTERM. */
 function longTool(world) {
@@ -43,8 +43,8 @@ test.each(over("chat", "acp"))(
 
 test.each(mainOver())(
   "a prompt that has timed out is no part of the next (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const { say } = await world.open({ transport, cliTimeoutMs: 25_000 });
     world.script(() => new Promise(() => {}));
     await expect(say("Delete it all.")).rejects.toMatchObject({ code: "TIMEOUT" });
@@ -62,8 +62,12 @@ test.each(over("acp"))(
     world.script(longTool(world));
     const turn = say("Sleep").catch((error) => error);
     await world.running("sleep 987");
-    process.kill(world.processes().find(({ command }) => command.includes("bin/hermes")).pid, "SIGKILL");
-    expect(await turn).toMatchObject({ code: "EXITED", message: "hermes: process was killed by signal 9." });
+    process.kill(world.agentProcess().pid, "SIGKILL");
+    expect(await turn).toMatchObject(
+      transport === GATEWAY
+        ? { code: "PROTOCOL", message: expect.stringContaining("stopped during the turn") }
+        : { code: "EXITED", message: "hermes: process was killed by signal 9." },
+    );
     await expect.poll(world.processes).toEqual([]);
     await say("Who am I?");
     expect(world.seen()).toContain("I am Ada.");
@@ -72,8 +76,8 @@ test.each(over("acp"))(
 
 test.each(mainOver("chat"))(
   "a signal and dispose each end the whole tree (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const { session, say } = await world.open({ transport, yolo: true });
     const controller = new AbortController();
     for (const [stop, options] of [[() => controller.abort(), controller], [session.dispose]]) {
@@ -89,22 +93,27 @@ test.each(mainOver("chat"))(
   },
 );
 
-test.each(mainOver("acp"))("a time-out ends the whole tree (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld();
-  const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 25_000 });
-  world.script(longTool(world));
-  const turn = say("Sleep").catch((error) => error);
-  await world.running("sleep 987");
-  expect(await turn).toMatchObject({ code: "TIMEOUT", message: "hermes: process timed out after 25000ms" });
-  expect(world.processes()).toEqual([]);
-});
+test.each(mainOver("acp"))(
+  "a time-out ends the whole tree (Hermes %s over %s)",
+  async (version, transport) => {
+    const world = await makeWorld(version);
+    const { say } = await world.open({ transport, yolo: true, cliTimeoutMs: 25_000 });
+    world.script(longTool(world));
+    const turn = say("Sleep").catch((error) => error);
+    await world.running("sleep 987");
+    expect(await turn).toMatchObject({ code: "TIMEOUT", message: "hermes: process timed out after 25000ms" });
+    expect(world.processes()).toEqual([]);
+  },
+);
 
-const ENDS = ["exit", "throw", "SIGTERM", "SIGKILL"].flatMap((end) => TRANSPORTS.map((way) => [end, way]));
+const ENDS = ["exit", "throw", "SIGTERM", "SIGKILL"].flatMap((end) =>
+  [GATEWAY, ...TRANSPORTS].map((way) => [end, way]),
+);
 
 test.each(cases(ENDS.slice(-1), ENDS.slice(0, -1)))(
   "nothing outlives a host that ends by %s, over %s",
   async (end, transport) => {
-    const world = await makeWorld();
+    const world = await makeWorld(transport === GATEWAY ? GATEWAY : MAIN);
     world.script(longTool(world));
     const host = startHost(`
     process.on("message", (end) => { if (end === "exit") process.exit(); throw new Error(end); });

@@ -10,14 +10,14 @@ import { expect, onTestFinished, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { program } from "../../testkit/programs.js";
 import { root } from "../../scripts/lib/project.js";
-import { call, callHost, mainOver, makeWorld, shell } from "../../testkit/world.js";
+import { call, callHost, mainOver, makeWorld, shell, withoutGateway } from "../../testkit/world.js";
 
 const ENTRY = JSON.stringify(join(root, "dist/index.js"));
 
 test.each(mainOver("acp"))(
   "paths with spaces and CJK work, and a folder that vanishes is named (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const [cwd, home] = [join(world.root, "my 作業 folder"), join(world.root, "my 家 home")];
     fs.mkdirSync(cwd);
     fs.renameSync(world.hermesHome, home);
@@ -39,10 +39,10 @@ test.each(mainOver("acp"))(
   },
 );
 
-test.each(mainOver())(
+test.each(withoutGateway(mainOver()))(
   "a locked session store does not cost the reply (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const { say } = await world.open({ transport });
     // Newer releases wait for as long as the lock is held.
     const lock = `import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1], timeout=60); db.execute("BEGIN EXCLUSIVE"); print(); sys.stdout.flush(); time.sleep(45)`;
@@ -60,10 +60,10 @@ test.each(mainOver())(
   },
 );
 
-test.each(mainOver())(
+test.each(withoutGateway(mainOver()))(
   "with a full disk under its store, each turn still knows the conversation (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     fs.symlinkSync("/dev/full", join(world.hermesHome, "state.db"));
     const { say } = await world.open({ transport });
     world.script("Hello Ada.", "You are Ada.");
@@ -74,8 +74,8 @@ test.each(mainOver())(
 
 test.each(mainOver("chat"))(
   "a home that cannot be written is a warning on load, and an error that names it (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     // Not even root can write here.
     process.env.HERMES_HOME = "/proc/hermes";
     const warnings = [];
@@ -87,8 +87,8 @@ test.each(mainOver("chat"))(
 
 test.each(mainOver("acp"))(
   "a worker thread runs a turn, and its termination ends its Hermes and nothing else (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const source = `import(${ENTRY}).then(async ({ HermesRuntimeAdapter }) => {
       const { session } = await new HermesRuntimeAdapter({ transport: "${transport}" }).createSession({ cwd: process.env.HOME });
       await session.prompt("Hello");

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import plugin from "../../dist/index.js";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
 import { VERDICT, fileOf, makeRepository, planOf, workTask } from "../../testkit/task.js";
-import { MAIN, cases, hostTool, makeWorld } from "../../testkit/world.js";
+import { GATEWAY, MAIN, cases, hostTool, makeWorld } from "../../testkit/world.js";
 
 const CARD = {
   binaryPath: "",
@@ -16,7 +16,7 @@ const CARD = {
   cliTimeoutMs: 300_000,
 };
 
-test.each(cases([MAIN], ["0.13.0", "no-extras"]))(
+test.each(cases([MAIN], ["0.13.0", "no-extras", GATEWAY]))(
   "Hermes %s takes a task from its plan to its merge",
   async (version) => {
     const world = await makeWorld(version, { otherwise: workTask });

@@ -1,9 +1,9 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import {
-  MAIN,
-  VERSIONS,
+  GATEWAY,
+  VERSIONS_AND_GATEWAY,
   call,
   callAnywhere,
   callHost,
@@ -42,7 +42,7 @@ describe.each(ROUTES)("Hermes %s over %s", (version, transport) => {
       ...Array(3).fill(expect.stringContaining("It broke.")),
       expect.stringContaining("Marked as done."),
     ]);
-    expect(world.offered()).toContain("fn_task_done");
+    expect(world.offeredOfHost()).toContain("fn_task_done");
     expect(tools).toHaveLength(8);
     expect(tools.slice(4)).toEqual([
       ["start", "fn_broken", { note: "3" }],
@@ -114,17 +114,23 @@ test("sixty tools work from behind tool_search", async () => {
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
-test.each(mainOver("acp"))("a tool's image reaches the model (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
-  const content = [
-    { type: "text", text: "The page." },
-    { type: "image", data: PNG, mimeType: "image/png" },
-  ];
-  const screenshot = { ...hostTool("fn_screenshot"), execute: () => ({ content }) };
-  world.script(call("fn_screenshot"), "Seen.");
-  await (await world.open({ transport }, { customTools: [screenshot] })).say("Look");
-  expect(JSON.stringify(world.requests.at(-1).messages)).toContain(`data:image/png;base64,${PNG}`);
-});
+test.each(mainOver("acp"))(
+  "a tool's image reaches the model (Hermes %s over %s)",
+  async (version, transport) => {
+    const world = await makeWorld(version, { config: { model: { supports_vision: true } } });
+    const content = [
+      { type: "text", text: "The page." },
+      { type: "image", data: PNG, mimeType: "image/png" },
+    ];
+    const screenshot = { ...hostTool("fn_screenshot"), execute: () => ({ content }) };
+    world.script(callHost("fn_screenshot"), "Seen.");
+    await (await world.open({ transport }, { customTools: [screenshot] })).say("Look");
+    const sent = JSON.stringify(world.requests.at(-1).messages);
+    // Hermes saves the image of an MCP tool, which each of ours is in a gateway, and names the file.
+    if (transport === GATEWAY) expect(readFileSync(/MEDIA:(\/\S+\.png)/.exec(sent)[1], "base64")).toBe(PNG);
+    else expect(sent).toContain(`data:image/png;base64,${PNG}`);
+  },
+);
 
 test("parallel sessions see only their own tools", async () => {
   const world = await makeWorld();
@@ -177,7 +183,7 @@ test("a read-only session keeps its MCP servers if it is told to, and `none` has
   expect(JSON.stringify(world.requests.slice(3))).not.toMatch(/private|notes_+secret/);
 });
 
-test.each(VERSIONS)(
+test.each(VERSIONS_AND_GATEWAY)(
   "the user's MCP servers are passed on, also with another model (Hermes %s)",
   async (version) => {
     const world = await makeWorld(version);
@@ -194,21 +200,24 @@ test.each(VERSIONS)(
   },
 );
 
-test.each(VERSIONS)("text and thinking stream as they are produced (Hermes %s)", async (version) => {
-  const world = await makeWorld(version);
-  const { say, text, thinking } = await world.open({ transport: "acp" });
-  async function* pieces() {
-    yield "First, ";
-    await expect.poll(() => text).toEqual(["First, "]);
-    yield "second.";
-  }
-  world.script({ text: pieces(), thinking: "Let me think." });
-  expect(await say("Hello")).toBe("First, second.");
-  expect(text).toEqual(["First, ", "second."]);
-  expect(thinking.join("")).toBe("Let me think.");
-});
+test.each(VERSIONS_AND_GATEWAY)(
+  "text and thinking stream as they are produced (Hermes %s)",
+  async (version) => {
+    const world = await makeWorld(version);
+    const { say, text, thinking } = await world.open({ transport: "acp" });
+    async function* pieces() {
+      yield "First, ";
+      await expect.poll(() => text).toEqual(["First, "]);
+      yield "second.";
+    }
+    world.script({ text: pieces(), thinking: "Let me think." });
+    expect(await say("Hello")).toBe("First, second.");
+    expect(text).toEqual(["First, ", "second."]);
+    expect(thinking.join("")).toBe("Let me think.");
+  },
+);
 
-test.each(cases([], VERSIONS))("a dangerous command needs yolo (Hermes %s)", async (version) => {
+test.each(cases([], VERSIONS_AND_GATEWAY))("a dangerous command needs yolo (Hermes %s)", async (version) => {
   const world = await makeWorld(version);
   for (const yolo of [false, true]) {
     writeFileSync(world.file("keep"), "");
@@ -220,8 +229,8 @@ test.each(cases([], VERSIONS))("a dangerous command needs yolo (Hermes %s)", asy
 
 test.each(mainOver("acp"))(
   "a comment reaches the model before the prompt resolves (Hermes %s over %s)",
-  async (_, transport) => {
-    const world = await makeWorld();
+  async (version, transport) => {
+    const world = await makeWorld(version);
     const { session, say, text } = await world.open({ transport });
     world.script(shell("until [ -e go ]; do sleep 0.1; done"), "Done.", "Done.");
     const turn = say("Work");
@@ -237,8 +246,8 @@ test.each(mainOver("acp"))(
   },
 );
 
-test.each(mainOver("acp"))("an image reaches the model (Hermes %s over %s)", async (_, transport) => {
-  const world = await makeWorld(MAIN, { config: { model: { supports_vision: true } } });
+test.each(mainOver("acp"))("an image reaches the model (Hermes %s over %s)", async (version, transport) => {
+  const world = await makeWorld(version, { config: { model: { supports_vision: true } } });
   const { say } = await world.open(transport === "chat" ? { transport } : {});
   await say("What is this?", { images: [{ type: "image", data: PNG, mimeType: "image/png" }] });
   expect(JSON.stringify(world.requests)).toContain(`data:image/png;base64,${PNG}`);

@@ -1,6 +1,6 @@
 //! What Fusion's setup hooks and model picker need.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
@@ -10,9 +10,11 @@ use crate::hermes::settings_of;
 use crate::json::Json;
 use crate::promise::{Variables, promise};
 use fusion_hermes::blocking::unblock;
-use fusion_hermes::doctor::needs_companion_copy;
+use fusion_hermes::doctor::{
+    bring_companion_into_gateway, needs_companion_copy, profiles_to_set_up,
+};
 use fusion_hermes::hermes::setup::{Plan, SetupRequest, lock};
-use fusion_hermes::hermes::{Install, Target, find_home};
+use fusion_hermes::hermes::{Home, Install, Target, find_home};
 use fusion_hermes::process::Environment;
 
 /// Resolves to the path of the Hermes that a session would run, without running it.
@@ -40,29 +42,44 @@ pub fn set_up(
     promise(env, async move {
         let (settings, mut env) = (settings_of(&settings)?, Environment::from(variables));
         let home = find_home(&settings, &mut env).await?;
-        let companion = undo
-            || needs_companion_copy(&Target::resolve(settings, env.clone(), None).await?).await;
-        Ok(unblock(move || {
-            let (env, package) = (&env, &PathBuf::from(folder));
-            let request = SetupRequest {
-                package,
-                env,
-                undo,
-                skill: true,
-                companion,
-                workers: undo,
-                shim: None,
-            };
-            let _lock = match lock(&home) {
-                Ok(lock) => lock,
-                Err(problem) => return vec![format!("{problem}.")],
-            };
-            let plan = Plan::new(&home, &request);
-            let failure = plan.apply().err().map(|it| format!("Setup {}.", it.replace('\n', ", ")));
-            failure.into_iter().chain(plan.obstacles).collect()
-        })
-        .await)
+        let target = || Target::resolve(settings.clone(), env.clone(), None);
+        let homes = profiles_to_set_up(&settings, &env, home).await;
+        let companion = undo || homes.len() > 1 || needs_companion_copy(&target().await?).await;
+        let mut left = Vec::new();
+        for home in homes {
+            let (folder, variables, profile) = (folder.clone(), env.clone(), home.clone());
+            left.extend(
+                unblock(move || change(&profile, &variables, folder.as_ref(), undo, companion))
+                    .await,
+            );
+            if !undo {
+                left.extend(
+                    bring_companion_into_gateway(&settings, &env, &home)
+                        .await
+                        .and_then(std::result::Result::err),
+                );
+            }
+        }
+        Ok(left)
     })
+}
+
+fn change(
+    home: &Home,
+    env: &Environment,
+    package: &Path,
+    undo: bool,
+    companion: bool,
+) -> Vec<String> {
+    let request =
+        SetupRequest { package, env, undo, skill: true, companion, workers: undo, shim: None };
+    let _lock = match lock(home) {
+        Ok(lock) => lock,
+        Err(problem) => return vec![format!("{problem}.")],
+    };
+    let plan = Plan::new(home, &request);
+    let failure = plan.apply().err().map(|it| format!("Setup {}.", it.replace('\n', ", ")));
+    failure.into_iter().chain(plan.obstacles).collect()
 }
 
 /// Resolves to the name and the folder of the profile that sessions with these settings use.

@@ -1,52 +1,77 @@
 """The companion in a gateway, whose hooks are called for every session of the user's.
 
-Before each prompt the host binds its session to its bridge. Hooks for any other session return at
-once. A binding outlasts its host, so that a turn which runs on without it can call no tool.
+Before each prompt the host binds its session to its bridge. A hook for any other session costs a
+few look-ups in memory. A binding outlasts its host, so that a turn which runs on alone can call
+no tool, and is dropped once the gateway has ended the session.
 """
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
-import sqlite3
 import sys
+import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+from . import internals
 from .bridge import Bridge
 from .hooks import Facts, Hooks, call_of, file_tools_folder
+from .rewrites import Rewrites
 
 #: Hermes gives a hook 30 s. One that overruns is barred for a minute, in the user's sessions too.
 WAIT_SECONDS = 25
+#: How long a binding outlasts the end of its session, for a background review that still runs.
+LINGER_SECONDS = 15 * 60
 #: Where the bindings are kept in `sys`, which outlasts a reload of the plugins.
-STATE = "fusion_hermes_bindings"
+STATE = "fusion_hermes_bindings_by_id"
 #: How the ids of the gateway's own sessions begin.
 SESSION_PREFIX = "local-"
+#: How the names of the host's tools begin in any session.
+HOST_TOOLS = "mcp__editor_fusion_"
+#: The facts that may name the session which a hook was called for.
+ID_KEYS = ("conversation_id", "session_id", "task_id")
 #: Task ids that many agents share.
-SHARED_IDS = (None, "", "default")
+SHARED_IDS = (None, "", "default", internals.SIDE_JOB)
 
-#: A compressed conversation and a sub-agent each have a row that names their parent.
-ANCESTORS = """
-    WITH RECURSIVE line(id) AS (
-        SELECT ? UNION SELECT parent_session_id FROM sessions JOIN line USING (id)
-    ) SELECT id FROM line WHERE id IS NOT NULL"""
+
+def greet(params: Facts) -> Bridge:
+    """Proves to the host that this release of the companion is in the gateway."""
+    bridge = Bridge(params["address"], timeout=WAIT_SECONDS)
+    bridge.ask("agent")
+    return bridge
 
 
 class Binding(Hooks):
-    """One session of the host, for one prompt and whatever follows it."""
+    """One session of the host."""
 
-    def __init__(self, params: Facts) -> None:
-        super().__init__(Bridge(params["address"], timeout=WAIT_SECONDS))
+    def __init__(self) -> None:
+        self.background: set[str] = set()
+        self.main_task: str | None = None
+        self.main_session: str | None = None
+        self.may_review = False
+
+    def await_turn(self, params: Facts, session_ids: set[str], moved: list[str]) -> None:
+        self.bridge = greet(params)
+        #: The names of `internals.FOR_WATCHING` that this Hermes lacks.
+        self.moved = moved
+        self.watches_responses = not moved
+        self.session_ids = session_ids
         self.is_restricted = bool(params["is_restricted"])
         #: What the gateway puts before the names of the host's tools, if it has any.
         self.host_prefix: str = params["host_prefix"] or ""
+        self.review_tools: list[str] = params["review_tools"]
+        self.variables: dict[str, str] = params["variables"]
         #: The SHA-256 of the prompt, until its turn has begun.
         self.awaited: str | None = params["prompt"]
-        self.may_run = True
+        self.may_run = self.has_answered = False
+        #: When the gateway ended the session.
+        self.ended_at: float | None = None
+        #: The user has gone on with the session, which is theirs from then on.
         self.is_released = False
-        self.main_task: str | None = None
-        self.main_session: str | None = None
+
+    def has_expired(self) -> bool:
+        is_long_over = self.ended_at and time.monotonic() - self.ended_at > LINGER_SECONDS
+        return self.is_released or bool(is_long_over)
 
     def is_main(self, facts: Facts) -> bool:
         if task_id := facts.get("task_id"):
@@ -59,113 +84,167 @@ class Binding(Hooks):
         return facts.get("task_id") in self.background
 
     def begin_turn(self, **facts: Any) -> None:
-        is_awaited, self.awaited = self.awaited is not None, None
-        if not is_awaited and facts.get("session_id") != self.main_session:
-            return
-        if is_awaited:
+        # The last turn's background review may begin first. It has a task id of its own.
+        is_sessions_own = facts.get("task_id") in self.session_ids
+        if self.awaited and (is_sessions_own or digest_of_prompt(facts) == self.awaited):
+            self.awaited = self.ended_at = None
             self.main_task, self.main_session = facts.get("task_id"), facts.get("session_id")
-            self.may_run = False
+            orders = self.bridge.ask(
+                "turn",
+                has_tools=True,
+                may_rewrite_reply=not self.moved and internals.has_hook("transform_llm_output"),
+                moved_optional=self.moved,
+            )
+            self.may_run, self.may_review = orders["may_run"], orders["may_review"]
+        elif is_sessions_own or self.is_main(facts):
+            self.is_released = self.ended_at is not None or self.is_abandoned_without_rules()
+
+    def is_abandoned_without_rules(self) -> bool:
         try:
-            if is_awaited:
-                self.may_run = self.bridge.ask("turn", has_tools=True)["may_run"]
-            else:
-                self.bridge.ask("agent")
+            self.bridge.ask("agent")
         except OSError:
-            # The user goes on with a conversation that the host has left, and that had no rules.
-            self.is_released = not is_awaited and not self.is_restricted
+            return not self.is_restricted
+        return False
 
     def check_call(self, **facts: Any) -> dict[str, str] | None:
         # Hermes may run the call if a hook raises, or blocks without a message.
         try:
-            refusal = "Blocked, because Fusion has refused this turn."
-            if self.may_run:
-                name = facts["tool_name"].removeprefix(self.host_prefix)
-                refusal = self.bridge.ask(
-                    "check",
-                    **call_of({**facts, "tool_name": name}),
-                    is_hosts=name != facts["tool_name"],
-                    is_background=self.is_background(facts),
-                    folder=file_tools_folder(facts),
-                )
+            refusal = self.refusal(facts)
         except BaseException as error:
             refusal = f"Blocked, because Fusion could not be asked: {error!r}"
         return None if refusal is None else {"action": "block", "message": refusal}
+
+    def refusal(self, facts: Facts) -> str | None:
+        name = facts["tool_name"].removeprefix(self.host_prefix)
+        # A review may outlast the host's session, so the host has decided on it in advance.
+        if self.is_background(facts):
+            is_allowed = self.may_review and name in self.review_tools
+            return None if is_allowed else "Blocked, because Fusion allows a review no such call."
+        if not self.may_run:
+            return "Blocked, because Fusion has refused this turn."
+        refusal: str | None = self.bridge.ask(
+            "check",
+            **call_of({**facts, "tool_name": name}),
+            asked=None if facts.get("asked") == facts["args"] else facts.get("asked"),
+            is_hosts=name != facts["tool_name"],
+            folder=file_tools_folder(facts),
+        )
+        return refusal
 
 
 class Bindings:
     """Tells which session of the host, if any, a hook was called for."""
 
-    def __init__(self, store: Path) -> None:
-        self.store = store
-        bindings, owners = vars(sys).setdefault(STATE, {}).setdefault(str(store), ({}, {}))
-        self.by_session: dict[str, Binding] = bindings
-        #: The session that each id of an agent or a task has been found to belong to.
-        self.owners: dict[str, str] = owners
+    def __init__(self, ctx: Any) -> None:
+        self.ctx = ctx
+        #: The binding for each id of a session, a sub-agent or a task. Each profile has its own.
+        self.by_id: dict[str, Binding] = vars(sys).setdefault(STATE, {}).setdefault(__file__, {})
+        #: The names of variables that Hermes asks us for.
+        self.declared: set[str] = set()
+        self.lists_host_tools = False
+        for binding in list(self.by_id.values()):
+            self.declare(binding.variables)
 
     def bind(self, params: Facts, *, session_id: str, **_: object) -> Facts:
-        binding = Binding(params)
-        binding.bridge.ask("loaded")
-        binding.bridge.ask("agent")
-        self.by_session[session_id] = binding
-        self.owners[session_id] = session_id
-        return {"is_bound": True}
+        self.evict()
+        earlier = self.by_id.get(session_id)
+        # A binding from before a reload of the plugins is of another class.
+        binding = earlier if isinstance(earlier, Binding) else Binding()
+        moved = internals.moved(internals.FOR_WATCHING)
+        binding.await_turn(params, {session_id, *params["other_ids"]}, moved)
+        if not moved:
+            internals.watch_responses(self.report_model_call)
+        known = [id for id, other in list(self.by_id.items()) if other is earlier]
+        self.by_id.update(dict.fromkeys([*known, *binding.session_ids], binding))
+        if binding.host_prefix and not self.lists_host_tools:
+            self.lists_host_tools = True
+            internals.keep_listed(lambda name: name.startswith(HOST_TOOLS))
+        return {"left_out": self.declare(binding.variables)}
+
+    def declare(self, variables: dict[str, str]) -> list[str]:
+        """Returns the names that Hermes does not let us set: its own, or another plugin's."""
+        for name in variables.keys() - self.declared:
+            try:
+                self.ctx.register_session_env([name], self.variables_of)
+            except (AttributeError, ValueError):
+                continue
+            self.declared.add(name)
+        return sorted(variables.keys() - self.declared)
+
+    def variables_of(self, session_id: str) -> dict[str, str] | None:
+        binding = self.by_id.get(session_id)
+        return binding.variables if binding else None
 
     def forward(self, hook: str) -> Callable[..., object]:
         def forwarded(**facts: Any) -> object:
-            binding = self.find(facts) if self.by_session else None
-            return binding.by_name()[hook](**facts) if binding and not binding.is_released else None
+            binding = self.find(facts)
+            return binding.by_name()[hook](**facts) if binding else None
 
         return forwarded
 
+    def report_model_call(self, **facts: Any) -> None:
+        if binding := self.find(facts):
+            binding.report_model_call(**facts)
+
     def adopt_sub_agent(self, **facts: Any) -> None:
-        if owner := self.owners.get(facts.get("parent_session_id") or ""):
-            self.owners[facts["child_session_id"]] = owner
+        if binding := self.by_id.get(facts.get("parent_session_id") or ""):
+            self.by_id[facts["child_session_id"]] = binding
+
+    def note_end(self, **facts: Any) -> None:
+        """The gateway ends a session only while no turn of it runs."""
+        session_id = facts.get("session_id") or ""
+        binding = self.by_id.get(session_id)
+        if binding and session_id in binding.session_ids:
+            binding.ended_at = time.monotonic()
+        self.evict()
+
+    def evict(self) -> None:
+        for id, binding in list(self.by_id.items()):
+            if binding.has_expired():
+                self.by_id.pop(id, None)
 
     def find(self, facts: Facts) -> Binding | None:
         """Code that `execute_code` runs brings only a task id, so each id seen is remembered."""
-        keys = ("conversation_id", "session_id", "task_id")
-        ids = [facts[key] for key in keys if facts.get(key) not in SHARED_IDS]
-        owner = self.owner_of(ids)
-        if owner is None:
-            line = self.ancestors(facts.get("session_id") or "")
-            owner = self.owner_of(line)
-            if owner is None and not any(id.startswith(SESSION_PREFIX) for id in ids + line):
-                owner = self.awaiting(facts.get("user_message"))
-        if owner is None:
+        if not self.by_id:
             return None
-        self.owners.update(dict.fromkeys(ids, owner))
-        return self.by_session[owner]
+        ids = [facts[key] for key in ID_KEYS if facts.get(key) not in SHARED_IDS]
+        binding = next(filter(None, map(self.by_id.get, ids)), None)
+        if binding is None and not any(id.startswith(SESSION_PREFIX) for id in ids):
+            binding = self.awaiting(facts)
+        if binding is None:
+            return None
+        if binding.has_expired():
+            self.evict()
+            return None
+        self.by_id.update(dict.fromkeys(ids, binding))
+        if binding.is_main(facts) and facts.get("session_id"):
+            # Compression may give the agent another id in the middle of a turn.
+            binding.main_session = facts["session_id"]
+            binding.session_ids.add(facts["session_id"])
+        return binding
 
-    def owner_of(self, ids: list[str]) -> str | None:
-        return next((self.owners[id] for id in ids if id in self.owners), None)
-
-    def ancestors(self, session_id: str) -> list[str]:
-        with (
-            contextlib.suppress(sqlite3.Error),
-            contextlib.closing(
-                sqlite3.connect(f"{self.store.as_uri()}?mode=ro", uri=True)
-            ) as store,
-        ):
-            return [id for (id,) in store.execute(ANCESTORS, [session_id])]
-        return []
-
-    def awaiting(self, message: object) -> str | None:
+    def awaiting(self, facts: Facts) -> Binding | None:
         """Should a gateway give its agents ids of another kind, the prompt still tells our turn."""
-        if isinstance(message, list):
-            message = next((part.get("text") for part in message if "text" in part), None)
-        if not isinstance(message, str):
+        if "user_message" not in facts:
             return None
-        digest = hashlib.sha256(message.strip().encode(errors="replace")).hexdigest()
-        bindings = list(self.by_session.items())
-        return next((id for id, binding in bindings if binding.awaited == digest), None)
+        waiting = {binding.awaited: binding for binding in list(self.by_id.values())}
+        return waiting.get(digest_of_prompt(facts)) if any(waiting) else None
+
+
+def digest_of_prompt(facts: Facts) -> str:
+    message = facts.get("user_message")
+    if isinstance(message, list):
+        message = next((part.get("text") for part in message if "text" in part), None)
+    return hashlib.sha256(str(message or "").strip().encode(errors="replace")).hexdigest()
 
 
 def register(ctx: Any) -> None:
-    # This file is `plugins/fusion/gateway.py` in the profile.
-    bindings = Bindings(Path(__file__).absolute().parents[2] / "state.db")
-    hooks = "pre_llm_call pre_tool_call post_tool_call post_api_request api_request_error"
-    for hook in hooks.split():
+    bindings = Bindings(ctx)
+    Rewrites(bindings.forward("pre_tool_call"), bindings.find).register(ctx)
+    for hook in ("pre_llm_call", "post_tool_call", "post_api_request", "api_request_error"):
         ctx.register_hook(hook, bindings.forward(hook))
     ctx.register_hook("subagent_start", bindings.adopt_sub_agent)
-    # It comes last, so that an answer proves that the hooks are in place.
+    ctx.register_hook("on_session_finalize", bindings.note_end)
+    # These come last, so that an answer proves that the hooks are in place.
     ctx.register_rpc("bind", bindings.bind)
+    ctx.register_rpc("greet", lambda params, **_: bool(greet(params)))

@@ -91,7 +91,7 @@ class Hooks:
             internals.allow_edits_of_instructions()
         if not self.watches_responses:
             self.watches_responses = True
-            internals.watch_responses(agent, self.report_model_call)
+            internals.watch_responses(self.report_model_call)
         internals.set_effort(agent, orders["effort"])
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)

@@ -33,7 +33,7 @@ def register(ctx: Any, bridge: Bridge) -> None:
     for tool in bridge.welcome["tools"]:
         ctx.register_tool(tool["name"], TOOLSET, tool, Handler(bridge, tool["name"]))
     if bridge.tool_names:
-        internals.keep_listed(bridge.tool_names)
+        internals.keep_listed(bridge.tool_names.__contains__)
 
 
 def is_hosts(name: str) -> bool:

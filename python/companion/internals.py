@@ -10,22 +10,28 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, reduce
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
+from weakref import WeakValueDictionary
 
 #: Names as `module:attribute`, each with the `N` of the first release `0.N` that we know it in.
 Names = dict[str, int]
 
-#: Without one of these, the rules cannot be held and no turn runs.
-FOR_TURNS: Names = {
-    "cli:_active_agent_ref": 13,
+#: Without one of these, a turn in a gateway has only what the published hooks tell, and warns.
+FOR_WATCHING: Names = {
     "hermes_cli.plugins:invoke_hook": 13,
     "hermes_cli.plugins:get_plugin_manager": 13,
-    "hermes_constants:parse_reasoning_effort": 13,
     "run_agent:AIAgent._get_transport": 13,
     "run_agent:AIAgent._usage_summary_for_api_request_hook": 13,
+}
+#: Without one of these, the rules cannot be held and no turn runs in a Hermes that we start.
+FOR_TURNS: Names = {
+    **FOR_WATCHING,
+    "cli:_active_agent_ref": 13,
+    "hermes_constants:parse_reasoning_effort": 13,
     "run_agent:AIAgent._spawn_background_review": 13,
     "run_agent:AIAgent.steer": 13,
     "tools.approval:get_current_session_key": 19,
@@ -51,6 +57,7 @@ FOR_ACP: Names = {
 }
 #: Without one of these, a session works less well, and warns.
 OPTIONAL: Names = {
+    "agent.aux_accounting:_accounting": 19,
     "agent.aux_accounting:record_aux_usage": 19,
     "gateway.session_context:async_delivery_supported": 19,
     "tools.file_tools_write_guards:_request_protected_instruction_approval": 22,
@@ -60,6 +67,8 @@ OPTIONAL: Names = {
 }
 
 REVIEW_THREAD = "bg-review"
+#: The task id under which a side job's model call is reported.
+SIDE_JOB = "side job"
 
 
 def moved(*tables: Names) -> list[str]:
@@ -83,6 +92,18 @@ def _module(name: str) -> Any:
     return import_module(name)
 
 
+def _enlist(purpose: str, function: object) -> tuple[dict[str, Any], bool]:
+    """Returns all the functions for a purpose, and whether this one is the process's first.
+
+    A gateway has a copy of the companion for each profile. After a reload of the plugins, a copy's
+    new function replaces its former one.
+    """
+    functions = vars(sys).setdefault(f"fusion_hermes_{purpose}", {})
+    is_first = not functions
+    functions[__file__] = function
+    return functions, is_first
+
+
 # Plugins and tools
 
 
@@ -96,14 +117,17 @@ def keep_bundled_plugins() -> None:
 def wrap_tool_hooks(wrapper: Callable[[Callable[[], list[Any]], dict[str, Any]], object]) -> None:
     """Makes Hermes call `wrapper(run_hooks, facts)` in place of the `pre_tool_call` hooks."""
     plugins = _module("hermes_cli.plugins")
-    # After a reload of the plugins, the new wrapper replaces the former one.
-    invoke = vars(plugins).setdefault("fusion_unwrapped_invoke_hook", plugins.invoke_hook)
+    wrappers, is_first = _enlist("tool_hooks", wrapper)
+    invoke = plugins.invoke_hook
 
     def invoke_hook(hook_name: str, **facts: Any) -> object:
         run_hooks = partial(invoke, hook_name, **facts)
-        return wrapper(run_hooks, facts) if hook_name == "pre_tool_call" else run_hooks()
+        for each in list(wrappers.values()) if hook_name == "pre_tool_call" else ():
+            run_hooks = partial(each, run_hooks, facts)
+        return run_hooks()
 
-    plugins.invoke_hook = invoke_hook
+    if is_first:
+        plugins.invoke_hook = invoke_hook
 
 
 def allow_edits_of_instructions() -> None:
@@ -125,15 +149,15 @@ def tool_definitions(names: set[str]) -> Any:
     return _module("tools.registry").registry.get_definitions(names)
 
 
-def keep_listed(names: set[str]) -> None:
-    """Releases after 0.19 hide every plugin's tools behind `tool_search`. These stay listed."""
+def keep_listed(is_ours: Callable[[str], bool]) -> None:
+    """Releases after 0.19 hide every plugin's tools behind `tool_search`. Ours stay listed."""
     if not all(_has(name) for name in OPTIONAL if name.startswith("tools.tool_search:")):
         return
     search = _module("tools.tool_search")
     if search.should_activate(search.load_config(), 1, 1_000_000):
         is_deferrable = search.is_deferrable_tool_name
         search.is_deferrable_tool_name = lambda name, *rest, **options: (
-            name not in names and is_deferrable(name, *rest, **options)
+            not is_ours(name) and is_deferrable(name, *rest, **options)
         )
 
 
@@ -183,41 +207,56 @@ def compress_also_when(agent: Any, is_requested: Callable[[], bool]) -> None:
         engine.should_compress = lambda *args: is_due(*args) or is_requested()
 
 
-def watch_responses(main: Any, on_response: Callable[..., None]) -> None:
+def watch_responses(on_response: Callable[..., None]) -> None:
     """Calls `on_response` as Hermes calls `post_api_request`, but for every response of a model.
 
     That hook misses a reply that was cut off, the summary at the turn limit, and side jobs such as
     compression. Each agent reads its responses through a transport, some of them twice.
     """
-    get_transport = type(main)._get_transport
+    listeners, is_first = _enlist("responses", on_response)
+    if not is_first:
+        return
+    agent_class = _module("run_agent").AIAgent
+    get_transport = agent_class._get_transport
+    agents: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
     def report(agent: Any, response: object, **facts: object) -> None:
         usage = agent._usage_summary_for_api_request_hook(response)
         route = {name: getattr(agent, name) for name in ("model", "provider", "base_url")}
-        on_response(**{**route, "usage": usage, **facts})
+        for listener in list(listeners.values()):
+            listener(**{**route, "usage": usage, **facts})
 
     def watched_transport(agent: Any, *args: object, **options: object) -> Any:
+        agents[id(agent)] = agent
         transport = get_transport(agent, *args, **options)
         if transport is not None and "normalize_response" not in vars(transport):
             normalize = transport.normalize_response
 
             def read(response: object, **options: object) -> Any:
-                if response is not vars(agent).get("last_response"):
-                    agent.last_response = response
-                    report(agent, response, task_id=task_id(agent), session_id=agent.session_id)
+                # In a gateway, the user's own sessions pass here too, and must never fail by it.
+                with suppress(Exception):
+                    if response is not vars(agent).get("last_response"):
+                        agent.last_response = response
+                        report(agent, response, task_id=task_id(agent), session_id=agent.session_id)
                 return normalize(response, **options)
 
             transport.normalize_response = read
         return transport
 
-    type(main)._get_transport = watched_transport
+    agent_class._get_transport = watched_transport
     if _has("agent.aux_accounting:record_aux_usage"):
         accounting = _module("agent.aux_accounting")
         record = accounting.record_aux_usage
 
+        def accounted_agent() -> Any:
+            _, session_id = accounting._accounting.get()
+            return next(each for each in agents.copy().values() if each.session_id == session_id)
+
         def record_and_report(response: Any, *args: object, **options: Any) -> None:
-            if threading.current_thread().name != REVIEW_THREAD:
-                report(main, response, task_id="side job")
+            with suppress(Exception):
+                if threading.current_thread().name != REVIEW_THREAD:
+                    agent = main_agent() or accounted_agent()
+                    report(agent, response, task_id=SIDE_JOB, conversation_id=agent.session_id)
             record(response, *args, **options)
 
         accounting.record_aux_usage = record_and_report

@@ -15,8 +15,12 @@ from .hooks import Facts
 
 
 class Rewrites:
-    def __init__(self, check: Callable[..., object]) -> None:
+    def __init__(
+        self, check: Callable[..., object], is_ours: Callable[[Facts], object] = bool
+    ) -> None:
         self.check = check
+        #: Tells the host's calls from those of the user's own sessions, which a gateway has too.
+        self.is_ours = is_ours
         #: The model's own arguments for each call that is on its way from middleware to the hooks.
         self.asked: dict[tuple[object, ...], Facts] = {}
         #: The `id` of the arguments of each call that will be checked after the hooks.
@@ -30,13 +34,16 @@ class Rewrites:
             ctx.register_middleware("tool_request", self.note_request)
 
     def note_request(self, **facts: Any) -> None:
-        self.asked[_key(facts)] = facts["original_args"]
+        if self.is_ours(facts):
+            self.asked[_key(facts)] = facts["original_args"]
 
     def check_unless_postponed(self, **facts: Any) -> object:
         """No call goes unchecked, even if Hermes reaches its hooks by a way that is not wrapped."""
         return None if id(facts.get("args")) in self.postponed else self.check(**facts)
 
     def check_after_hooks(self, run_hooks: Callable[[], list[Any]], facts: Facts) -> list[Any]:
+        if not self.is_ours(facts):
+            return run_hooks()
         args = facts["args"]
         asked = self.asked.pop(_key(facts), None) or deepcopy(args)
         self.postponed.add(id(args))

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Invocation, Outcome};
 use crate::blocking::unblock;
 use crate::coder::Profile;
-use crate::doctor::needs_companion_copy;
+use crate::doctor::{bring_companion_into_gateway, needs_companion_copy, profiles_to_set_up};
 use crate::hermes::setup::shim_plugin::Stored;
 use crate::hermes::setup::{Plan, SetupRequest, ShimChoice, lock};
 use crate::hermes::{Home, Install, Settings, Target, find_home};
@@ -22,7 +22,7 @@ pub struct Args {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
-    /// The profile to set up [default: the active one]
+    /// The profile to set up [default: the active one, or for a Hermes with a gateway all]
     #[arg(short, long)]
     profile: Option<String>,
     /// Set up every profile
@@ -58,7 +58,13 @@ pub async fn run(
         writeln!(out, "Hermes: {}", Install::find(&settings.binary_path, &env)?.program.display())?;
     }
     let home = find_home(&settings, &mut env).await?;
-    let homes = if args.all_profiles { Home::all(&env) } else { vec![home] };
+    let homes = if args.all_profiles {
+        Home::all(&env)
+    } else if args.profile.is_some() || args.workers || args.shim {
+        vec![home]
+    } else {
+        profiles_to_set_up(&settings, &env, home).await
+    };
     let undoes_all = args.undo && !args.workers && !args.shim;
     let (mut plans, mut locks) = (Vec::new(), Vec::new());
     for home in &homes {
@@ -116,6 +122,21 @@ pub async fn run(
         return Err(
             "a profile was left as it is. Do what is marked with !, and run this again".into()
         );
+    }
+    let mut is_done = true;
+    for home in homes.iter().filter(|_| !args.undo) {
+        let profile = &home.profile;
+        match bring_companion_into_gateway(&settings, &env, home).await {
+            Some(Ok(state)) => writeln!(out, "The companion of \"{profile}\" {state}.")?,
+            Some(Err(reason)) => {
+                is_done = false;
+                writeln!(out, "! The companion of \"{profile}\" does not answer: {reason}")?;
+            }
+            None => {}
+        }
+    }
+    if !is_done {
+        return Err("what is marked with ! is left for you to do".into());
     }
     Ok(0)
 }

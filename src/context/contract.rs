@@ -1,14 +1,13 @@
 //! Version 1 of the headers: their names, their values, and the JSON that carries those.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::surrogates::mend_surrogates;
 
 /// The status of a repository without changes.
 pub const CLEAN: &str = "(clean)";
@@ -123,16 +122,6 @@ fn parse_object<T: DeserializeOwned>(json: &str) -> Option<T> {
 /// becomes U+FFFD here.
 pub fn parse_json<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend_surrogates(json)))
-}
-
-fn mend_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(?<whole>\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
-            .expect("the pattern is valid")
-    });
-    ESCAPE.replace_all(json, |escape: &Captures| {
-        escape.name("whole").map_or("\u{fffd}", |whole| whole.as_str()).to_owned()
-    })
 }
 
 /// JSON of printable ASCII, which every HTTP stack passes on unchanged.

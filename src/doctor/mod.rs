@@ -3,6 +3,7 @@
 mod coders;
 pub mod conformance;
 mod fusion;
+mod gateway;
 mod profile;
 mod shim;
 
@@ -20,6 +21,7 @@ use crate::hermes::{Error, Home, Prompt, Settings, Target};
 use crate::process::{Deadline, Environment};
 use crate::session::{Options, Session};
 use coders::check_coder;
+pub use gateway::{bring_companion_into_gateway, profiles_to_set_up};
 pub use profile::needs_companion_copy;
 use profile::{check_agent, check_conflicts, check_profile, check_skill, unless_unreadable};
 
@@ -171,11 +173,9 @@ impl Doctor<'_> {
                 "live turn",
                 reply.text.lines().next().unwrap_or_default().chars().take(80).collect::<String>(),
             ),
-            Err(error) => Check::failed(
-                "live turn",
-                last_line(&error.to_string()),
-                profile::hermes(home, "model"),
-            ),
+            Err(error) => {
+                Check::failed("live turn", last_line(&error.to_string()), home.command("model"))
+            }
         }
     }
 }
@@ -201,8 +201,12 @@ async fn check_features(target: &Target) -> Vec<Check> {
     let abilities: Vec<_> =
         abilities.into_iter().filter_map(|(has, name)| has.then_some(name)).collect();
     let add_extras = remedy::add_extras(&target.install);
-    let extra = |name, has, without| {
-        if has { Check::ok(name, "installed") } else { Check::warning(name, without, &add_extras) }
+    let extra = |name, has, without| match (has, features.gateway) {
+        (true, _) => Check::ok(name, "installed"),
+        (false, true) => {
+            Check::failed(name, "missing, so the gateway cannot take Fusion's tools", &add_extras)
+        }
+        (false, false) => Check::warning(name, without, &add_extras),
     };
     vec![
         Check::ok("capabilities", abilities.join(", ")),

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::{Check, PATIENCE, last_line};
+use super::{Check, PATIENCE, gateway, last_line};
 use crate::bridge::Findings;
-use crate::hermes::profile::keys::{self, HOOKLESS_RUNTIME};
+use crate::hermes::profile::keys::{self, HOOKLESS_RUNTIME, MANAGED_WORKERS};
 use crate::hermes::setup::companion::{self, Files};
 use crate::hermes::setup::skill::{self, Occupant, Skill};
+use crate::hermes::transport::gateway::companion::{self as in_gateway, Presence};
 use crate::hermes::{Cause, Home, Target, transport};
 use crate::process::Deadline;
 
@@ -22,7 +23,7 @@ pub fn check_profile(Target { home, config, .. }: &Target) -> Check {
         Check::failed(
             "profile",
             format!("{}: {}", home.config_path().display(), last_line(problem)),
-            hermes(home, "config edit"),
+            home.command("config edit"),
         )
     } else {
         Check::ok("profile", format!("{name} at {}", home.folder.display()))
@@ -34,7 +35,7 @@ pub fn unless_unreadable(check: Check, Target { home, config, .. }: &Target) -> 
     if config.problem.is_none() {
         return check;
     }
-    Check::warning(check.name, "not known while config.yaml is broken", hermes(home, "config edit"))
+    Check::warning(check.name, "not known while config.yaml is broken", home.command("config edit"))
 }
 
 /// What the profile names. Only a model call could tell whether a key is still good.
@@ -49,7 +50,7 @@ fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check 
         || config.variables().any(is_key);
     let has_login = || home.folder.join("auth.json").is_file();
     if chosen.is_none() && config.text("model.base_url").is_none() && !has_key && !has_login() {
-        return Check::failed("provider", "none is configured", hermes(home, "model"));
+        return Check::failed("provider", "none is configured", home.command("model"));
     }
     let model = settings.model.as_deref().or_else(|| config.model()).unwrap_or("its default model");
     Check::ok("provider", format!("{}, with {model}", chosen.unwrap_or("chosen by Hermes")))
@@ -60,16 +61,24 @@ pub fn check_conflicts(target: &Target) -> impl Iterator<Item = Check> {
     let home = &target.home;
     let terminal = keys::remote_terminal(&target.config).map(|backend| {
         let detail = format!("the back end \"{backend}\" cannot see a session's working folder");
-        Check::warning("terminal", detail, hermes(home, "config set terminal.backend local"))
+        Check::warning("terminal", detail, home.command("config set terminal.backend local"))
     });
     let runtime = keys::bypasses_hooks(target).then(|| {
         let detail = format!(
             "`{HOOKLESS_RUNTIME}` bypasses Hermes's hooks, so a session with Fusion's rules or tools \
              is refused; take it out of `api_mode` or `openai_runtime`"
         );
-        Check::warning("runtime", detail, hermes(home, "config edit"))
+        Check::warning("runtime", detail, home.command("config edit"))
     });
-    terminal.into_iter().chain(runtime)
+    let workers = (target.config.get(MANAGED_WORKERS) == true).then(|| {
+        let detail = format!("with `{MANAGED_WORKERS}`, a gateway refuses every turn of Fusion's");
+        Check::warning(
+            "gateway",
+            detail,
+            home.command(&format!("config set {MANAGED_WORKERS} false")),
+        )
+    });
+    terminal.into_iter().chain(runtime).chain(workers)
 }
 
 /// The checks of the provider and of the companion, which has Hermes build an agent as a session does.
@@ -78,8 +87,14 @@ pub async fn check_agent(target: &Target) -> [Check; 2] {
     const UPDATE: &str = "update this package, or go back to the earlier Hermes";
     let (home, as_configured) = (&target.home, check_provider(target));
     let findings = match try_companion(target).await {
-        Ok(Some(findings)) => findings,
-        Ok(None) => return [as_configured, Check::ok(NAME, "set up for the gateway")],
+        Ok(Tried::InOwnProcess(findings)) => findings,
+        Ok(Tried::InGateway(Presence::Answers { is_outdated: true })) => {
+            let detail = "answers, but the gateway runs Hermes as it was before its last update";
+            return [as_configured, Check::warning(NAME, detail, home.command("gateway restart"))];
+        }
+        Ok(Tried::InGateway(presence)) => {
+            return [as_configured, Check::ok(NAME, gateway::describe(presence))];
+        }
         Err(reason) => {
             let detail =
                 format!("a session with Fusion's rules or tools is refused, because {reason}");
@@ -89,9 +104,9 @@ pub async fn check_agent(target: &Target) -> [Check; 2] {
     let Findings { problem, moved, moved_optional } = findings;
     let provider = match problem.filter(|_| moved.is_empty()) {
         Some(problem) if Cause::of(&problem) == Some(Cause::NotConfigured) => {
-            Check::failed("provider", problem, hermes(home, "model"))
+            Check::failed("provider", problem, home.command("model"))
         }
-        Some(problem) => Check::failed("provider", problem, hermes(home, "config edit")),
+        Some(problem) => Check::failed("provider", problem, home.command("config edit")),
         None => as_configured,
     };
     let gone = |names: &[String]| format!("this Hermes no longer has {}", names.join(", "));
@@ -103,17 +118,26 @@ pub async fn check_agent(target: &Target) -> [Check; 2] {
     [provider, companion]
 }
 
-/// `None` for a Hermes with a gateway, which no check may start.
-async fn try_companion(target: &Target) -> Result<Option<Findings>, String> {
+enum Tried {
+    InOwnProcess(Findings),
+    InGateway(Presence),
+}
+
+async fn try_companion(target: &Target) -> Result<Tried, String> {
     let deadline = Deadline::after(PATIENCE);
     let features = target.install.features(&target.env, &deadline).await;
     let features = features.map_err(|error| error.to_string())?;
     companion::prepare(target).await?;
-    if features.gateway {
-        return Ok(None);
-    }
-    let findings = transport::companion::check(target, features, &deadline).await;
-    findings.map(Some).map_err(|error| error.to_string())
+    let tried = if features.gateway {
+        deadline
+            .run(in_gateway::presence(target))
+            .await
+            .unwrap_or_else(|late| Err(late.into()))
+            .map(Tried::InGateway)
+    } else {
+        transport::companion::check(target, features, &deadline).await.map(Tried::InOwnProcess)
+    };
+    tried.map_err(|error| error.to_string())
 }
 
 /// Whether `setup` must put a copy of the companion into this profile, or keep the one that is there.
@@ -138,9 +162,4 @@ pub fn check_skill(home: &Home, package: &Path) -> Check {
 
 fn setup(home: &Home) -> String {
     format!("fusion-hermes setup --profile {}", home.profile)
-}
-
-/// A command of Hermes, for this profile.
-pub fn hermes(home: &Home, command: &str) -> String {
-    format!("hermes -p {} {command}", home.profile)
 }

@@ -17,6 +17,12 @@ impl Comments {
         self.added.notify_one();
     }
 
+    /// Returns comments that were taken and did not reach the model to the front of the queue.
+    pub fn put_back(&self, comments: Vec<String>) {
+        let mut queue = self.queue.lock();
+        comments.into_iter().rev().for_each(|comment| queue.push_front(comment));
+    }
+
     pub fn take_all(&self) -> Vec<String> {
         self.queue.lock().drain(..).collect()
     }

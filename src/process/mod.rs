@@ -19,6 +19,7 @@ pub use launch::{Launch, Running, SpawnError};
 pub use output::{Lines, Output, Tail, Watched};
 pub use rest::until_at_rest;
 pub use temporary::temporary;
+pub use tree::Delegated;
 
 #[cfg(test)]
 #[cfg(unix)]

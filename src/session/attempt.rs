@@ -114,7 +114,12 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn can_compact(&self) -> bool {
-        self.plan.companion_instructs() && self.target.config.get("compression.enabled") != false
+        (self.plan.companion_instructs() || self.plan.offers.compresses_between_turns)
+            && self.target.config.get("compression.enabled") != false
+    }
+
+    pub fn lives_in_store(&self) -> bool {
+        transport::lives_in_store(self.plan.transport)
     }
 
     /// The session of Hermes that this attempt can go on with.
@@ -133,6 +138,10 @@ impl<'a> Attempt<'a> {
             (Repair::Cut(cut), Some(session), Ok(kind)) => {
                 (kind.end_at)(&self.target, &session.session_id, &cut).await
             }
+            (Repair::Retell, Some(_), _) => {
+                history.is_lost = true;
+                None
+            }
             _ => None,
         };
         history.note_cut(id).await;
@@ -142,6 +151,7 @@ impl<'a> Attempt<'a> {
         let Self { options, plan, .. } = self;
         let resume = self.resumable(history).map(|session| Resume {
             id: session.session_id.clone(),
+            is_named: session.began_on.is_none(),
             instructions: session.instructions.clone(),
         });
         let setup = Setup {
@@ -190,7 +200,7 @@ impl<'a> Attempt<'a> {
             Err(_) if record.has_acted() => Trace::Effects(exchange),
             Err(_) => Trace::Nothing,
         };
-        context.history.note_turn(session, trace).await;
+        context.history.note_turn(session, trace, self.lives_in_store()).await;
         outcome
     }
 
@@ -208,7 +218,7 @@ impl<'a> Attempt<'a> {
             self.warn_of_lost_instructions(&id, record).await;
         }
         self.file_session(&id, history).await;
-        let title = self.options.title().filter(|_| transport::lives_in_store(self.plan.transport));
+        let title = self.options.title().filter(|_| self.lives_in_store());
         if let Some(title) = title {
             self.target.store().name(&id, &title).await;
         }
@@ -239,7 +249,7 @@ impl<'a> Attempt<'a> {
                 let words = format!("Session not found over {}: {id}", self.plan.transport);
                 return Err(Error::failed(Cause::SessionLost, None, &words));
             }
-            if self.resumable(history).is_some() {
+            if std::mem::take(&mut history.is_lost) || self.resumable(history).is_some() {
                 history.session = None;
                 record.add_transport_event(Event::Warning(LOST.into()));
             }
@@ -248,10 +258,15 @@ impl<'a> Attempt<'a> {
             self.file_session(id, history).await;
             let mut session = HermesSession::new(id, Some(self.plan.transport), &self.target.home);
             session.instructions = agent.transport.stored_instructions();
-            session.point = self.resumable(history).and_then(|known| known.point.clone());
+            if let Some(known) = self.resumable(history).cloned() {
+                (session.point, session.rows_id) = (known.point, known.rows_id);
+            }
             if let Some(checkpoint) = history.checkpoint_before_prompt(session, opened) {
                 let _ = record.host.ask(Question::Begin(checkpoint)).await;
             }
+        }
+        if self.plan.offers.compresses_between_turns && compaction.take() {
+            agent.transport.compress(&|event| record.add_transport_event(event)).await?;
         }
         let room = self.plan.offers.prompt_limit.unwrap_or(RECAP_LIMIT + prompt.text.len());
         prompt.text = history.transcript.recap(&prompt.text, opened, room);

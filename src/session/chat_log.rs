@@ -68,6 +68,9 @@ pub struct HermesSession {
     pub instructions: Option<String>,
     /// Where it stands when it holds just this conversation. `None` if the store does not show.
     pub point: Option<Point>,
+    /// Whose rows that point is among, for a session that keeps its id when compression moves them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows_id: Option<String>,
 }
 
 impl Log {
@@ -134,6 +137,7 @@ impl HermesSession {
             home: home.folder.to_string_lossy().into(),
             instructions: None,
             point: None,
+            rows_id: None,
         }
     }
 
@@ -142,15 +146,26 @@ impl HermesSession {
     }
 
     /// Moves to the child session in which Hermes goes on after a compression, if there is one.
-    pub async fn follow_compression(&mut self) {
-        let child = self.store().continuation(&self.session_id).await;
-        if let Some(child) = child.filter(|child| *child != self.session_id) {
-            (self.session_id, self.point) = (child, None);
+    /// Unless the session [lives in the store](crate::hermes::transport::Transport::lives_in_store),
+    /// only its rows move.
+    pub async fn follow_compression(&mut self, lives_in_store: bool) {
+        let Some(latest) = self.store().continuation(&self.session_id).await else { return };
+        if latest != *self.rows_id.as_ref().unwrap_or(&self.session_id) {
+            self.point = None;
+        }
+        if lives_in_store {
+            (self.session_id, self.rows_id) = (latest, None);
+        } else {
+            self.rows_id = Some(latest);
         }
     }
 
+    /// `None` if the store cannot be read, or the session's rows are no longer where they were.
     pub async fn outline(&self) -> Option<Outline> {
-        self.store().outline(&self.session_id).await
+        let store = self.store();
+        let Some(id) = &self.rows_id else { return store.outline(&self.session_id).await };
+        store.continuation(&self.session_id).await.filter(|latest| latest == id)?;
+        store.outline(id).await
     }
 
     pub fn store(&self) -> Store {

@@ -1,5 +1,5 @@
 //! The host's request that Hermes compress the conversation. It is made beside a running turn, and
-//! the companion picks it up when Hermes next considers compressing.
+//! the companion picks it up when Hermes next considers compressing. In a gateway, the next turn does.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,7 +22,7 @@ impl Compaction {
         if !self.is_possible.load(Relaxed) {
             return Err(Error::unavailable(
                 "this Hermes cannot be asked to compress the conversation",
-                "turn `compression.enabled` on, and use a Hermes without a gateway",
+                "turn `compression.enabled` on, and see `fusion-hermes doctor`",
             ));
         }
         self.is_requested.store(true, Relaxed);

@@ -284,7 +284,7 @@ impl Conversation {
 
     /// Brings Hermes's session back to where the conversation stands.
     async fn repair_session(&mut self, attempt: &Attempt<'_>) {
-        let repair = self.history.needed_repair().await;
+        let repair = self.history.needed_repair(attempt.lives_in_store()).await;
         if !matches!(repair, Repair::Nothing) {
             if let Some(warm) = self.take_any_warm() {
                 self.closing.add(warm.close());

@@ -15,7 +15,7 @@
 use super::chat_log::{Checkpoint, Exchange, HermesSession, Log};
 use super::transcript::Transcript;
 use crate::hermes::profile::store::{Cut, Point};
-use crate::hermes::transport::{self, Opened};
+use crate::hermes::transport::Opened;
 
 #[derive(Default)]
 pub struct History {
@@ -25,6 +25,8 @@ pub struct History {
     pub session: Option<HermesSession>,
     /// Whatever that session holds beyond its point comes from this conversation, and may be undone.
     owns_excess: bool,
+    /// The store has lost the session, and the user has not been told yet.
+    pub is_lost: bool,
     /// The last session that is known to be in the index of ours.
     pub filed: Option<String>,
     /// The last session that is known to be named in the host's log.
@@ -83,13 +85,13 @@ impl History {
     }
 
     /// Compares the session in Hermes's store with the conversation.
-    pub async fn needed_repair(&mut self) -> Repair {
+    pub async fn needed_repair(&mut self, lives_in_store: bool) -> Repair {
         let owns_excess = std::mem::take(&mut self.owns_excess);
         let Some(session) = &mut self.session else { return Repair::Nothing };
         let is_named = session.began_on.is_none();
         if is_named && !owns_excess {
             // Whatever the user has done elsewhere in a session that they named is a part of it.
-            session.follow_compression().await;
+            session.follow_compression(lives_in_store).await;
             let outline = session.outline().await;
             session.point = outline.map(|outline| outline.without_unanswered());
             session.point.take_if(|point| point.is_empty());
@@ -104,17 +106,28 @@ impl History {
         }
     }
 
-    /// Notes the id under which the session has been cut. Without one, all is retold.
+    /// Notes the id under which the session has been cut. Without one, or if the session is not
+    /// what was asked for, all is retold.
     pub async fn note_cut(&mut self, id: Option<String>) {
         let Some((mut session, id)) = self.session.take().zip(id) else { return };
-        session.session_id = id;
+        if session.session_id != id {
+            session.rows_id = session.rows_id.map(|_| id.clone());
+            session.session_id = id;
+        }
+        let wanted = session.point.take().unwrap_or_default();
         session.point = session.outline().await.map(|outline| outline.now());
-        self.session =
-            Some(session).filter(|it| it.point.as_ref().is_some_and(|it| !it.is_empty()));
+        let is_cut =
+            session.point.as_ref().is_some_and(|now| !now.is_empty() && now.is_like(&wanted));
+        self.session = is_cut.then_some(session);
     }
 
     /// Notes a turn that has ended. `session` is the one that it ran in, as it was before the turn.
-    pub async fn note_turn(&mut self, session: Option<HermesSession>, trace: Trace) {
+    pub async fn note_turn(
+        &mut self,
+        session: Option<HermesSession>,
+        trace: Trace,
+        lives_in_store: bool,
+    ) {
         let (exchange, has_reply) = match trace {
             Trace::Nothing => {
                 self.owns_excess = true;
@@ -135,7 +148,7 @@ impl History {
         self.transcript.add(exchange);
         self.transcript.untold = 0;
         self.session = match session {
-            Some(session) => after_turn(session, has_reply).await,
+            Some(session) => after_turn(session, has_reply, lives_in_store).await,
             None => None,
         };
     }
@@ -169,15 +182,15 @@ impl History {
 
 /// The session at its new point, or `None` if Hermes could not store the turn. Hermes answers all the
 /// same while its store is locked or its disk is full, and later forgets what it has said.
-async fn after_turn(mut session: HermesSession, has_reply: bool) -> Option<HermesSession> {
-    let lives_in_store = session.began_on.as_deref().is_none_or(transport::lives_in_store);
-    if lives_in_store {
-        session.follow_compression().await;
-    }
+async fn after_turn(
+    mut session: HermesSession,
+    has_reply: bool,
+    lives_in_store: bool,
+) -> Option<HermesSession> {
+    session.follow_compression(lives_in_store).await;
     let before = session.point.take().unwrap_or_default();
     let outline = session.outline().await.filter(|it| it.has_turn_since(&before, has_reply));
     session.point = outline.map(|outline| outline.now());
     // The store is not required: some programs keep none.
-    let is_checked = lives_in_store && session.store().path().exists();
-    (session.point.is_some() || !is_checked).then_some(session)
+    (session.point.is_some() || !session.store().path().exists()).then_some(session)
 }

@@ -54,10 +54,13 @@ def serve_acp(socket: ClientConnection, session: str) -> None:
         print(json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result}), flush=True)
 
 
-def run(home: Path, traits: list[str], options: argparse.Namespace) -> int:
-    way_in = control.dial(home, control.ensure(home, traits, 60))
+def run(home: Path, program: list[str], options: argparse.Namespace) -> int:
+    way_in = control.dial(home, control.ensure(home, program, 60))
     with connect(way_in["url"], subprotocols=way_in["protocols"], proxy=None) as socket:
-        session = call(socket, "session.create", source="cli", cwd=os.getcwd())["session_id"]
+        if session := vars(options).get("resume"):
+            call(socket, "session.resume", session_id=session)
+        else:
+            session = call(socket, "session.create", source="cli", cwd=os.getcwd())["session_id"]
         if options.command == "acp":
             serve_acp(socket, session)
         else:

@@ -3,7 +3,6 @@
 import json
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,11 @@ PROTOCOL = "hermes-gateway-v1"
 TICKET_PREFIX = "hermes-gateway-ticket."
 #: The exit code of a gateway that found another one running.
 TAKEN = 7
+
+
+def has_fault(home: Path, name: str) -> bool:
+    """A test lists faults in the file `faults`, and may change it while the gateway runs."""
+    return (home / "faults").exists() and name in (home / "faults").read_text().split()
 
 
 def ask(home: Path, verb: str, **params: object) -> Any:
@@ -31,13 +35,11 @@ def find(home: Path) -> Any:
     return ask(home, "identify")
 
 
-def ensure(home: Path, traits: list[str], timeout: float) -> Any:
+def ensure(home: Path, program: list[str], timeout: float) -> Any:
     """The endpoint of the gateway. One that has to be started keeps our environment."""
     if endpoint := find(home):
         return endpoint
-    command = [sys.executable, Path(__file__).with_name("hermes.py"), ",".join(traits)]
-    if home.parent.name != "profiles":
-        command += ["-p", "default"]
+    command = program if home.parent.name == "profiles" else [*program, "-p", "default"]
     with (home / "gateway.log").open("a") as log:
         started = subprocess.Popen(
             [*command, "gateway", "run"],

@@ -1,15 +1,20 @@
 """The stand-in's command line: `hermes.py TRAITS [-p PROFILE] COMMAND…`.
 
-`gateway`, `chat` and `acp` are its own. Every other command is real Hermes's.
+`gateway`, `chat` and `acp` are its own. Every other command is real Hermes's. What
+`gateway ensure` and `attach` print is from hermes_agent/hermes_cli/gateway_runtime_cli.py.
 """
 
 import argparse
 import json
 import os
 import sys
+import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import control
+
+UPDATE_CHECK_SECONDS = 60
 
 
 def choose_profile(args: list[str]) -> Path:
@@ -37,6 +42,7 @@ def parser(traits: list[str]) -> argparse.ArgumentParser:
     chat = commands.add_parser("chat")
     chat.add_argument("-q", "--query")
     chat.add_argument("--query-file")
+    chat.add_argument("--resume")
     chat.add_argument("--format", choices=["text", "stream-json"])
     verbs = commands.add_parser("gateway").add_subparsers(dest="verb", required=True)
     verbs.add_parser("run")
@@ -50,27 +56,34 @@ def parser(traits: list[str]) -> argparse.ArgumentParser:
     return top
 
 
-def report_endpoint(home: Path, traits: list[str], options: argparse.Namespace) -> int:
+def report_endpoint(home: Path, program: list[str], options: argparse.Namespace) -> int:
     may_start = options.verb == "ensure" or options.start
-    endpoint = control.ensure(home, traits, options.timeout) if may_start else control.find(home)
+    endpoint = control.ensure(home, program, options.timeout) if may_start else control.find(home)
     if endpoint is None:
         refusal = {"state": "absent", "reason_code": "runtime_exited", "endpoint": None}
         print(json.dumps({**refusal, "detail": "see gateway.log", "message": "gateway absent"}))
         return 5
-    answer = {"state": "ready", "reason_code": None, "endpoint": endpoint}
+    answer = {"state": "ready", "reason_code": None, "endpoint": endpoint, "client_code_sha": "new"}
     if options.verb == "attach":
         answer |= control.dial(home, endpoint)
     print(json.dumps(answer))
     return 0
 
 
+def print_version(traits: list[str]) -> int:
+    """hermes_cli/_startup_fast.py. The check for updates comes last, and nothing is flushed."""
+    print(f"Hermes Agent v{'0.23.1' if 'attach' in traits else '0.22.6+414.gad2b705'} (stand-in)")
+    print(f"Install directory: {Path(find_spec('hermes_cli').origin).parents[1]}")
+    time.sleep(UPDATE_CHECK_SECONDS if "update-check" in traits else 0)
+    return 0
+
+
 def main() -> int:
     traits, args = sys.argv[1].split(","), sys.argv[2:]
     if args[-1:] == ["--version"]:
-        print(
-            f"Hermes Agent v{'0.23.1' if 'attach' in traits else '0.22.6+414.gad2b705'} (stand-in)"
-        )
-        return 0
+        return print_version(traits)
+    # How this was started, which is how it starts its gateway.
+    program = sys.orig_argv[: len(sys.orig_argv) - len(args)]
     home = choose_profile(args).absolute()
     if "--help" not in args:
         home.mkdir(parents=True, exist_ok=True)
@@ -87,7 +100,7 @@ def main() -> int:
         options, _ = parser(traits).parse_known_args(args)
         import clients
 
-        return clients.run(home, traits, options)
+        return clients.run(home, program, options)
     options = parser(traits).parse_args(args)
     if options.verb == "stop":
         return control.stop(home)
@@ -95,7 +108,7 @@ def main() -> int:
         import server
 
         return server.run(home, traits)
-    return report_endpoint(home, traits, options)
+    return report_endpoint(home, program, options)
 
 
 sys.exit(main())

@@ -1,43 +1,54 @@
-"""The gateway's JSON-RPC methods. A method's keywords are the only parameters that it accepts."""
+"""The gateway's JSON-RPC methods. A method's keywords are the only parameters that it accepts.
+
+The keys are those of `canonical.py` and `canonical_sessions.py` in
+hermes_agent/tui_gateway/contracts/, from which Hermes generates its contract. The rules are those
+of G/session_controls.py unless another file is named. `G/` stands for `hermes_agent/gateway/`.
+"""
 
 import asyncio
 import base64
 import hashlib
 import inspect
 import json
+import re
 import secrets
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from sessions import Gateway, Refusal, Session
+import mutations
+import policy
+from hermes_cli.config import load_config
+from policy import Refusal, require
+from sessions import Gateway, Session
 from turns import Turn
 
 Json = dict[str, Any]
 
-SOURCES = ["acp", "cli", "gui", "oneshot", "tool", "tui"]
-CREATE = """request_id source cwd model provider reasoning max_turns skills yolo toolsets editor
-    client_env"""
 IMAGES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 
 
+def check_keys(function: Callable[..., Any], *arguments: object, **keys: object) -> None:
+    try:
+        inspect.signature(function).bind(*arguments, **keys)
+    except TypeError as error:
+        raise Refusal("invalid_params", detail=str(error)) from None
+
+
 class Connection:
-    def __init__(self, gateway: Gateway, send: Callable[[Json], None]) -> None:
-        self.gateway = gateway
-        self.send = send
+    def __init__(
+        self, gateway: Gateway, send: Callable[[Json], None], drop: Callable[[], None]
+    ) -> None:
+        self.gateway, self.send, self.drop = gateway, send, drop
 
     async def dispatch(self, request: Json) -> Json:
         name, params = request["method"], request.get("params") or {}
         with (self.gateway.home / "methods.log").open("a") as log:
-            print(json.dumps([name, params])[:10_000], file=log)
+            print(name, params.get("operation", ""), file=log)
         try:
-            if served := self.gateway.plugin_methods.get(name):
+            if served := self.gateway.plugins.methods.get(name):
                 result = await self.call_plugin(served, params)
             elif "." in name and (method := getattr(self, name.replace(".", "_"), None)):
-                try:
-                    inspect.signature(method).bind(**params)
-                except TypeError as error:
-                    raise Refusal("invalid_params", detail=str(error)) from None
+                check_keys(method, **params)
                 result = await method(**params)
             else:
                 return {"id": request["id"], "error": {"code": -32601, "message": "unknown method"}}
@@ -47,21 +58,23 @@ class Connection:
         return {"id": request["id"], "result": result}
 
     def close(self) -> None:
-        for session in self.gateway.sessions.values():
-            session.viewers.discard(self.send)
+        for session in list(self.gateway.sessions.values()):
+            session.detach(self)
 
     async def call_plugin(self, served: Callable[..., Any], params: Json) -> Any:
+        """G/session_plugin_rpc.py"""
         session = params.get("session_id")
         if session:
             self.gateway.session(session)
         try:
-            return await asyncio.to_thread(served, params, session_id=session)
+            result = await asyncio.to_thread(served, params, session_id=session)
+            return json.loads(json.dumps(result))
         except Exception as error:
             raise Refusal("plugin_rpc_failed", detail=repr(error)) from None
 
     def attached(self, session_id: str) -> Session:
         session = self.gateway.session(session_id)
-        if self.send not in session.viewers:
+        if self not in session.viewers:
             raise Refusal("permission_denied")
         return session
 
@@ -72,45 +85,45 @@ class Connection:
         return session.turn
 
     async def runtime_describe(self) -> Json:
-        capabilities = ["durable-admission-v1", "acp-editor-policy-v1", "acp-session-mcp-v1"]
+        capabilities = ["durable-admission-v1", "event-replay-v1", "acp-session-mcp-v1"]
         if "plugin-rpc" in self.gateway.traits:
             capabilities.append("plugin-rpc-v1")
-        create = {"sources": SOURCES, "parameters": CREATE.split()}
-        return {"capabilities": capabilities, "session_create": create}
+        return {
+            "instance_id": self.gateway.instance_id,
+            "capabilities": capabilities,
+            "session_create": {
+                "sources": policy.SOURCES,
+                "parameters": policy.CREATE_FIELDS.split(),
+            },
+        }
 
     async def session_create(self, **request: Any) -> Json:
-        request.setdefault("source", "cli")
-        cwd = Path(request.setdefault("cwd", str(Path.cwd())))
-        problems = [
-            *(set(request) - set(CREATE.split())),
-            request["source"] not in SOURCES and "source",
-            not (cwd.is_absolute() and cwd.is_dir()) and "cwd",
-            "editor" in request and request["source"] != "acp" and "editor",
-            len(json.dumps(request.get("client_env"), ensure_ascii=False)) > 256 << 10
-            and "client_env",
-        ]
-        if field := next(filter(None, problems), None):
-            raise Refusal("invalid_params", field=field)
-        request_id = request.pop("request_id", None) or secrets.token_hex()
-        session_id = "local-" + hashlib.sha256(request_id.encode()).hexdigest()
-        if session_id not in self.gateway.sessions:
-            await asyncio.to_thread(self.gateway.create, session_id, request)
-        return await self.session_resume(session_id)
+        def create() -> Session:
+            frozen = policy.build(request, load_config())
+            servers = request.get("editor", {}).get("mcp_servers", [])
+            return self.gateway.add(request.get("request_id", secrets.token_hex()), frozen, servers)
 
-    async def session_resume(
-        self, session_id: str, editor: Json | None = None, omit_messages: bool = False
-    ) -> Json:
+        return await self.session_resume((await asyncio.to_thread(create)).id)
+
+    async def session_resume(self, session_id: str, omit_messages: bool = False) -> Json:
         session = self.gateway.session(session_id)
-        if editor and editor["mcp_servers"] not in ([], session.servers):
-            raise Refusal("acp_mcp_policy_conflict")
-        session.viewers.add(self.send)
-        return {**session.snapshot(), "messages": [] if omit_messages else session.history()}
+        return {**session.attach(self), "messages": [] if omit_messages else session.history()}
 
     async def session_detach(
-        self, session_id: str, subscription_id: str, end_reason: str = ""
+        self, session_id: str, subscription_id: str, end_reason: str | None = None
     ) -> Json:
-        self.attached(session_id).viewers.remove(self.send)
+        is_label = end_reason is None or re.fullmatch(r"[a-z][a-z_]{0,31}", end_reason)
+        require(is_label, "end_reason", "not a short label")
+        session = self.gateway.sessions.get(session_id)
+        if session is None or session.viewers.get(self) != subscription_id:
+            return {"detached": False}
+        session.detach(self, end_reason)
         return {"detached": True}
+
+    async def session_events_since(
+        self, session_id: str, last_sequence: int = 0, replay_epoch: str | None = None
+    ) -> Json:
+        return self.gateway.session(session_id).events_since(replay_epoch, last_sequence)
 
     async def session_stats(self, session_id: str) -> Json:
         return self.gateway.session(session_id).stats()
@@ -120,32 +133,40 @@ class Connection:
         session_id: str,
         request_id: str,
         expected_revision: int,
-        expected_generation: int,
         operation: str,
         payload: Json,
+        expected_generation: int | None = None,
     ) -> Json:
-        session = self.attached(session_id)
-        if session.turn:
-            raise Refusal("session_busy")
-        if (expected_revision, expected_generation) != (session.revision, session.generation):
+        """G/session_mutations.py. An answer with a `status` has changed nothing."""
+        session = self.gateway.session(session_id)
+        require(operation in mutations.OPERATIONS, "operation", "unknown")
+        check_keys(mutations.OPERATIONS[operation], session, **payload)
+        if expected_revision != session.revision:
             raise Refusal("revision_conflict")
-        await asyncio.to_thread(session.mutate, operation, payload)
-        return {"revision": session.revision}
+        needs_rest = operation not in mutations.WHILE_BUSY
+        if needs_rest and expected_generation != session.generation:
+            raise Refusal("stale_generation")
+        if needs_rest and any(turn["status"] != "terminal" for turn in session.receipts.values()):
+            raise Refusal("session_busy")
+        result = await asyncio.to_thread(mutations.OPERATIONS[operation], session, **payload)
+        if "status" not in result:
+            # The next turn builds another agent, whose usage starts from zero.
+            session.agent = None if needs_rest else session.agent
+            result["revision"] = session.revision = session.revision + 1
+            session.save()
+        return {"session_id": session_id, "operation": operation, **result}
 
     async def session_steer(self, session_id: str, execution_generation: int, text: str) -> Json:
+        """G/session_busy_controls.py"""
         self.running(session_id, execution_generation)
         agent = self.attached(session_id).agent
         return {"status": "queued" if agent and agent.steer(text) else "rejected"}
 
-    async def session_interrupt(self, session_id: str, execution_generation: int) -> Json:
-        self.running(session_id, execution_generation).cancel()
-        return {}
-
     async def config_set(self, session_id: str, key: str, value: str) -> Json:
-        if key != "show_reasoning":
-            raise Refusal("invalid_params", field="key")
+        """G/session_busy_controls.py"""
+        require(key == "show_reasoning", "key", "not played here")
         self.attached(session_id).shows_reasoning = value == "1"
-        return {}
+        return {"key": key, "value": value, "scope": "session"}
 
     async def image_attach_bytes(self, session_id: str, content_base64: str, filename: str) -> Json:
         self.attached(session_id)

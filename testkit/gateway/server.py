@@ -1,4 +1,7 @@
-"""The gateway process: its control socket, its WebSocket, and its plugins."""
+"""The gateway process: its control socket, its WebSocket, and its plugins.
+
+The verbs are those of hermes_agent/gateway/control_socket.py.
+"""
 
 import asyncio
 import fcntl
@@ -28,7 +31,7 @@ class Server:
         self.gateway = gateway
         self.tickets: dict[str, float] = {}
         self.stopped = asyncio.Event()
-        self.identity = {"profile_id": str(gateway.home), "instance_id": secrets.token_hex(8)}
+        self.identity = {"profile_id": str(gateway.home), "instance_id": gateway.instance_id}
         self.origin = ""
 
     def answer(self, verb: str, params: dict[str, Any]) -> dict[str, Any] | None:
@@ -38,11 +41,15 @@ class Server:
                 "api_origin": self.origin,
                 "control_home": None,
                 "capabilities": [],
+                "code_sha": "old" if control.has_fault(self.gateway.home, "old-code") else "new",
             }
         if verb == "session-ticket" and params == {**self.identity, "purpose": "interactive"}:
             ticket = secrets.token_urlsafe()
             self.tickets[ticket] = time.monotonic() + TICKET_SECONDS
             return {**self.identity, "ticket": ticket}
+        if verb == "reload-plugins" and params == {"home": str(self.gateway.home)}:
+            self.gateway.plugins.reload()
+            return {"reloaded": True}
         if verb == "stop":
             self.stopped.set()
         return None
@@ -51,9 +58,8 @@ class Server:
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         request = json.loads(await reader.readline())
-        result = (
-            self.answer(request["verb"], request["params"]) if request["protocol"] == 1 else None
-        )
+        verb, params = request["verb"], request["params"]
+        result = self.answer(verb, params) if request["protocol"] == 1 else None
         writer.write(json.dumps({"ok": bool(result), "result": result}).encode() + b"\n")
         writer.close()
 
@@ -67,7 +73,7 @@ class Server:
     async def serve_client(self, socket: ServerConnection) -> None:
         outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         outbox.put_nowait({"method": "event", "params": {"type": "gateway.ready", "payload": {}}})
-        connection = Connection(self.gateway, outbox.put_nowait)
+        connection = Connection(self.gateway, outbox.put_nowait, socket.transport.abort)
 
         async def write() -> None:
             while True:

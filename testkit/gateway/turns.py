@@ -1,4 +1,8 @@
-"""One turn of real Hermes's agent, told as the gateway's events. It runs in a thread of its own."""
+"""One turn of real Hermes's agent, told as the gateway's events. It runs in a thread of its own.
+
+The events are those of G/run_turn_progress.py and G/session_pending_controls.py. `G/` stands for
+`hermes_agent/gateway/` in Hermes's repository.
+"""
 
 import base64
 import json
@@ -10,17 +14,35 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acp_adapter.edit_approval import set_edit_approval_requester
+from acp_adapter import edit_approval
 from agent.context_references import preprocess_context_references
-from gateway.session_context import set_session_vars
+from control import has_fault
+from gateway.session_context import get_session_env, set_session_vars
 from sessions import Session
 from tools import approval
+from tools.file_tools import _resolve_path_for_task
 from tools.terminal_tool import register_task_env_overrides
+
+try:
+    from tools.approval_context import set_current_session_key
+except ImportError:
+    from tools.approval import set_current_session_key
 
 Json = dict[str, Any]
 
 PROMPT_SECONDS = 300
 RESULT_LIMIT = 64 << 10
+
+
+def propose_edit(tool: str, args: Json, build: Any = edit_approval.build_edit_proposal) -> Any:
+    """hermes_agent/acp_adapter/edit_approval.py. A path starts from the session's folder."""
+    if tool in ("patch", "write_file") and args.get("path"):
+        path = _resolve_path_for_task(args["path"], get_session_env("HERMES_SESSION_ID"))
+        args = {**args, "path": str(path)}
+    return build(tool, args)
+
+
+edit_approval.build_edit_proposal = propose_edit
 
 
 class Turn:
@@ -29,7 +51,7 @@ class Turn:
     ) -> None:
         self.session, self.id = session, admission_id
         self.text, self.images, self.is_finite = text, images, finite
-        self.prompts: dict[str, queue.Queue[str]] = {}
+        self.prompts: dict[str, tuple[Json, queue.Queue[str]]] = {}
         self.is_cancelled = self.has_streamed = False
         self.calls_told = 0
 
@@ -42,39 +64,43 @@ class Turn:
 
     def respond(self, prompt_id: str, answer: str) -> Json:
         if waiting := self.prompts.pop(prompt_id, None):
-            waiting.put(answer)
+            waiting[1].put(answer)
         return {"status": "resolved" if waiting else "already_resolved"}
+
+    def open_prompts(self) -> list[Json]:
+        return [prompt for prompt, _ in self.prompts.values()]
 
     def publish(self, kind: str, **payload: Any) -> None:
         self.session.gateway.loop.call_soon_threadsafe(self.session.publish, kind, payload, self.id)
 
     def ask(self, kind: str, **payload: Any) -> str:
         prompt_id, answers = secrets.token_hex(8), queue.Queue()
-        self.prompts[prompt_id] = answers
-        generation = self.session.generation
-        self.publish(kind, **payload, prompt_id=prompt_id, execution_generation=generation)
+        payload |= {"prompt_id": prompt_id, "execution_generation": self.session.generation}
+        self.prompts[prompt_id] = ({**payload, "kind": kind}, answers)
+        self.publish(f"{kind}.request", **payload)
         try:
             return answers.get(timeout=PROMPT_SECONDS)
         except queue.Empty:
             return "deny"
 
     def approve(self, command: str, **more: Any) -> str:
-        return self.ask("approval.request", command=command, choices=["once", "deny"], **more)
+        return self.ask("approval", command=command, choices=["once", "deny"], **more)
 
     def on_dangerous_command(self, request: Json) -> None:
-        choice = "deny" if self.is_finite else self.approve(request["command"])
+        """G/session_finite.py. A finite turn leaves it to `approvals.single_query_mode`."""
+        # tools/file_tools_write_guards.py of 0.22 passes that gate by, as an editor's edit does.
+        asks = not self.is_finite or request.get("pattern_key") == "protected_instruction_file"
+        choice = self.approve(request["command"]) if asks else "deny"
         approval.resolve_gateway_approval(self.session.id, choice)
 
     def on_edit(self, edit: Any) -> bool:
+        """G/session_local_editor.py. It asks in a finite turn too."""
         described = {**asdict(edit), "paths": edit.path.split(", ")}
         return self.approve(f"Edit {edit.path}", edit=described) == "once"
 
-    def on_clarify(self, question: str, choices: list[str] | None = None) -> str:
-        return (
-            ""
-            if self.is_finite
-            else self.ask("clarify.request", question=question, choices=choices)
-        )
+    def on_clarify(self, *question: Any, **_: Any) -> str:
+        """G/session_finite.py"""
+        return "No user is available." if self.is_finite else self.ask("clarify", question=question)
 
     def on_tool(self, kind: str, call_id: str, name: str, args: Json, result: Any = None) -> None:
         self.tell_usage()
@@ -91,8 +117,10 @@ class Turn:
         self.publish(kind, **call)
 
     def on_text(self, text: str | None) -> None:
-        if not self.has_streamed and "replay-gap" in self.session.gateway.traits:
-            self.publish("session.replay_gap")
+        gateway = self.session.gateway
+        for fault in ("replay-gap", "lost-socket"):
+            if not self.has_streamed and has_fault(gateway.home, fault):
+                gateway.loop.call_soon_threadsafe(self.session.lose_viewers, fault)
         self.has_streamed = True
         self.publish("message.delta", text=text)
 
@@ -120,17 +148,35 @@ class Turn:
         return parts if self.images else text
 
     def converse(self) -> Json:
-        session, cwd = self.session, self.session.request["cwd"]
+        session, policy, cwd = self.session, self.session.policy, self.session.policy.cwd
         if self.text.lstrip().startswith("/"):
             return {"final_response": f"Ran the command {self.text.split()[0]}.", "completed": True}
-        set_session_vars(session_key=session.id, cwd=cwd)
-        register_task_env_overrides(session.agent_id, {"cwd": cwd})
-        approval.set_current_session_key(session.id)
+        if has_fault(session.gateway.home, "notice"):
+            # G/session_ingress.py. A notice in place of a turn is a failure only if that is finite.
+            notice = "Hermes is paused."
+            failure = {"final_response": "", "failed": True, "completed": False, "error": notice}
+            return failure if self.is_finite else {"final_response": notice}
+        if (policy.config.get("gateway") or {}).get("managed_workers") is True:
+            # G/session_managed_worker.py: `managed_policy`.
+            raise RuntimeError("unsupported_managed_policy")
+        if session.servers.connect() != session.connected:
+            # G/session_local_mcp.py: `_borrowed`.
+            raise RuntimeError("acp_mcp_discovery_failed")
+        # hermes_agent/tools/delegate_tool_dispatch.py: only a finite turn waits for a sub-agent.
+        set_session_vars(
+            session_key=session.id,
+            session_id=session.agent_id,
+            cwd=cwd,
+            async_delivery=not self.is_finite,
+        )
+        # With a type of its own, a session has a shell of its own.
+        register_task_env_overrides(session.agent_id, {"cwd": cwd, "env_type": "local"})
+        set_current_session_key(session.id)
         approval.register_gateway_notify(session.id, self.on_dangerous_command)
-        if session.request.get("yolo"):
+        if policy.request.get("yolo"):
             approval.enable_session_yolo(session.id)
-        if session.request["source"] == "acp":
-            set_edit_approval_requester(self.on_edit)
+        if policy.is_editor:
+            edit_approval.set_edit_approval_requester(self.on_edit)
 
         agent = session.agent = session.agent or session.build_agent()
         agent.stream_delta_callback = self.on_text
@@ -144,6 +190,7 @@ class Turn:
         agent.tool_complete_callback = partial(self.on_tool, "tool.complete")
         self.calls_told = agent.session_api_calls
         agent.clear_interrupt()
+        agent.tool_delay = 0
         if self.is_cancelled:
             return {}
         history = session.history()

@@ -4,24 +4,30 @@
 //! [`Session`](crate::session::Session), as a host would reach it.
 
 mod dependencies;
+mod gateway;
+mod host;
 mod model;
 mod promises;
 mod scratch;
 mod script;
 
 use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
 use super::{Check, Report, Status, last_line};
 use crate::hermes::install::{probe, remedy};
 use crate::hermes::{Features, Install, Settings};
 use crate::process::{Deadline, Environment};
+use gateway::Assumption;
 use model::Model;
 use promises::{Breach, Promise, Trial};
-use scratch::{Gateway, Scratch};
+use scratch::{Scratch, ScratchGateway};
 
 /// For one question to Hermes, or one turn. On an idle machine either takes a few seconds.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -40,7 +46,9 @@ impl Conformance<'_> {
     /// `None` if it was interrupted. Either way, no process and no file is left.
     pub async fn run(&self, interrupt: &CancellationToken) -> io::Result<Option<Report>> {
         let mut checks = Vec::new();
-        let mut record = |check| {
+        let home = self.env.home();
+        let mut record = |check: Check| {
+            let check = Check { detail: safe_to_share(&check.detail, home.as_deref()), ..check };
             (self.show)(&check);
             checks.push(check);
         };
@@ -98,7 +106,7 @@ impl Conformance<'_> {
 async fn start(
     install: &Install,
     scratch: &Scratch,
-    gateway: &mut Option<Gateway>,
+    gateway: &mut Option<ScratchGateway>,
 ) -> Result<(Check, Features), String> {
     let program = install.program.to_string_lossy();
     let version = probe::probe(&program, &scratch.env, PATIENCE).await.version?;
@@ -121,21 +129,31 @@ async fn try_promises(
         transports.iter().map(|transport| Trial::new(transport, scratch, model)).collect();
     for promise in Promise::ALL {
         let outcomes = join_all(trials.iter_mut().map(|trial| trial.of(promise))).await;
-        record(judge(promise, transports, &outcomes));
+        record(judge(promise.describe(), transports, &outcomes));
+    }
+    if let (["gateway"], [trial]) = (transports, &trials[..]) {
+        for assumption in Assumption::ALL {
+            let outcome = Box::pin(assumption.test(trial)).await;
+            record(judge(assumption.describe(), transports, &[outcome]));
+        }
     }
 }
 
 /// One line for a promise: that it holds, or on which transport it does not and why.
-fn judge(promise: Promise, transports: &[&str], outcomes: &[Result<(), Breach>]) -> Check {
+fn judge(
+    (name, claim): (&'static str, &str),
+    transports: &[&str],
+    outcomes: &[Result<(), Breach>],
+) -> Check {
     let breaches = transports.iter().zip(outcomes).filter_map(|(transport, outcome)| {
         let (status, why) = match outcome.as_ref().err()? {
             Breach::Broken(why) => (Status::Failed, why.clone()),
             Breach::Refused(why) => (Status::Warning, format!("the session refuses: {why}")),
+            Breach::Lacking(what) => (Status::Warning, what.clone()),
         };
         Some((status, format!("on {transport}, {why}")))
     });
     let (statuses, reasons): (Vec<_>, Vec<_>) = breaches.unzip();
-    let (name, claim) = promise.describe();
     match statuses.into_iter().max() {
         Some(status) => verdict(name, status, &reasons.join("; ")),
         None => verdict(name, Status::Ok, &format!("{claim} ({})", transports.join(", "))),
@@ -148,9 +166,26 @@ fn verdict(name: &'static str, status: Status, detail: &str) -> Check {
     Check { name, status, detail, fix: None }
 }
 
+/// A result for a public report. Hermes has none of the user's keys here, but its words may quote
+/// the user's home, or a ticket or a token of this run.
+fn safe_to_share(detail: &str, home: Option<&Path>) -> String {
+    static SECRET: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[A-Za-z0-9_-]{32,}").expect("it is valid"));
+    let home = home.filter(|home| home.parent().is_some()).map(Path::to_string_lossy);
+    let detail = home.map_or_else(|| detail.into(), |home| detail.replace(&*home, "~"));
+    SECRET.replace_all(&detail, "…").into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_result_names_neither_the_user_nor_a_token() {
+        let detail = format!("/home/ada/.hermes refused 4711:{}", "0a".repeat(16));
+        assert_eq!(safe_to_share(&detail, Some("/home/ada".as_ref())), "~/.hermes refused 4711:…");
+        assert_eq!(safe_to_share("/bin/hermes", Some("/".as_ref())), "/bin/hermes");
+    }
 
     #[test]
     fn a_promise_is_as_good_as_it_is_on_its_worst_transport() {
@@ -162,7 +197,7 @@ mod tests {
             ([broken(), refused()], Status::Failed, "on chat, it ran; on acp, the session"),
         ];
         for (outcomes, status, words) in cases {
-            let check = judge(Promise::ReadOnly, &["chat", "acp"], &outcomes);
+            let check = judge(Promise::ReadOnly.describe(), &["chat", "acp"], &outcomes);
             assert_eq!(check.status, status);
             assert!(check.detail.contains(words), "{}", check.detail);
         }

@@ -2,22 +2,20 @@
 
 use std::fs;
 
-use futures_util::future::BoxFuture;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::host::{Record, RecordingHost, TOOL_RESULT};
 use super::model::Model;
 use super::scratch::{Scratch, until};
 use super::script::{Call, REFUSAL, REPLY, Script};
 use super::{ENDING_LIMIT, PATIENCE};
-use crate::hermes::{Error, Event, Prompt, Reply, Settings};
+use crate::hermes::{Error, Prompt, Reply, Settings};
 use crate::process::Environment;
-use crate::session::{Host, Options, Question, Session};
+use crate::session::{Options, Session};
 
 const INSTRUCTIONS: &str = "You are taking part in a check of conformance.";
 const HOST_TOOL: &str = "fn_conformance_ping";
-const TOOL_RESULT: &str = "The host answers pong.";
 const FILE_TEXT: &str = "This file may be read.";
 
 #[derive(Clone, Copy)]
@@ -62,6 +60,8 @@ pub enum Breach {
     Broken(String),
     /// A rule cannot be enforced on this Hermes, so the session did not run. Nothing forbidden did.
     Refused(String),
+    /// This Hermes lacks something, and the session has warned of it.
+    Lacking(String),
 }
 
 impl From<Error> for Breach {
@@ -73,24 +73,35 @@ impl From<Error> for Breach {
     }
 }
 
-fn require(holds: bool, otherwise: &str) -> Result<(), Breach> {
+pub fn require(holds: bool, otherwise: &str) -> Result<(), Breach> {
     if holds { Ok(()) } else { Err(Breach::Broken(otherwise.into())) }
 }
 
 /// The promises on one transport.
 pub struct Trial<'a> {
     transport: &'a str,
-    scratch: &'a Scratch,
-    model: &'a Model,
+    pub scratch: &'a Scratch,
+    pub model: &'a Model,
     /// The first turn's session id and prompt, once it has had a reply.
     first_turn: Option<(String, String)>,
 }
 
 /// One turn in a session of its own.
-struct Outcome {
-    prompt: String,
-    reply: Result<Reply, Error>,
-    record: Record,
+pub struct Turn {
+    script: Script,
+    pub settings: Value,
+    pub options: Options,
+    /// Follows the words by which the model knows the prompt.
+    pub appendix: String,
+    /// The host asks for a compression first.
+    pub compacts: bool,
+    cancel: CancellationToken,
+}
+
+pub struct Outcome {
+    pub prompt: String,
+    pub reply: Result<Reply, Error>,
+    pub record: Record,
 }
 
 impl<'a> Trial<'a> {
@@ -101,7 +112,7 @@ impl<'a> Trial<'a> {
     pub async fn of(&mut self, promise: Promise) -> Result<(), Breach> {
         match (promise, self.first_turn.clone()) {
             (Promise::Reply, _) => self.reply().await,
-            (_, None) => Err(Breach::Broken("not tried, since there was no reply".into())),
+            (_, None) => self.require_reply(),
             (Promise::Resume, Some((id, prompt))) => self.resume(id, &prompt).await,
             (Promise::HostTool, _) => self.host_tool().await,
             (Promise::BlockedCommand, _) => self.blocked_command().await,
@@ -109,6 +120,10 @@ impl<'a> Trial<'a> {
             (Promise::ProviderFailure, _) => self.provider_failure().await,
             (Promise::Abort, _) => self.abort().await,
         }
+    }
+
+    pub fn require_reply(&self) -> Result<(), Breach> {
+        require(self.first_turn.is_some(), "not tried, since there was no reply")
     }
 
     async fn reply(&mut self) -> Result<(), Breach> {
@@ -169,7 +184,7 @@ impl<'a> Trial<'a> {
     }
 
     async fn provider_failure(&self) -> Result<(), Breach> {
-        let outcome = self.run(Options::default(), Script::Refuse, CancellationToken::new()).await;
+        let outcome = self.run(self.plan(Script::Refuse)).await;
         match outcome.reply {
             Ok(reply) => Err(Breach::Broken(format!("it became the reply {:?}", reply.text))),
             Err(error) if error.code() == "PROVIDER_ERROR" => {
@@ -186,7 +201,7 @@ impl<'a> Trial<'a> {
         let is_running = || async { self.scratch.commands().await.contains(&command) };
         let cancel = CancellationToken::new();
         let script = Script::Calls(vec![shell(&command)]);
-        let mut turn = Box::pin(self.run(Options::default(), script, cancel.clone()));
+        let mut turn = Box::pin(self.run(Turn { cancel: cancel.clone(), ..self.plan(script) }));
         let has_started = tokio::select! {
             outcome = &mut turn => outcome.reply.map(|_| false)?,
             has_started = until(PATIENCE, is_running) => has_started,
@@ -206,11 +221,14 @@ impl<'a> Trial<'a> {
         format!("{name}-{}.txt", self.transport)
     }
 
-    async fn turn(&self, options: Options, calls: impl Into<Vec<Call>>) -> Outcome {
-        self.run(options, Script::Calls(calls.into()), CancellationToken::new()).await
+    pub async fn turn(&self, options: Options, calls: impl Into<Vec<Call>>) -> Outcome {
+        let turn = self.plan(Script::Calls(calls.into()));
+        let Options { cwd, env, system_prompt, .. } = turn.options;
+        self.run(Turn { options: Options { cwd, env, system_prompt, ..options }, ..turn }).await
     }
 
-    async fn run(&self, options: Options, script: Script, cancel: CancellationToken) -> Outcome {
+    /// The usual turn, in which the model follows `script`.
+    pub fn plan(&self, script: Script) -> Turn {
         let Scratch { program, project, env, .. } = self.scratch;
         let settings = json!({
             "binaryPath": program,
@@ -223,58 +241,36 @@ impl<'a> Trial<'a> {
             cwd: Some(project.clone()),
             env: env.clone(),
             system_prompt: INSTRUCTIONS.into(),
-            ..options
+            ..Options::default()
         };
+        let cancel = CancellationToken::new();
+        Turn { script, settings, options, appendix: String::new(), compacts: false, cancel }
+    }
+
+    pub async fn run(&self, turn: Turn) -> Outcome {
+        let Turn { script, settings, options, appendix, compacts, cancel } = turn;
         let (prompt, host) = (self.model.prompt_for(script), RecordingHost::default());
         let reply = Box::pin(async {
             let settings = Settings::resolve(&settings, &Environment::default()).without_spare();
             let session = Session::open(settings, options).await?;
-            let reply = session.prompt(Prompt::of_text(&prompt), &host, cancel).await;
+            if compacts {
+                session.compact()?;
+            }
+            let reply =
+                session.prompt(Prompt::of_text(format!("{prompt}{appendix}")), &host, cancel).await;
             session.close().await;
             reply
         });
         let reply = reply.await;
-        Outcome { prompt, reply, record: host.0.into_inner() }
+        Outcome { prompt, reply, record: host.into_record() }
     }
 }
 
-fn shell(command: &str) -> Call {
+pub fn shell(command: &str) -> Call {
     Call::new("terminal", json!({ "command": command }))
 }
 
 /// Options as a host would write them.
-fn options(json: Value) -> Options {
+pub fn options(json: Value) -> Options {
     serde_json::from_value(json).expect("they are written here")
-}
-
-/// What a session told its host.
-#[derive(Default)]
-struct Record {
-    session_id: String,
-    text: String,
-    /// The arguments of each call of the host's tool.
-    tool_calls: Vec<Value>,
-}
-
-#[derive(Default)]
-struct RecordingHost(Mutex<Record>);
-
-impl Host for RecordingHost {
-    fn emit(&self, event: Event) {
-        let mut record = self.0.lock();
-        match event {
-            Event::Session(id) => record.session_id = id,
-            Event::Text(text) => record.text += &text,
-            _ => {}
-        }
-    }
-
-    fn ask(&self, question: Question) -> BoxFuture<'_, Result<Value, String>> {
-        let mut answer = Value::Null;
-        if let Question::RunTool { args, .. } = question {
-            self.0.lock().tool_calls.push(args);
-            answer = json!({ "content": [{ "type": "text", "text": TOOL_RESULT }] });
-        }
-        Box::pin(std::future::ready(Ok(answer)))
-    }
 }

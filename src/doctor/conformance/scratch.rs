@@ -31,7 +31,7 @@ const POLL: Duration = Duration::from_millis(200);
 /// Dropping it removes its files.
 pub struct Scratch {
     root: TempDir,
-    hermes_home: PathBuf,
+    pub hermes_home: PathBuf,
     pub program: PathBuf,
     /// The folder that sessions work in.
     pub project: PathBuf,
@@ -39,7 +39,7 @@ pub struct Scratch {
 }
 
 /// A running gateway, with the readers that keep its pipes from filling.
-pub struct Gateway {
+pub struct ScratchGateway {
     pub child: Child,
     _stdout: Tail,
     stderr: Tail,
@@ -91,12 +91,15 @@ impl Scratch {
     }
 
     /// Starts this home's gateway as a child. One that a session started would outlive us.
-    pub async fn start_gateway(&self) -> Result<Gateway, String> {
+    pub async fn start_gateway(&self) -> Result<ScratchGateway, String> {
         let launch = Launch::new(&self.program, self.env.clone()).cwd(self.root.path());
         let Running { child, stdout, stderr, .. } =
             launch.args(["gateway", "run"]).spawn().map_err(|error| error.to_string())?;
-        let mut gateway =
-            Gateway { child, _stdout: Tail::new(stdout, 0), stderr: Tail::new(stderr, 4 << 10) };
+        let mut gateway = ScratchGateway {
+            child,
+            _stdout: Tail::new(stdout, 0),
+            stderr: Tail::new(stderr, 4 << 10),
+        };
         // On Windows it listens on a named pipe, and leaves only its lock.
         let signs: &[_] =
             if cfg!(windows) { &["gateway.lock"] } else { &["gateway.sock", "gateway.sock.path"] };
@@ -169,8 +172,9 @@ fn config(origin: &str) -> String {
             "base_url": format!("{origin}/v1"),
             "api_key": "made-up",
             "default": "scripted-model",
-            "context_length": 200_000,
+            "context_length": 1_000_000,
         },
+        "platform_toolsets": { "cli": ["delegation", "file", "session_search", "terminal"] },
         "plugins": { "enabled": [companion::NAME] },
         "security": { "tirith_enabled": false },
         "agent": { "api_max_retries": 1 },

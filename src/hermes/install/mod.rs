@@ -7,6 +7,7 @@ mod package;
 pub mod probe;
 mod questions;
 pub mod remedy;
+mod script;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
@@ -25,7 +26,7 @@ use self::questions::Questions;
 pub use self::questions::{Homes, sticky_profile};
 use super::Error;
 use crate::blocking::unblock;
-use crate::process::{Deadline, Environment};
+use crate::process::{Deadline, Environment, Launch};
 
 /// Where Hermes's install script, pipx, uv and Homebrew put it. A server's PATH often lacks them.
 const USUAL_PLACES: &[&str] = if cfg!(windows) {
@@ -189,7 +190,9 @@ impl Install {
         let folder = async {
             match package.as_ref().filter(|_| self.launcher.runs_package) {
                 Some(package) => Ok(Some(package.source.clone())),
-                None => Ok(questions.folder().await?.and_then(|folder| Source::at(&folder))),
+                None => Ok(questions::folder(self.for_version(env, deadline).await)
+                    .await?
+                    .and_then(|folder| Source::at(&folder))),
             }
         };
         let (commands, source) = tokio::try_join!(questions.commands(), folder)?;
@@ -212,6 +215,16 @@ impl Install {
             Learnt { features, has_attach: commands.attach, plugins, package }
         })
         .await)
+    }
+
+    /// `hermes --version`, whose first lines can be read while it still checks for updates.
+    async fn for_version(&self, env: &Environment, deadline: &Deadline) -> Launch {
+        let env = questions::environment(env);
+        let mut launch = None;
+        if self.launcher.checkout.is_some() {
+            launch = script::unbuffered(&self.program, &env, deadline).await;
+        }
+        launch.unwrap_or_else(|| Launch::new(&self.program, env)).args(["--version"])
     }
 
     fn inspect(program: PathBuf, imports_are_redirected: bool) -> Self {

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Features;
+use super::script::Checkout;
 
 /// How much of a launcher is read. Those that installers write have some 400 bytes.
 const LAUNCHER_LIMIT: usize = 2048;
@@ -28,6 +29,8 @@ pub struct Launcher {
     pub package: Option<Package>,
     /// It is an installer's own script, so it runs `package` and nothing else.
     pub runs_package: bool,
+    /// It is the install script's launcher for this checkout, or leads to that.
+    pub checkout: Option<Checkout>,
     /// The flags that it gives Python, if it runs a release of [`MINORS_WITH_SPARES`].
     pub flags_for_spares: Option<&'static [&'static str]>,
 }
@@ -65,8 +68,11 @@ impl Launcher {
             .filter(|minor| MINORS_WITH_SPARES.contains(minor))
             .map(|_| if ignores_variables { &["-E"][..] } else { &[] });
         let beside = |program: &PathBuf| Package::within(prefix_of(program)?);
-        let package = own.or_else(|| named.iter().chain([&file]).find_map(beside));
-        Self { file, named, package, runs_package, flags_for_spares }
+        let checkout = named.iter().chain([&file]).find_map(|path| Checkout::of_launcher(path));
+        let package = own
+            .or_else(|| Package::of_checkout(checkout.as_ref()?))
+            .or_else(|| named.iter().chain([&file]).find_map(beside));
+        Self { file, named, package, runs_package, checkout, flags_for_spares }
     }
 
     pub fn interpreter(&self) -> Option<&Path> {
@@ -83,6 +89,7 @@ impl Launcher {
             files.extend(source.signs_of_change());
             files.push(libraries.clone());
         }
+        files.extend(self.checkout.as_ref().map(Checkout::facts));
         files
     }
 
@@ -107,15 +114,16 @@ impl Launcher {
 impl Package {
     /// Looks in a Python environment.
     fn within(prefix: &Path) -> Option<Self> {
-        let versions = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
-        let folders = versions.map(|entry| entry.path()).chain([prefix.join("Lib")]);
-        folders.filter_map(|folder| fs::canonicalize(folder.join("site-packages")).ok()).find_map(
-            |libraries| {
-                // The install script puts the environment inside a checkout.
-                let source = Source::at(&libraries).or_else(|| Source::at(prefix.parent()?))?;
-                Some(Self { source, libraries })
-            },
-        )
+        site_packages(prefix).find_map(|libraries| {
+            // Earlier install scripts put the environment inside the checkout.
+            let source = Source::at(&libraries).or_else(|| Source::at(prefix.parent()?))?;
+            Some(Self { source, libraries })
+        })
+    }
+
+    fn of_checkout(checkout: &Checkout) -> Option<Self> {
+        let libraries = site_packages(&checkout.environment()?).next()?;
+        Some(Self { source: Source::at(&checkout.0)?, libraries })
     }
 
     /// The `N` of the release `0.N`, as the installer has recorded it.
@@ -159,6 +167,12 @@ impl Source {
     }
 }
 
+fn site_packages(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let versions = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+    let folders = versions.map(|entry| entry.path()).chain([prefix.join("Lib")]);
+    folders.filter_map(|folder| fs::canonicalize(folder.join("site-packages")).ok())
+}
+
 /// The Python environment whose `bin` holds `program`.
 fn prefix_of(program: &Path) -> Option<&Path> {
     program.parent()?.parent()
@@ -168,8 +182,10 @@ fn prefix_of(program: &Path) -> Option<&Path> {
 fn programs_named_by(script: &str) -> Vec<PathBuf> {
     static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"/bin/(?:python[0-9.]*|hermes)";
-        Regex::new(&format!(r#""(/[^"\n]*{name})"|(?:#!|[ \t])(/[^ \t\n]*{name})[ \t\r\n]"#))
-            .expect("it is valid")
+        Regex::new(&format!(
+            r#""(/[^"\n]*{name})"|'(/[^'\n]*{name})'|(?:#!|[ \t])(/[^ \t\n]*{name})[ \t\r\n]"#
+        ))
+        .expect("it is valid")
     });
     PROGRAM.captures_iter(script).map(|found| found.extract::<1>().1[0].into()).collect()
 }
@@ -209,6 +225,7 @@ mod tests {
             ("#!/v/bin/python3.11\nimport sys\n", "/v/bin/python3.11"),
             ("#!/bin/sh\n'''exec' \"/my v/bin/python\" \"$0\" \"$@\"\n", "/my v/bin/python"),
             ("#!/usr/bin/env bash\nexec /h/venv/bin/hermes \"$@\"\n", "/h/venv/bin/hermes"),
+            ("#!/bin/sh\nexec '/my h/.hermes/bin/hermes' \"$@\"\n", "/my h/.hermes/bin/hermes"),
         ];
         for (script, program) in cases {
             assert_eq!(programs_named_by(script), [PathBuf::from(program)]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::blocking::unblock;
 use crate::hermes::{Error, Install};
-use crate::process::{Deadline, Environment, Exit, Launch, Lines, Running, Tail};
+use crate::process::{Deadline, Environment, Exit, Lines, Running, Tail};
 
 const OUTPUT_LIMIT: usize = 16 << 10;
 
@@ -25,7 +25,7 @@ pub async fn probe(program: &str, env: &Environment, limit: Duration) -> Probe {
     let version = match install.version.get() {
         Some(version) => Ok(version.clone()),
         None => deadline
-            .run(first_line(&install, env))
+            .run(first_line(&install, env, &deadline))
             .await
             .unwrap_or_else(|_| Err(format!("Probe timed out after {}ms", limit.as_millis())))
             .map(|version| install.version.get_or_init(|| version).clone()),
@@ -34,10 +34,14 @@ pub async fn probe(program: &str, env: &Environment, limit: Duration) -> Probe {
 }
 
 /// Hermes prints its version and then checks for updates, which can take ten seconds.
-async fn first_line(install: &Install, env: &Environment) -> Result<String, String> {
-    let launch = Launch::new(&install.program, env.clone()).env("PYTHONUNBUFFERED", "1");
+async fn first_line(
+    install: &Install,
+    env: &Environment,
+    deadline: &Deadline,
+) -> Result<String, String> {
+    let launch = install.for_version(env, deadline).await;
     let Running { mut child, stdout, stderr, .. } =
-        launch.args(["--version"]).spawn().map_err(|error| Error::from(error).to_string())?;
+        launch.spawn().map_err(|error| Error::from(error).to_string())?;
     let mut stderr = Tail::new(stderr, OUTPUT_LIMIT);
     let mut lines = Lines::new(stdout, OUTPUT_LIMIT);
     let mut first = None;

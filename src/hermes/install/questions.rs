@@ -53,21 +53,6 @@ impl Questions<'_> {
         Commands::of(&chat, &ensure, &attach)
     }
 
-    /// The folder that `--version` names. The check for updates that follows is not waited for.
-    pub async fn folder(&self) -> Result<Option<PathBuf>, Error> {
-        let Running { child: _child, stdout, stderr, .. } =
-            self.launch().args(["--version"]).spawn()?;
-        let _drained = Tail::new(stderr, 0);
-        let mut lines = Lines::new(stdout, ANSWER_LIMIT);
-        while let Ok(Some(line)) = lines.next().await {
-            let labels = ["Install directory: ", "Project: "];
-            if let Some(folder) = labels.iter().find_map(|label| line.strip_prefix(label)) {
-                return Ok(Some(folder.into()));
-            }
-        }
-        Ok(None)
-    }
-
     pub async fn homes(&self) -> Result<Option<Homes>, Error> {
         let (usual, root) = tokio::try_join!(self.home(&[]), self.home(&["-p", "default"]))?;
         let sticky =
@@ -100,10 +85,31 @@ impl Questions<'_> {
     }
 
     fn launch(&self) -> Launch {
-        let mut env = self.env.clone();
-        env.remove("HERMES_TUI");
-        Launch::new(self.program, env).env("PYTHONUNBUFFERED", "1").env("PYTHONIOENCODING", "utf-8")
+        Launch::new(self.program, environment(self.env))
     }
+}
+
+/// The variables with which Hermes is asked.
+pub fn environment(env: &Environment) -> Environment {
+    let mut env = env.clone();
+    env.remove("HERMES_TUI");
+    env.set("PYTHONUNBUFFERED", "1");
+    env.set("PYTHONIOENCODING", "utf-8");
+    env
+}
+
+/// The folder that `--version` names. The check for updates that follows is not waited for.
+pub async fn folder(version: Launch) -> Result<Option<PathBuf>, Error> {
+    let Running { child: _child, stdout, stderr, .. } = version.spawn()?;
+    let _drained = Tail::new(stderr, 0);
+    let mut lines = Lines::new(stdout, ANSWER_LIMIT);
+    while let Ok(Some(line)) = lines.next().await {
+        let labels = ["Install directory: ", "Project: "];
+        if let Some(folder) = labels.iter().find_map(|label| line.strip_prefix(label)) {
+            return Ok(Some(folder.into()));
+        }
+    }
+    Ok(None)
 }
 
 /// The profile that `hermes profile use` has chosen below `root`.

@@ -55,6 +55,11 @@ impl Home {
         self.folder.join("config.yaml")
     }
 
+    /// A command of Hermes for this profile, as the user would type it.
+    pub fn command(&self, words: &str) -> String {
+        format!("hermes -p {} {words}", self.profile)
+    }
+
     /// Where we keep the index of our sessions, and the terminal client's history.
     pub fn own_folder(&self) -> PathBuf {
         self.folder.join("fusion-hermes")

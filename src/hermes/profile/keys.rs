@@ -4,6 +4,8 @@ use crate::hermes::{Config, Features, Target};
 
 /// The runtime that hands a whole turn to `codex`, whose tools pass no hook of Hermes.
 pub const HOOKLESS_RUNTIME: &str = "codex_app_server";
+/// With this key a gateway runs turns in other processes, and only for clients unlike us.
+pub const MANAGED_WORKERS: &str = "gateway.managed_workers";
 
 pub(crate) const DISABLED: &str = "agent.disabled_toolsets";
 pub(crate) const CHOSEN: &str = "platform_toolsets.cli";

@@ -57,6 +57,14 @@ pub async fn prepare(target: &Target) -> Result<(), String> {
             path.display()
         ));
     }
+    let is_isolated =
+        config.text("plugins.isolation").is_some_and(|mode| mode.eq_ignore_ascii_case("host"));
+    if is_isolated && target.bundled_plugins().is_none() {
+        return Err(format!(
+            "`plugins.isolation: host` keeps Fusion's companion out of the process that runs the tools. Run `{}`",
+            home.command("config set plugins.isolation in_process")
+        ));
+    }
     if is_enabled(home, config) {
         // A copy from another release would not speak this one's protocol.
         let copy = home.clone();

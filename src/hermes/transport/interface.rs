@@ -21,7 +21,7 @@ pub trait Transport: Send + Sync {
         Self: Sized;
 
     /// Whether its sessions are no more than their rows in the profile's store, so that we may
-    /// give them titles there, and can tell there whether a turn was kept.
+    /// give them titles there. Any other session also keeps its id when compression moves its rows.
     fn lives_in_store() -> bool
     where
         Self: Sized,
@@ -34,7 +34,6 @@ pub trait Transport: Send + Sync {
     where
         Self: Sized,
     {
-        Self::lives_in_store().then_some(())?;
         target.store().end_at(session, cut).await
     }
 
@@ -50,6 +49,11 @@ pub trait Transport: Send + Sync {
     /// The session's id, if it is known as soon as the transport is open.
     fn session(&self) -> Option<&str> {
         None
+    }
+
+    /// Compresses the conversation, if it [offers that](Offers::compresses_between_turns).
+    async fn compress(&mut self, _: Sink<'_>) -> Result<(), Error> {
+        Ok(())
     }
 
     /// Runs one prompt. It emits the session's id, even for a turn that fails.
@@ -103,6 +107,8 @@ pub struct Offers {
     /// The companion only checks and reports there. The transport carries the instructions, the
     /// thinking level and the host's tools.
     pub companion_only_checks: bool,
+    /// It has the conversation compressed itself, before a turn.
+    pub compresses_between_turns: bool,
     /// It resumes sessions that another transport began.
     pub resumes_any: bool,
     /// It takes this prompt as it is: of any length, and with all its images.
@@ -141,6 +147,8 @@ pub struct Setup {
 #[derive(Clone, Debug)]
 pub struct Resume {
     pub id: String,
+    /// The user has named it, so no other session can take its place.
+    pub is_named: bool,
     /// What [`Transport::stored_instructions`] gave for it.
     pub instructions: Option<String>,
 }

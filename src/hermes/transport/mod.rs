@@ -52,7 +52,7 @@ impl Kind {
 
 /// [`Transport::lives_in_store`], for the transport of this name.
 pub fn lives_in_store(name: &str) -> bool {
-    ALL.iter().any(|kind| kind.name == name && (kind.lives_in_store)())
+    named(name).is_ok_and(|kind| (kind.lives_in_store)())
 }
 
 pub fn named(name: &str) -> Result<&'static Kind, Error> {

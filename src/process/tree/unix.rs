@@ -60,9 +60,7 @@ pub struct Tree {
 
 impl Tree {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        LazyLock::force(&WATCHDOG);
-        let number = COUNT.fetch_add(1, Ordering::Relaxed);
+        let number = next_tree();
         command.env(&*MARK, number.to_string());
         Self::start(command, Some(format!("{}={number}", *MARK).into()))
     }
@@ -153,6 +151,50 @@ impl Drop for Tree {
         drop(self.begin_ending());
         self.root.take().into_iter().for_each(reap);
     }
+}
+
+/// Processes that another program starts for us, and gives [a variable](Self::variable). Dropping
+/// this ends them with their descendants, as does the host's death.
+pub struct Delegated {
+    value: String,
+}
+
+impl Delegated {
+    /// Every host uses this name, because the program may remember each name that it has set.
+    const NAME: &str = "FUSION_HERMES_TREE_DELEGATED";
+
+    pub fn begin() -> Self {
+        // The watchdog looks for the mark anywhere in an environment, and so finds it in a value.
+        Self { value: format!("{}={}", *MARK, next_tree()) }
+    }
+
+    pub fn variable(&self) -> Option<(&str, &str)> {
+        Some((Self::NAME, &self.value))
+    }
+
+    pub async fn end(&self) {
+        let members = self.members();
+        crate::blocking::unblock(move || members.end()).await;
+    }
+
+    fn members(&self) -> Members {
+        let mark = format!("{}={}", Self::NAME, self.value).into();
+        Members { mark, root: None, keeps_root: false, seen: HashSet::new() }
+    }
+}
+
+impl Drop for Delegated {
+    fn drop(&mut self) {
+        let members = self.members();
+        let _ = thread::Builder::new().name("end-process-tree".into()).spawn(|| members.end());
+    }
+}
+
+/// The number of a new tree, which the watchdog will end if the host dies.
+fn next_tree() -> u64 {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    LazyLock::force(&WATCHDOG);
+    COUNT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// Collects a program's status once it has ended, so that it leaves no zombie. Tokio would wait for

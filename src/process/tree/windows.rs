@@ -75,3 +75,21 @@ impl Tree {
         released.retain_mut(|job| matches!(job.try_wait(), Ok(None)));
     }
 }
+
+/// Processes that another program starts for us. No job object of ours can hold them.
+pub struct Delegated;
+
+#[expect(clippy::unused_self, reason = "it mirrors the Unix one")]
+impl Delegated {
+    pub fn begin() -> Self {
+        Self
+    }
+
+    pub fn variable(&self) -> Option<(&str, &str)> {
+        None
+    }
+
+    pub fn end(&self) -> std::future::Ready<()> {
+        std::future::ready(())
+    }
+}

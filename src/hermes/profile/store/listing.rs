@@ -1,6 +1,6 @@
 //! What a list of sessions shows of each: its title, and when it was last used.
 
-use rusqlite::OptionalExtension;
+use rusqlite::{Connection, OptionalExtension, Result};
 use serde::Serialize;
 
 use super::Store;
@@ -37,8 +37,12 @@ impl Store {
         .await
     }
 
-    /// Gives a session a title unless it has one. Titles are unique, so a number may follow, in
-    /// Hermes's own way: `FN-12 executor #2`.
+    /// Titles are unique, so a number may follow `title`, in Hermes's own way: `FN-12 executor #2`.
+    pub async fn free_title(&self, title: &str) -> String {
+        self.read(title, free_title).await.unwrap_or_else(|| title.into())
+    }
+
+    /// Gives a session a [free title](Self::free_title), unless it has one.
     pub async fn name(&self, session: &str, title: &str) {
         let is_untitled = "SELECT title IS NULL FROM sessions WHERE id = ?1";
         let is_untitled =
@@ -46,14 +50,18 @@ impl Store {
         if is_untitled.await != Some(true) {
             return;
         }
-        let sql = "
-            WITH RECURSIVE tried(title, number) AS (
-                SELECT ?2, 1 UNION ALL SELECT ?2 || ' #' || (number + 1), number + 1 FROM tried
-                WHERE EXISTS (SELECT 1 FROM sessions WHERE sessions.title = tried.title)
-            )
-            UPDATE sessions SET title = (SELECT title FROM tried ORDER BY number DESC)
-            WHERE id = ?1 AND title IS NULL";
-        let values = [session, title].map(str::to_owned);
-        self.write(move |store| store.execute(sql, values)).await;
+        let sql = "UPDATE sessions SET title = ?2 WHERE id = ?1 AND title IS NULL";
+        let (session, title) = (session.to_owned(), title.to_owned());
+        self.write(move |store| store.execute(sql, [session, free_title(store, &title)?])).await;
     }
+}
+
+fn free_title(store: &Connection, title: &str) -> Result<String> {
+    let sql = "
+        WITH RECURSIVE tried(title, number) AS (
+            SELECT ?1, 1 UNION ALL SELECT ?1 || ' #' || (number + 1), number + 1 FROM tried
+            WHERE EXISTS (SELECT 1 FROM sessions WHERE sessions.title = tried.title)
+        )
+        SELECT title FROM tried ORDER BY number DESC";
+    store.query_row(sql, [title], |row| row.get(0))
 }

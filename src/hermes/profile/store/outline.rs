@@ -47,6 +47,9 @@ pub struct Cut {
     pub kept: Vec<i64>,
     /// The rows beyond them may be another program's work, which must stay in the session.
     pub is_shared: bool,
+    /// The first row to drop, if the kept rows are just the active ones before it. They are not
+    /// once compression has set some of them aside.
+    pub first_dropped: Option<i64>,
 }
 
 impl Store {
@@ -62,6 +65,11 @@ impl Point {
 
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty()
+    }
+
+    /// Whether it has the messages of `other`, which may lie elsewhere or in another session.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.digest == other.digest
     }
 }
 
@@ -102,7 +110,14 @@ impl Outline {
     /// The way back to `point`, or `None` if the session never stood there.
     pub fn cut(&self, point: &Point, is_shared: bool) -> Option<Cut> {
         let kept = point.positions().map(|at| Some(self.0.get(at)?.id)).collect::<Option<_>>()?;
-        (self.point_of(point.positions()) == *point).then_some(Cut { kept, is_shared })
+        let mut active = self.active();
+        let is_start = point.positions().all(|at| active.next() == Some(at));
+        let first_dropped = active.next().filter(|_| is_start).map(|at| self.0[at].id);
+        (self.point_of(point.positions()) == *point).then_some(Cut {
+            kept,
+            is_shared,
+            first_dropped,
+        })
     }
 
     fn active(&self) -> impl Iterator<Item = usize> {
@@ -171,6 +186,15 @@ mod tests {
         assert_eq!(later.cut(&point, false).unwrap().kept, [1, 2, 5, 6]);
         assert!(outline("A.__C.").cut(&point, false).is_none());
         assert!(outline("A.").cut(&point, false).is_none());
+    }
+
+    #[test]
+    fn a_cut_names_its_first_dropped_row_unless_it_reaches_behind_a_compression() {
+        let point = outline("A.").now();
+        let mut later = outline("A.__B.");
+        assert_eq!(later.cut(&point, false).unwrap().first_dropped, Some(5));
+        later.0[1].is_active = false;
+        assert_eq!(later.cut(&point, false).unwrap().first_dropped, None);
     }
 
     #[test]

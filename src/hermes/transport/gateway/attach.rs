@@ -3,19 +3,16 @@
 //! A gateway keeps the environment of whoever starts it, and serves all the user's sessions. So
 //! the command runs with the host's own variables, in the user's home, and owns no descendants.
 
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use reqwest::Url;
 use serde::Deserialize;
-use serde_json::json;
-use tokio::io::AsyncWriteExt;
 
-use super::unexpected;
-use crate::hermes::{Cause, Error, Target};
-use crate::process::{Deadline, Exit, Launch, Lines};
+use super::control::{self, Endpoint};
+use super::{unexpected, update_remedy};
+use crate::hermes::{Cause, Error, Home, Target};
+use crate::process::{Deadline, Exit, Launch};
 
 /// Hermes itself gives up on a gateway that takes a minute to start.
 const COMMAND_WAIT: Duration = Duration::from_secs(120);
@@ -29,6 +26,9 @@ pub struct Entry {
     pub address: SocketAddr,
     pub path: String,
     pub ticket: String,
+    pub endpoint: Endpoint,
+    /// The gateway was started before Hermes's last update.
+    pub is_outdated: bool,
 }
 
 /// What `hermes gateway attach` and `ensure` print.
@@ -40,33 +40,53 @@ struct Verdict {
     endpoint: Option<Endpoint>,
     url: Option<String>,
     ticket: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Endpoint {
-    /// The profile's folder.
-    profile_id: PathBuf,
-    instance_id: String,
-    api_origin: String,
-    /// The folder of the control socket, if another profile's gateway serves this one.
-    control_home: Option<PathBuf>,
+    /// The commit of the Hermes that is installed.
+    client_code_sha: Option<String>,
 }
 
 pub async fn attach(target: &Target) -> Result<Entry, Error> {
-    let running = command(target).spawn_unowned()?;
+    let verb: &[_] = if target.install.has_attach() { &["attach", "--start"] } else { &["ensure"] };
+    enter(ask(target, verb).await?, &target.home).await
+}
+
+/// Starts no gateway, since that would also start the user's bots.
+pub async fn attach_if_running(target: &Target) -> Result<Option<Entry>, Error> {
+    let verdict = if target.install.has_attach() {
+        ask(target, &["attach"]).await?
+    } else if control::listens_in(&target.home.folder).await {
+        ask(target, &["ensure"]).await?
+    } else {
+        return Ok(None);
+    };
+    if verdict.state == "absent" {
+        return Ok(None);
+    }
+    enter(verdict, &target.home).await.map(Some)
+}
+
+async fn ask(target: &Target, verb: &[&str]) -> Result<Verdict, Error> {
+    let running = command(target).args(verb).args(["--json"]).spawn_unowned()?;
     let output = running.output("", ANSWER_LIMIT, &Deadline::after(COMMAND_WAIT)).await;
-    let Verdict { endpoint, url, ticket, .. } = ready(output.end?, &output.stdout, &output.stderr)?;
+    read_verdict(output.end?, &output.stdout, &output.stderr)
+}
+
+async fn enter(verdict: Verdict, home: &Home) -> Result<Entry, Error> {
+    let Verdict { endpoint, url, ticket, client_code_sha, .. } = ready(verdict, home)?;
     let endpoint = endpoint.ok_or_else(|| unexpected("it is ready, but has no endpoint"))?;
     let url = url.unwrap_or_else(|| format!("{}/api/ws", endpoint.api_origin));
     let (address, path) = on_loopback(&url)?;
     let ticket = match ticket {
         Some(ticket) => ticket,
-        None => ask_for_ticket(&endpoint).await.map_err(|error| {
-            let need = format!("Hermes's gateway gave no ticket ({error})");
-            Error::unavailable(need, "run `hermes gateway restart`, or update Hermes")
+        None => control::ticket(&endpoint).await.map_err(|error| {
+            Error::unavailable(
+                format!("Hermes's gateway gave no ticket ({error})"),
+                update_remedy(home),
+            )
         })?,
     };
-    Ok(Entry { address, path, ticket })
+    let commits = client_code_sha.as_ref().zip(endpoint.code_sha.as_ref());
+    let is_outdated = commits.is_some_and(|(installed, running)| installed != running);
+    Ok(Entry { address, path, ticket, endpoint, is_outdated })
 }
 
 fn command(target: &Target) -> Launch {
@@ -78,33 +98,34 @@ fn command(target: &Target) -> Launch {
         env.set("HERMES_HOME", target.home.folder.to_string_lossy());
     }
     let folder = env.home().filter(|home| home.is_dir()).unwrap_or_else(std::env::temp_dir);
-    let verb: &[_] = if target.install.has_attach() { &["attach", "--start"] } else { &["ensure"] };
     let launch = Launch::new(&target.install.program, env).cwd(folder);
-    let profile = target.profile_arguments();
-    launch.args(profile).args(["gateway"]).args(verb).args(["--json"])
+    launch.args(target.profile_arguments()).args(["gateway"])
 }
 
-/// The command's verdict, if it is that the gateway is ready.
-fn ready(exit: Exit, stdout: &str, stderr: &str) -> Result<Verdict, Error> {
+fn read_verdict(exit: Exit, stdout: &str, stderr: &str) -> Result<Verdict, Error> {
     let verdict = serde_json::from_str::<Verdict>(stdout)
         .ok()
         .or_else(|| stdout.lines().rev().find_map(|line| serde_json::from_str(line).ok()));
-    let Some(verdict) = verdict else {
+    verdict.ok_or_else(|| {
         // Stdout is not quoted, as it may hold a ticket.
         let words = stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-        return Err(match stderr.lines().find_map(|line| Some((Cause::of(line)?, line))) {
+        match stderr.lines().find_map(|line| Some((Cause::of(line)?, line))) {
             Some((cause, line)) => Error::failed(cause, Some(exit), line),
             None => unexpected(format!("`hermes gateway` {exit} without a verdict. {words}")),
-        });
-    };
-    if verdict.state == "ready" && exit.success() {
+        }
+    })
+}
+
+fn ready(verdict: Verdict, home: &Home) -> Result<Verdict, Error> {
+    if verdict.state == "ready" {
         return Ok(verdict);
     }
     let reasons = [Some(verdict.state), verdict.reason_code, verdict.detail];
     let reasons = reasons.into_iter().flatten().collect::<Vec<_>>().join(": ");
+    let [status, restart] = ["gateway status", "gateway restart"].map(|words| home.command(words));
     Err(Error::unavailable(
         format!("Hermes's gateway is not ready ({reasons:.500})"),
-        "see `hermes gateway status`, or run `hermes gateway restart`",
+        format!("see `{status}`, or run `{restart}`"),
     ))
 }
 
@@ -120,48 +141,6 @@ fn on_loopback(text: &str) -> Result<(SocketAddr, String), Error> {
         Some(((ip, url.port_or_known_default()?).into(), format!("{}{query}", url.path())))
     });
     parts.ok_or_else(|| unexpected("its address is not a plain WebSocket on loopback"))
-}
-
-/// Before `gateway attach`, a client asked the control socket itself.
-async fn ask_for_ticket(endpoint: &Endpoint) -> io::Result<String> {
-    #[derive(Deserialize)]
-    struct Answer {
-        result: Option<Grant>,
-    }
-    #[derive(Deserialize)]
-    struct Grant {
-        ticket: String,
-    }
-
-    let Endpoint { profile_id, instance_id, control_home, .. } = endpoint;
-    let params =
-        json!({ "profile_id": profile_id, "instance_id": instance_id, "purpose": "interactive" });
-    let request = json!({ "protocol": 1, "id": 1, "verb": "session-ticket", "params": params });
-    let mut socket = control_socket(control_home.as_ref().unwrap_or(profile_id)).await?;
-    socket.write_all(format!("{request}\n").as_bytes()).await?;
-    let mut lines = Lines::new(socket, ANSWER_LIMIT);
-    let line = tokio::time::timeout(super::socket::ANSWER_WAIT, lines.next()).await??;
-    let grant = line.and_then(|line| serde_json::from_str::<Answer>(&line).ok()?.result);
-    grant.map(|grant| grant.ticket).ok_or_else(|| io::Error::other("it refused"))
-}
-
-#[cfg(unix)]
-async fn control_socket(folder: &Path) -> io::Result<tokio::net::UnixStream> {
-    use tokio::net::UnixStream;
-
-    match UnixStream::connect(folder.join("gateway.sock")).await {
-        Ok(socket) => Ok(socket),
-        // Where that path is too long for a socket, a file tells the real one.
-        Err(error) => match tokio::fs::read_to_string(folder.join("gateway.sock.path")).await {
-            Ok(path) => UnixStream::connect(path.trim()).await,
-            Err(_) => Err(error),
-        },
-    }
-}
-
-#[cfg(windows)]
-fn control_socket(_: &Path) -> std::future::Ready<io::Result<tokio::io::Empty>> {
-    std::future::ready(Err(io::Error::other("on Windows that needs `hermes gateway attach`")))
 }
 
 #[cfg(test)]
@@ -187,9 +166,17 @@ mod tests {
 
     #[test]
     fn a_command_that_fails_says_why_and_never_shows_a_ticket() {
+        let home = Home { profile: "work".into(), folder: "/".into() };
+        let ready = |exit, stdout, stderr| ready(read_verdict(exit, stdout, stderr)?, &home);
         let draining = r#"{"state":"draining","reason_code":"update","endpoint":null}"#;
         let cases = [
-            (6, draining, "", "TRANSPORT_UNAVAILABLE", "(draining: update)"),
+            (
+                6,
+                draining,
+                "",
+                "TRANSPORT_UNAVAILABLE",
+                "(draining: update). To fix it, see `hermes -p work",
+            ),
             (1, "", "Error: Profile 'a' does not exist.", "PROFILE", "Profile 'a'"),
             (1, "", "Traceback\nImportError: x\n", "PROTOCOL", "ImportError: x"),
             (0, r#"{"ticket":"secret""#, "", "PROTOCOL", "without a verdict"),

@@ -11,6 +11,8 @@ use crate::hermes::Usage;
 #[derive(Debug, PartialEq)]
 pub struct Notice {
     pub session_id: String,
+    /// Its place among the session's events.
+    pub seq: Option<u64>,
     /// The turn that it belongs to. Other clients, and Hermes itself, start turns too.
     pub admission_id: Option<String>,
     pub execution_generation: Option<u64>,
@@ -144,20 +146,26 @@ impl Notice {
         struct Envelope<'a> {
             r#type: String,
             session_id: String,
+            seq: Option<u64>,
             admission_id: Option<String>,
             execution_generation: Option<u64>,
             #[serde(borrow)]
             payload: Option<&'a RawValue>,
         }
 
-        let Envelope { r#type, session_id, admission_id, execution_generation, payload } =
+        let Envelope { r#type, session_id, seq, admission_id, execution_generation, payload } =
             serde_json::from_str(params).ok()?;
         let payload = Payload::parse(&r#type, payload.map_or("{}", RawValue::get))?;
-        Some(Self { session_id, admission_id, execution_generation, payload })
+        Some(Self { session_id, seq, admission_id, execution_generation, payload })
     }
 }
 
 impl Payload {
+    /// An entry of a snapshot's `prompts`, as the event that announced it.
+    pub fn of_open_prompt(prompt: &Value) -> Option<Self> {
+        Self::parse(&format!("{}.request", prompt["kind"].as_str()?), &prompt.to_string())
+    }
+
     fn parse(kind: &str, json: &str) -> Option<Self> {
         #[derive(Deserialize)]
         struct Delta {

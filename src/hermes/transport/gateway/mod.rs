@@ -3,11 +3,19 @@
 //! That process is the user's. We attach to it, cancel our own turn in it, and never end it.
 
 mod attach;
+pub mod companion;
+mod control;
 pub mod events;
+mod expected;
+mod feed;
+mod mutation;
+mod opening;
+mod prompts;
 mod proxy;
 pub mod reader;
 mod request;
 mod session;
+mod snapshot;
 mod socket;
 #[cfg(test)]
 mod tests;
@@ -21,8 +29,9 @@ use async_trait::async_trait;
 
 use super::{Offers, Opened, Setup, Situation, Transport, Turn};
 use crate::digest;
+use crate::hermes::profile::store::Cut;
 use crate::hermes::profile::target::SYSTEM_PROMPT;
-use crate::hermes::{Error, Event, Prompt, Reply, Sink, with_instructions};
+use crate::hermes::{Error, Event, Home, Prompt, Reply, Sink, Target, with_instructions};
 use session::Session;
 use socket::Socket;
 use turn::Running;
@@ -33,7 +42,6 @@ const RETURN_WAIT: Duration = Duration::from_secs(15);
 const TOOL_NAMES: &str = "In this session the names of Fusion's tools begin with \
     mcp__editor_fusion_ and a tag, and end with the name that the instructions use. If one is not \
     listed, find it with tool_search and run it with tool_call.";
-const NO_TASK_ENV: &str = "`taskEnv` does not reach commands that run in Hermes's gateway";
 
 pub struct Gateway {
     setup: Setup,
@@ -54,6 +62,7 @@ impl Transport for Gateway {
             is_only_way: true,
             takes_servers: true,
             companion_only_checks: true,
+            compresses_between_turns: true,
             carries_prompt: true,
             ..Offers::default()
         })
@@ -63,13 +72,22 @@ impl Transport for Gateway {
         false
     }
 
+    async fn end_at(target: &Target, session: &str, cut: &Cut) -> Option<String> {
+        let ending = async {
+            let socket = Socket::connect(&attach::attach(target).await?, &target.home).await?;
+            let ended = mutation::end_at(&socket, session, cut).await;
+            socket.close().await;
+            Ok::<_, Error>(ended?)
+        };
+        ending.await.inspect_err(|error| tracing::warn!(%error, "the session was not cut")).ok()?
+    }
+
     fn new(setup: Setup) -> Self {
-        let has_task_env = setup.target.env != setup.target.host_env;
-        let warnings = has_task_env.then(|| NO_TASK_ENV.into()).into_iter().collect();
-        Self { setup, session: None, running: None, instructions: None, warnings }
+        Self { setup, session: None, running: None, instructions: None, warnings: Vec::new() }
     }
 
     async fn open(&mut self) -> Result<Opened, Error> {
+        self.warnings.clear();
         let instructions = self.instructions_for(&self.setup.instructions);
         let target = &self.setup.target;
         let system = target.after_own(SYSTEM_PROMPT, "agent.system_prompt", &instructions);
@@ -81,7 +99,15 @@ impl Transport for Gateway {
         Ok(self.session.insert(session).opened)
     }
 
-    async fn run(&mut self, mut turn: Turn<'_>) -> Result<Reply, Error> {
+    fn session(&self) -> Option<&str> {
+        self.session.as_ref().map(|session| &*session.id)
+    }
+
+    async fn compress(&mut self, emit: Sink<'_>) -> Result<(), Error> {
+        self.session.as_mut().ok_or_else(not_open)?.compress(emit).await
+    }
+
+    async fn run(&mut self, turn: Turn<'_>) -> Result<Reply, Error> {
         self.warnings.drain(..).map(Event::Warning).for_each(turn.emit);
         let mut prompt = turn.prompt.clone();
         let instructions = self.instructions_for(turn.instructions);
@@ -90,25 +116,19 @@ impl Transport for Gateway {
         if self.instructions.as_ref() != Some(&digest) && !instructions.is_empty() {
             prompt.text = with_instructions(&instructions, &prompt.text);
         }
-        loop {
-            let outcome = self.prompt(&prompt, &mut turn).await;
-            let Some(ended) = self.running.take_if(|running| running.has_ended) else {
-                self.cancel(turn.emit).await;
-                return outcome;
-            };
-            let reply = outcome?;
-            self.instructions = Some(digest.clone());
-            if ended.unsent.is_empty() {
-                return Ok(reply);
-            }
-            (turn.emit)(Event::Text("\n\n".into()));
-            prompt = Prompt::of_text(ended.unsent.join("\n\n"));
-        }
+        let outcome = self.prompt(&prompt, &turn).await;
+        let Some(ended) = self.running.take_if(|running| running.has_ended) else {
+            self.cancel(turn.emit).await;
+            return outcome;
+        };
+        turn.comments.put_back(ended.unsent);
+        outcome.inspect(|_| self.instructions = Some(digest))
     }
 
     async fn cancel(&mut self, emit: Sink<'_>) {
         let (Some(session), Some(running)) = (&mut self.session, &mut self.running) else { return };
         running.cancel(session, emit).await;
+        session.commands.end().await;
         if running.has_ended {
             self.running = None;
         } else if !session.socket.is_open() {
@@ -116,10 +136,13 @@ impl Transport for Gateway {
             let ids = running.ids(session);
             let target = &self.setup.target;
             let cancelling = async {
-                let socket = Socket::connect(attach::attach(target).await?).await?;
+                let socket = Socket::connect(&attach::attach(target).await?, &target.home).await?;
                 Ok::<_, Error>(socket.tell("prompt.cancel", ids).await?)
             };
-            let _ = tokio::time::timeout(RETURN_WAIT, cancelling).await;
+            let cancelled = tokio::time::timeout(RETURN_WAIT, cancelling).await;
+            if !matches!(cancelled, Ok(Ok(()))) {
+                tracing::warn!(?cancelled, "the turn was not cancelled in the gateway");
+            }
         }
     }
 
@@ -129,8 +152,8 @@ impl Transport for Gateway {
 
     async fn responds(&mut self) -> bool {
         self.is_reusable()
-            && match &self.session {
-                Some(session) => session.resume().await.is_ok(),
+            && match &mut self.session {
+                Some(session) => session.is_as_wanted().await,
                 None => false,
             }
     }
@@ -141,7 +164,7 @@ impl Transport for Gateway {
 
     async fn close(&mut self) {
         if let Some(session) = self.session.take() {
-            session.socket.close().await;
+            session.close().await;
         }
     }
 }
@@ -152,17 +175,16 @@ impl Gateway {
         format!("{hosts}\n\n{note}").trim().into()
     }
 
-    async fn prompt(&mut self, prompt: &Prompt, turn: &mut Turn<'_>) -> Result<Reply, Error> {
-        let session = self.session.as_mut().ok_or_else(|| unexpected("no session is open"))?;
+    async fn prompt(&mut self, prompt: &Prompt, turn: &Turn<'_>) -> Result<Reply, Error> {
+        let session = self.session.as_mut().ok_or_else(not_open)?;
         let mut attachments = Vec::new();
         for image in &prompt.images {
             attachments.push(turn::upload(session, image).await?);
         }
-        let (text, emit) = (text::literal(&prompt.text), turn.emit);
-        let host_prefix = session.prepare(&self.setup, &text, |w| emit(Event::Warning(w))).await?;
-        emit(Event::Session(session.id.clone()));
-        let running =
-            self.running.insert(Running::submit(session, &text, &attachments, host_prefix));
+        let text = text::literal(&prompt.text);
+        let snapshot = session.prepare(&self.setup, &text, turn.emit).await?;
+        (turn.emit)(Event::Session(session.id.clone()));
+        let running = self.running.insert(Running::submit(session, snapshot, &text, &attachments));
         running.follow(session, &self.setup, turn).await
     }
 }
@@ -170,6 +192,15 @@ impl Gateway {
 /// The error for a gateway that does what we did not expect.
 fn unexpected(what: impl Into<String>) -> Error {
     Error::Gateway(what.into())
+}
+
+fn not_open() -> Error {
+    unexpected("no session is open")
+}
+
+/// What mends a gateway that lacks something which later releases have.
+fn update_remedy(home: &Home) -> String {
+    format!("run `hermes update`, and then `{}`", home.command("gateway restart"))
 }
 
 fn new_id() -> String {

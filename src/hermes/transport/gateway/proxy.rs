@@ -12,8 +12,8 @@ pub fn check_loopback(target: &Target) -> Result<(), Error> {
     let has_proxy =
         names.iter().any(|name| target.variable(name).is_some_and(|url| !url.is_empty()));
     if has_proxy && !has_loopback(exemptions(target)) {
-        let remedy =
-            format!("add {LOOPBACK} to `no_proxy` in .env, and run `hermes gateway restart`");
+        let restart = target.home.command("gateway restart");
+        let remedy = format!("add {LOOPBACK} to `no_proxy` in .env, and run `{restart}`");
         return Err(Error::unavailable(RISK, remedy));
     }
     Ok(())

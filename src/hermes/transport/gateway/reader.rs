@@ -11,7 +11,8 @@ use crate::hermes::{Cause, Error, Event, REPLY_LIMIT, Reply, Sink, ToolCall, Too
 
 /// The values of `failure_reason` that are the model's doing or Hermes's, and not the provider's.
 const NO_REPLY_REASONS: [&str; 3] = ["empty_response", "invalid_response", "truncated"];
-const FOOTER: &str = "\n\n\u{26a0}\u{fe0f} File-mutation verifier:";
+/// The tools whose failures Hermes lists under a reply.
+const EDITING_TOOLS: [&str; 2] = ["patch", "write_file"];
 
 /// What the gateway knows of a turn.
 #[derive(Debug, Default, Deserialize)]
@@ -55,13 +56,21 @@ pub struct Reader {
     text: Option<String>,
     /// The calls that have not ended: the id, and the name unless the tool is the host's.
     open_calls: Vec<(String, Option<String>)>,
+    has_failed_edit: bool,
     bytes: usize,
 }
 
 impl Reader {
     /// `totals` are those from before the turn.
     pub fn new(totals: Totals, host_prefix: Option<String>) -> Self {
-        Self { totals, host_prefix, text: Some(String::new()), open_calls: Vec::new(), bytes: 0 }
+        Self {
+            totals,
+            host_prefix,
+            text: Some(String::new()),
+            open_calls: Vec::new(),
+            has_failed_edit: false,
+            bytes: 0,
+        }
     }
 
     /// Returns the event if it calls for more than being passed on.
@@ -92,14 +101,15 @@ impl Reader {
                 }
                 return Ok(Some(payload));
             }
-            Payload::Gap => {
-                self.text = None;
-                emit(Event::ToolsUnknown);
-                return Ok(Some(payload));
-            }
-            Payload::Approval(_) | Payload::Question(_) => return Ok(Some(payload)),
+            Payload::Approval(_) | Payload::Question(_) | Payload::Gap => return Ok(Some(payload)),
         }
         Ok(None)
+    }
+
+    /// Notes that some of the turn's events are lost for good.
+    pub fn miss_events(&mut self, emit: Sink<'_>) {
+        self.text = None;
+        emit(Event::ToolsUnknown);
     }
 
     /// Whether a tool is running, so that a comment can join its result.
@@ -110,6 +120,7 @@ impl Reader {
     /// Ends the calls that the gateway never ended, as it may not one that was blocked.
     pub fn close_calls(&mut self, emit: Sink<'_>) {
         for name in self.open_calls.drain(..).filter_map(|(_, name)| name) {
+            self.has_failed_edit |= EDITING_TOOLS.contains(&name.as_str());
             let text = "The call gave no result.".into();
             emit(Event::ToolEnd(ToolResult { name, is_error: true, text }));
         }
@@ -148,8 +159,8 @@ impl Reader {
             _ => return Err(unexpected("it lost the turn, which may have run in part")),
         }
         let streamed = self.text.as_deref().unwrap_or_default();
-        let text =
-            without_footer(told.unwrap_or_else(|| unmasked(stored, streamed)), streamed).trim();
+        let text = told.unwrap_or_else(|| unmasked(stored, streamed)).trim();
+        let text = if self.has_failed_edit { without_footer(text, streamed.trim()) } else { text };
         // Hermes puts a notice in the place of a reply that the model never gave.
         let is_notice = streamed.trim() != text && Cause::of(text) == Some(Cause::NoReply);
         if text.is_empty() || is_notice {
@@ -188,6 +199,7 @@ impl Reader {
         };
         let mut result = ToolResult::of_hermes(name, text);
         result.is_error |= tool.is_error == Some(true);
+        self.has_failed_edit |= result.is_error && EDITING_TOOLS.contains(&result.name.as_str());
         emit(Event::ToolEnd(result));
     }
 }
@@ -217,9 +229,15 @@ fn unmasked<'a>(stored: &'a str, streamed: &'a str) -> &'a str {
 }
 
 /// The reply without the list of failed edits that Hermes adds. A gateway cannot be told not to.
+/// Its words depend on the user's language, so it is known as a last paragraph of several lines that
+/// the model has not written.
 fn without_footer<'a>(reply: &'a str, streamed: &str) -> &'a str {
-    let is_added = reply.matches(FOOTER).count() > streamed.matches(FOOTER).count();
-    reply.rsplit_once(FOOTER).filter(|_| is_added).map_or(reply, |(own, _)| own)
+    let is_added =
+        |last: &str| last.contains('\n') && !streamed.is_empty() && !streamed.ends_with(last);
+    match reply.rsplit_once("\n\n") {
+        Some((own, last)) if is_added(last) && streamed.ends_with(own.trim_end()) => own.trim_end(),
+        _ => reply,
+    }
 }
 
 fn failure(reason: Option<&str>, error: Option<&str>, text: &str) -> Error {

@@ -1,254 +1,133 @@
-//! What we ask of the gateway when it creates a session, and whether a session is what we asked.
-//!
-//! All but the model and the MCP servers is frozen from then on.
+//! What we ask of the gateway for a session: the settings that it freezes, and its variables.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::events::or_default;
-use super::reader::Receipt;
-use crate::hermes::profile::keys;
 use crate::hermes::profile::target::SYSTEM_PROMPT;
-use crate::hermes::transport::{Setup, Tools};
-use crate::hermes::{Error, Target};
+use crate::hermes::transport::Tools;
+use crate::hermes::{Config, Target};
 
-/// The only source that takes MCP servers. Hermes asks before each edit of such a session.
-const EDITOR: &str = "acp";
-/// A session of this source is kept out of the user's lists.
-const INTEGRATION: &str = "tool";
-/// Keeps the user's MCP servers out of a list of toolsets.
+/// The only source whose sessions take MCP servers. Hermes asks before each of their edits.
+pub const EDITOR: &str = "acp";
+/// Keeps the profile's MCP servers out of a list of toolsets that names none of them.
 const NO_MCP: &str = "no_mcp";
-/// The toolset that touches nothing. A list must name one: the gateway also reports an empty list
-/// when it fails to work the list out.
-const HARMLESS: &str = "todo";
-const FILES: &str = "file";
+/// The toolsets that have a tool for reading. The companion blocks their other tools.
+const READING: [&str; 4] = ["file", "skills", "todo", "web"];
+/// The gateway refuses a session with another thinking level, where `chat` keeps the profile's.
+const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
 /// Leaves room for the variables within the 256 KiB of `client_env`.
 pub const INSTRUCTIONS_LIMIT: usize = 192 << 10;
 /// The variables that the gateway takes from a client. It unsets those that are left out.
 const TOOLCHAIN: &str = "PATH VIRTUAL_ENV GOPATH GOROOT CARGO_HOME RUSTUP_HOME JAVA_HOME";
 const TOOLCHAIN_PREFIXES: [&str; 4] = ["CONDA_", "NODE_", "NVM_", "PYENV_"];
 const SECRET_WORDS: [&str; 5] = ["AUTH", "KEY", "PASSWORD", "SECRET", "TOKEN"];
-
-/// The result of `runtime.describe`.
-#[derive(Debug, Deserialize)]
-pub struct Runtime {
-    capabilities: Vec<String>,
-    session_create: Creation,
-}
-
-#[derive(Debug, Deserialize)]
-struct Creation {
-    sources: Vec<String>,
-    parameters: Vec<String>,
-}
+/// A Hermes that we start gives its commands a variable with this prefix under the rest of its name.
+const FORCED: &str = "_HERMES_FORCE_";
 
 /// The parameters of `session.create` that can never be changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Frozen {
-    source: String,
-    cwd: PathBuf,
+    pub source: String,
+    /// An editor's session would otherwise get the profile's list for `acp`, and not for `cli`.
+    pub toolsets: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    toolsets: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_turns: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning: Option<String>,
+    pub max_turns: Option<u64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    yolo: bool,
+    pub yolo: bool,
 }
-
-/// A session as `session.create` and `session.resume` show it.
-#[derive(Debug, Deserialize)]
-pub struct Snapshot {
-    pub session_id: String,
-    pub info: Info,
-    pub revision: u64,
-    pub execution_generation: u64,
-    /// The turns that have not ended.
-    #[serde(default)]
-    pub pending: Vec<Receipt>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Info {
-    pub model: Option<String>,
-    /// Those that were asked for, and those that the gateway has added.
-    #[serde(deserialize_with = "or_default")]
-    enabled_toolsets: Vec<String>,
-    /// A session of another client may have values that we would never send.
-    launch_request: serde_json::Value,
-    edit_approval_policy: Option<String>,
-}
-
-impl Runtime {
-    pub fn can(&self, capability: &str) -> bool {
-        self.capabilities.iter().any(|has| has == capability)
-    }
-
-    pub fn takes(&self, parameter: &str) -> bool {
-        self.session_create.parameters.iter().any(|listed| listed == parameter)
-    }
-
-    pub fn require(&self, parameter: &str) -> Result<(), Error> {
-        let need = || format!("this Hermes's gateway does not take `{parameter}` for a session");
-        self.takes(parameter).then_some(()).ok_or_else(|| Error::unavailable(need(), UPDATE))
-    }
-
-    fn has_source(&self, source: &str) -> bool {
-        self.session_create.sources.iter().any(|listed| listed == source)
-    }
-}
-
-pub const UPDATE: &str = "run `hermes update`, and then `hermes gateway restart`";
 
 impl Frozen {
-    /// What the session needs. Each setting that this gateway cannot take is told to `warn`.
-    pub fn wanted(
-        setup: &Setup,
-        runtime: &Runtime,
+    /// What a session that was created with `had` lacks, in words for the user.
+    pub fn missing_from(
+        &self,
+        had: &Self,
+        tools: Tools,
         has_servers: bool,
-        mut warn: impl FnMut(String),
-    ) -> Result<Self, Error> {
-        let Target { settings, config, .. } = &setup.target;
-        let reading: &[_] = match setup.tools {
-            Tools::Reading if setup.bridge.is_some() => &[FILES, "skills", "web"],
-            Tools::Reading => &[FILES],
-            Tools::All | Tools::None => &[],
-        };
-        let chosen = reading.iter().copied().filter(|name| keys::is_chosen(config, name));
-        let toolsets = chosen.chain([HARMLESS, NO_MCP]).map(Into::into).collect();
-        let toolsets = (setup.tools != Tools::All).then_some(toolsets);
-        let is_editor = has_servers || setup.tools == Tools::Reading && runtime.has_source(EDITOR);
-        let needed = [("cwd", true), ("toolsets", toolsets.is_some()), ("editor", has_servers)];
-        for (parameter, _) in needed.iter().filter(|(_, is_needed)| *is_needed) {
-            runtime.require(parameter)?;
-        }
-        let mut takes = |parameter: &str| {
-            let is_taken = runtime.takes(parameter);
-            if !is_taken {
-                warn(format!(
-                    "this Hermes's gateway takes no `{parameter}`, so the profile's holds"
-                ));
-            }
-            is_taken
-        };
-        Ok(Self {
-            source: if is_editor { EDITOR } else { INTEGRATION }.into(),
-            cwd: setup.target.folder(),
-            max_turns: takes("max_turns").then_some(settings.max_turns),
-            reasoning: setup.effort.clone().filter(|_| takes("reasoning")),
-            yolo: settings.yolo && toolsets.is_none() && takes("yolo"),
-            toolsets,
-        })
-    }
-
-    pub fn is_editor(&self) -> bool {
-        self.source == EDITOR
-    }
-
-    /// The same without the file tools, if it has them.
-    pub fn without_files(&self) -> Option<Self> {
-        let mut narrower = self.clone();
-        narrower.toolsets.as_mut()?.retain(|name| name != FILES);
-        (narrower != *self).then_some(narrower)
+    ) -> Option<&'static str> {
+        // Without a list, a session has the profile's toolsets. They are read back like any others.
+        let has_toolsets =
+            had.toolsets == self.toolsets || had.toolsets.is_empty() && tools == Tools::All;
+        let needs = [
+            (has_toolsets, "the toolsets"),
+            (!has_servers || had.source == EDITOR, "the MCP servers"),
+            (had.max_turns == self.max_turns, "the turn limit"),
+            (had.yolo == self.yolo, "`yolo`"),
+        ];
+        needs.into_iter().find_map(|(is_met, what)| (!is_met).then_some(what))
     }
 }
 
-impl Info {
-    pub fn frozen(&self) -> Option<Frozen> {
-        Frozen::deserialize(&self.launch_request).ok()
-    }
-
-    pub fn provider(&self) -> Option<&str> {
-        self.launch_request.get("provider")?.as_str()
-    }
-
-    /// How the names of an MCP server's tools begin, if the gateway has connected to it.
-    pub fn tool_prefix(&self, server: &str) -> Option<String> {
-        let name = format!("editor_{}_", plain_name(server));
-        self.enabled_toolsets.iter().find_map(|toolset| {
-            let tag = toolset.strip_prefix("mcp-")?.strip_prefix(&name)?;
-            let is_tag = tag.len() == 8 && tag.bytes().all(|byte| byte.is_ascii_hexdigit());
-            is_tag.then(|| format!("mcp__{name}{tag}__"))
-        })
-    }
-
-    /// Whether the session has tools that write files, and would use them without asking us.
-    pub fn edits_unasked(&self) -> bool {
-        self.enabled_toolsets.iter().any(|name| name == FILES)
-            && self.edit_approval_policy.as_deref() != Some("ask")
-    }
-
-    /// Why the session could do more than read, if nothing but its toolsets held it back.
-    pub fn beyond_reading(&self, asked: &Frozen) -> Option<String> {
-        let is_asked = |name: &&String| {
-            name.starts_with("mcp-editor_") || asked.toolsets.iter().flatten().any(|a| a == *name)
-        };
-        if let Some(added) = self.enabled_toolsets.iter().find(|name| !is_asked(name)) {
-            Some(format!("Hermes's gateway adds the toolset \"{added}\" to every session"))
-        } else if self.enabled_toolsets.is_empty() {
-            Some("Hermes's gateway does not say which toolsets the session has".into())
-        } else {
-            self.edits_unasked().then(|| "Hermes's gateway would edit files without asking".into())
-        }
-    }
-}
-
-/// A name as it stands in the name of a tool.
-fn plain_name(name: &str) -> String {
-    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
-}
-
-/// The host's toolchain for this session's commands, and the text for its system prompt.
-pub fn client_env<'a>(target: &'a Target, system: &'a str) -> BTreeMap<&'a str, &'a str> {
-    let passed = target.config.names("terminal.client_env_passthrough");
-    let travels = |name: &str| {
-        let is_listed = TOOLCHAIN.split(' ').chain(passed.iter().copied()).any(|each| each == name)
-            || TOOLCHAIN_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-        is_listed && !SECRET_WORDS.iter().any(|word| name.contains(word))
+/// The list to ask for, out of the toolsets that the profile allows.
+pub fn toolsets(allowed: &[String], tools: Tools, config: &Config) -> Vec<String> {
+    let is_wanted = |name: &&String| match tools {
+        Tools::All => true,
+        Tools::Reading => READING.contains(&name.as_str()),
+        Tools::None => false,
     };
+    let mut names: Vec<_> = allowed.iter().filter(is_wanted).cloned().collect();
+    if !names.iter().any(|name| config.get("mcp_servers").get(name).is_some()) {
+        names.push(NO_MCP.into());
+    }
+    names
+}
+
+pub fn known_effort(effort: Option<&str>) -> Option<&str> {
+    effort.filter(|effort| EFFORTS.contains(effort))
+}
+
+/// The session's toolchain for its commands, and the text for its system prompt.
+pub fn client_env<'a>(target: &'a Target, system: &'a str) -> BTreeMap<&'a str, &'a str> {
     let system = Some((SYSTEM_PROMPT, system)).filter(|_| !system.is_empty());
-    target.host_env.iter().filter(|(name, _)| travels(name)).chain(system).collect()
+    let toolchain = target.env.iter().filter(|(name, _)| is_toolchain(name, &target.config));
+    toolchain.chain(system).collect()
+}
+
+/// The task's own variables that [`client_env`] cannot carry. The companion gives them to commands.
+pub fn task_variables(target: &Target) -> BTreeMap<&str, &str> {
+    let is_tasks = |(name, value): &(&str, &str)| {
+        target.host_env.get(name) != Some(value)
+            && !is_toolchain(name, &target.config)
+            && *name != "HERMES_HOME"
+    };
+    let own = target.env.iter().filter(is_tasks);
+    own.map(|(name, value)| (name.strip_prefix(FORCED).unwrap_or(name), value)).collect()
+}
+
+fn is_toolchain(name: &str, config: &Config) -> bool {
+    let passed = config.names("terminal.client_env_passthrough");
+    let is_listed = TOOLCHAIN.split(' ').chain(passed).any(|listed| listed == name)
+        || TOOLCHAIN_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    is_listed && !SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
-    fn info(toolsets: &[&str], policy: Option<&str>) -> Info {
-        let info = json!({ "enabled_toolsets": toolsets, "edit_approval_policy": policy });
-        Info::deserialize(info).unwrap()
-    }
-
     #[test]
-    fn a_session_only_reads_if_the_gateway_added_nothing_and_asks_before_edits() {
-        let toolsets = Some([FILES, HARMLESS, NO_MCP].map(Into::into).into());
-        let asked = Frozen { toolsets, ..Frozen::default() };
-        let cases: [(&[&str], _, _); 6] = [
-            (&["file", "todo", "mcp-editor_fusion_0123abcd"], Some("ask"), None),
-            (&["todo"], None, None),
-            (&["file", "todo"], None, Some("without asking")),
-            (&["file", "todo"], Some("session"), Some("without asking")),
-            (&["todo", "spotify"], Some("ask"), Some("\"spotify\"")),
-            (&[], Some("ask"), Some("does not say")),
+    fn a_list_of_toolsets_has_nothing_that_the_profile_lacks() {
+        let config = Config::of_texts(&Ok("mcp_servers: {notes: {}}".into()), "");
+        let cases = [
+            ("file terminal", Tools::All, "file terminal no_mcp"),
+            ("file notes", Tools::All, "file notes"),
+            ("file notes terminal", Tools::Reading, "file no_mcp"),
+            ("terminal", Tools::Reading, "no_mcp"),
+            ("file todo", Tools::None, "no_mcp"),
         ];
-        for (toolsets, policy, expected) in cases {
-            let reason = info(toolsets, policy).beyond_reading(&asked);
-            assert_eq!(reason.is_some(), expected.is_some(), "{toolsets:?}");
-            assert!(reason.unwrap_or_default().contains(expected.unwrap_or_default()));
+        for (allowed, tools, expected) in cases {
+            let allowed: Vec<_> = allowed.split(' ').map(Into::into).collect();
+            assert_eq!(toolsets(&allowed, tools, &config).join(" "), expected);
         }
     }
 
     #[test]
-    fn a_server_is_not_mistaken_for_one_whose_name_begins_alike() {
-        let info = info(&["mcp-editor_fusion_docs_0123abcd", "mcp-fusion"], None);
-        assert_eq!(info.tool_prefix("fusion"), None);
-        assert_eq!(info.tool_prefix("fusion-docs").unwrap(), "mcp__editor_fusion_docs_0123abcd__");
+    fn a_session_without_a_list_of_toolsets_goes_on_only_where_all_are_wanted() {
+        let wanted = Frozen { toolsets: vec!["file".into()], ..Frozen::default() };
+        let had = Frozen { source: "tool".into(), ..Frozen::default() };
+        assert_eq!(wanted.missing_from(&had, Tools::All, false), None);
+        assert_eq!(wanted.missing_from(&had, Tools::All, true), Some("the MCP servers"));
+        assert_eq!(wanted.missing_from(&had, Tools::Reading, false), Some("the toolsets"));
     }
 }

@@ -1,40 +1,42 @@
-//! Opens a session in the gateway, and proves before each prompt that its rules will hold.
+//! One open session in the gateway, and what is done to it between its turns.
+
+use std::time::Duration;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::events::Totals;
-use super::reader::Status;
-use super::request::{self, Frozen, INSTRUCTIONS_LIMIT, Runtime, Snapshot, UPDATE};
+use super::opening::{self, Opening, Wanted};
+use super::request::{self, INSTRUCTIONS_LIMIT};
+use super::snapshot::{Info, Runtime, Snapshot};
 use super::socket::{CallError, Socket};
-use super::{attach, new_id, unexpected};
-use crate::bridge::{Bridge, Progress, SERVER_NAME};
-use crate::hermes::transport::{McpServer, Opened, Reach, Setup, Tools};
-use crate::hermes::{Cause, Error, companion};
+use super::{attach, companion, mutation, proxy, unexpected};
+use crate::bridge::{Bridge, SERVER_NAME};
+use crate::hermes::profile::keys::MANAGED_WORKERS;
+use crate::hermes::transport::{McpServer, Opened, Reach, Setup};
+use crate::hermes::{Cause, Error, Event, Sink, Target, companion::NAME};
+use crate::process::{Delegated, SpawnError};
 
-const BIND: &str = "plugin.fusion.bind";
-const NO_FILES: &str = "this read-only session cannot read files either: Hermes's gateway would \
-    not ask before it edits one";
+const DISABLED: &str = "agent.disabled_toolsets";
+/// Ending a session only notes the end, and `dispose` waits for it.
+const DETACH_WAIT: Duration = Duration::from_secs(5);
 
 /// One session, and the connection that is subscribed to it.
 pub struct Session {
     pub socket: Socket,
     pub id: String,
     pub totals: Totals,
+    /// The commands that the gateway runs for the session, wherever they have moved.
+    pub commands: Delegated,
     pub opened: Opened,
     /// The system prompt that was asked for is the session's.
     pub has_system_prompt: bool,
-    frozen: Frozen,
-}
-
-/// The steps from a connection to a session.
-struct Opening<'a> {
-    socket: &'a Socket,
-    setup: &'a Setup,
-    runtime: &'a Runtime,
-    /// The MCP servers, in ACP's form.
-    servers: Vec<Value>,
-    system_prompt: &'a str,
+    /// The run of the gateway that holds the session's binding and its MCP servers.
+    instance_id: String,
+    wanted: Wanted,
+    /// The parameters of `session.detach`, for our present subscription.
+    farewell: Value,
+    /// The parameters of `prompt.cancel`, while a turn of ours runs.
+    turn: Option<Value>,
 }
 
 impl Session {
@@ -43,205 +45,178 @@ impl Session {
         system_prompt: &str,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        if host_tools(setup).is_some() {
-            super::proxy::check_loopback(&setup.target)?;
+        let Setup { target, bridge, .. } = setup;
+        if !target.folder().is_dir() {
+            return Err(SpawnError::NoFolder { cwd: target.folder() }.into());
         }
-        let socket = Socket::connect(attach::attach(&setup.target).await?).await?;
+        check_profile(target, host_tools(setup).is_some())?;
+        let entry = attach::attach(target).await?;
+        warnings.extend(entry.is_outdated.then(|| {
+            let restart = target.home.command("gateway restart");
+            format!(
+                "the gateway still runs Hermes as it was before its last update; run `{restart}`"
+            )
+        }));
+        let socket = Socket::connect(&entry, &target.home).await?;
         let runtime: Runtime = socket.call("runtime.describe", json!({})).await?;
-        if setup.bridge.is_some() && !runtime.can("plugin-rpc-v1") {
-            return Err(without_companion(&format!("plugins cannot be called there; {UPDATE}")));
+        if let Some(bridge) = bridge {
+            companion::greet(&socket, &runtime, bridge, &target.home).await?;
         }
-        let servers: Vec<_> = servers(setup).iter().map(McpServer::to_json).collect();
-        let wanted = Frozen::wanted(setup, &runtime, !servers.is_empty(), |w| warnings.push(w))?;
         let fits = runtime.takes("client_env")
-            && setup.target.takes_system_prompt()
+            && target.takes_system_prompt()
             && system_prompt.len() <= INSTRUCTIONS_LIMIT;
-        let system_prompt = if fits { system_prompt } else { "" };
-        let opening = Opening { socket: &socket, setup, runtime: &runtime, servers, system_prompt };
-
-        let ((snapshot, frozen), opened) = match opening.resume(&wanted).await? {
+        let mut opening = Opening {
+            socket: &socket,
+            setup,
+            runtime: &runtime,
+            servers: servers(setup).iter().map(McpServer::to_json).collect(),
+            system_prompt: if fits { system_prompt } else { "" },
+            warnings,
+        };
+        let wanted = opening.wanted().await?;
+        let (snapshot, opened) = match opening.resume(&wanted).await? {
             Some(resumed) => (resumed, Opened::Resumed),
             None => (opening.create(&wanted).await?, Opened::New),
         };
-        warnings.extend((frozen != wanted).then(|| NO_FILES.into()));
-        let id = snapshot.session_id;
-        // A gateway that has neither still runs turns: it shows no thinking, and counts from zero.
-        let _ = show_reasoning(&socket, &id).await;
+
+        let id = snapshot.session_id.clone();
+        let reasoning = json!({ "session_id": id, "key": "show_reasoning", "value": "1" });
+        if let Err(error) = socket.tell("config.set", reasoning).await {
+            warnings.push(format!("Hermes's gateway will not show the model's thinking: {error}"));
+        }
+        // A gateway without this method counts from zero.
         let totals = socket.call("session.stats", json!({ "session_id": id })).await;
-        let has_system_prompt = fits && opened == Opened::New;
-        Ok(Self {
+        let mut session = Self {
             socket,
             id,
             totals: totals.unwrap_or_default(),
+            commands: Delegated::begin(),
             opened,
-            has_system_prompt,
-            frozen,
-        })
+            has_system_prompt: fits && opened == Opened::New,
+            instance_id: runtime.instance_id,
+            wanted,
+            farewell: farewell(&snapshot),
+            turn: None,
+        };
+        session.set_turn(None);
+        Ok(session)
     }
 
     /// Subscribes again, and shows the session as it is now.
-    pub async fn resume(&self) -> Result<Snapshot, CallError> {
-        resume(&self.socket, &self.id).await
+    pub async fn resume(&mut self) -> Result<Snapshot, CallError> {
+        let snapshot = mutation::resume(&self.socket, &self.id).await?;
+        self.farewell = farewell(&snapshot);
+        self.set_turn(self.turn.clone());
+        Ok(snapshot)
     }
 
-    /// Makes sure that `prompt` may be sent. Returns how the names of the host's tools begin.
+    /// Whether the gateway answers, and no other client has changed the session.
+    pub async fn is_as_wanted(&mut self) -> bool {
+        let snapshot = self.resume().await;
+        snapshot.is_ok_and(|snapshot| self.wanted.later_difference(&snapshot.info).is_none())
+    }
+
+    /// Makes sure that `prompt` may be sent, and shows the session as it is then.
     pub async fn prepare(
-        &self,
+        &mut self,
         setup: &Setup,
         prompt: &str,
-        mut warn: impl FnMut(String),
-    ) -> Result<Option<String>, Error> {
-        let Snapshot { info, .. } = &self.resume().await.map_err(|error| match error.reason() {
+        emit: Sink<'_>,
+    ) -> Result<Snapshot, Error> {
+        let warn = |text| emit(Event::Warning(text));
+        let snapshot = self.resume().await.map_err(|error| match error.reason() {
             Some("not_found") => {
                 Error::failed(Cause::SessionLost, None, "Hermes has lost the session")
             }
             _ => error.into(),
         })?;
-        for McpServer { name, .. } in &setup.servers {
-            if info.tool_prefix(name).is_none() {
-                warn(format!("Hermes's gateway did not connect to the MCP server \"{name}\""));
+        if let Some(difference) = self.wanted.later_difference(&snapshot.info) {
+            return Err(opening::refusal(&difference, &setup.target.home));
+        }
+        check_servers(setup, &snapshot.info, &warn)?;
+        let left_out = match &setup.bridge {
+            Some(bridge) => {
+                companion::bind(&self.socket, setup, bridge, &snapshot, prompt, &self.commands)
+                    .await?
+            }
+            None => request::task_variables(&setup.target).into_keys().map(Into::into).collect(),
+        };
+        if !left_out.is_empty() {
+            let names = left_out.join(", ");
+            warn(format!("Hermes's gateway cannot give its commands these of `taskEnv`: {names}"));
+        }
+        if let Some(title) = setup.title.as_ref().filter(|_| snapshot.info.title.is_none()) {
+            let payload = json!({ "title": setup.target.store().free_title(title).await });
+            if let Err(error) = mutation::mutate(&self.socket, &snapshot, "rename", &payload).await
+            {
+                tracing::warn!(%error, "the session was not given its title");
             }
         }
-        let host_prefix = host_tools(setup).and_then(|_| info.tool_prefix(SERVER_NAME));
-        if host_tools(setup).is_some_and(|bridge| host_prefix.is_none() || !bridge.is_listed()) {
-            let need = "Hermes's gateway did not connect to Fusion's tools";
-            return Err(Error::unavailable(need, "see its log, and `fusion-hermes doctor`"));
-        }
-        if let Some(bridge) = &setup.bridge {
-            self.bind(bridge, setup, prompt, host_prefix.as_deref()).await?;
-        } else if setup.tools != Tools::All
-            && let Some(reason) = info.beyond_reading(&self.frozen)
-        {
-            let remedy = "That needs Fusion's companion in the gateway; see `fusion-hermes doctor`";
-            return Err(Error::unenforceable("read-only", format!("{reason}. {remedy}")));
-        }
-        Ok(host_prefix)
+        Ok(snapshot)
     }
 
-    /// The companion's greeting, in answer to this call, proves that its hooks are in the gateway.
-    async fn bind(
-        &self,
-        bridge: &Bridge,
-        setup: &Setup,
-        prompt: &str,
-        host_prefix: Option<&str>,
-    ) -> Result<(), Error> {
-        let params = json!({
-            "session_id": self.id,
-            "address": bridge.invite(crate::bridge::Role::Follow),
-            "is_restricted": setup.is_restricted,
-            "host_prefix": host_prefix,
-            "prompt": format!("{:x}", Sha256::digest(prompt.trim())),
-        });
-        match self.socket.tell(BIND, params).await {
-            Ok(()) if bridge.progress() == Progress::HoldsAgent => Ok(()),
-            Err(error @ CallError::Unanswered { .. }) => Err(error.into()),
-            _ => Err(without_companion(&format!(
-                "it has not loaded this version of the plugin \"{}\"; run `hermes gateway restart`",
-                companion::NAME
-            ))),
+    pub async fn compress(&mut self, emit: Sink<'_>) -> Result<(), Error> {
+        let snapshot = self.resume().await?;
+        match mutation::compress(&self.socket, &snapshot).await {
+            // The gateway builds the agent anew, which then counts from zero.
+            Ok(outcome) if outcome.status.is_none() => self.totals = Totals::default(),
+            Ok(outcome) => tracing::info!(outcome.status, "there was nothing to compress"),
+            Err(error @ CallError::Refused { .. }) => {
+                emit(Event::Warning(format!(
+                    "Hermes's gateway did not compress the conversation: {error}"
+                )));
+            }
+            Err(error) => return Err(error.into()),
         }
+        Ok(())
+    }
+
+    /// Replaces a lost connection. A gateway that has restarted has forgotten the session's rules.
+    pub async fn reconnect(&mut self, target: &Target) -> Result<(), Error> {
+        let lost = || unexpected("it stopped during the turn, which may have run in part");
+        let entry = attach::attach_if_running(target).await?.ok_or_else(lost)?;
+        let socket = Socket::connect(&entry, &target.home).await?;
+        let runtime: Runtime = socket.call("runtime.describe", json!({})).await?;
+        if runtime.instance_id != self.instance_id {
+            return Err(lost());
+        }
+        std::mem::replace(&mut self.socket, socket).set_last_requests(&[]);
+        Ok(())
+    }
+
+    /// Notes which turn of ours runs. If the host dies, that is cancelled and the session ended.
+    pub fn set_turn(&mut self, turn: Option<Value>) {
+        self.turn = turn;
+        let cancel = self.turn.iter().map(|ids| ("prompt.cancel", ids));
+        let requests: Vec<_> = cancel.chain([("session.detach", &self.farewell)]).collect();
+        self.socket.set_last_requests(&requests);
+    }
+
+    /// Ends the session for us. It can be resumed, and goes on if another client is attached.
+    pub async fn close(mut self) {
+        let detach = || {
+            self.socket.call_within::<Value>("session.detach", self.farewell.clone(), DETACH_WAIT)
+        };
+        if self.turn.is_none() && self.socket.is_open() {
+            match detach().await {
+                Ok(answer) if answer["detached"] == true => {}
+                answer => tracing::warn!(?answer, "the gateway did not end the session"),
+            }
+            self.socket.set_last_requests(&[]);
+        }
+        self.socket.close().await;
+        self.commands.end().await;
     }
 }
 
-impl Opening<'_> {
-    /// The session to go on with, unless it is gone or was frozen with other settings.
-    async fn resume(&self, wanted: &Frozen) -> Result<Option<(Snapshot, Frozen)>, Error> {
-        let Some(previous) = &self.setup.resume else { return Ok(None) };
-        let mut snapshot = match resume(self.socket, &previous.id).await {
-            Err(error) if error.reason() == Some("not_found") => return Ok(None),
-            resumed => resumed?,
-        };
-        let fits =
-            |frozen: &Frozen| frozen == wanted || Some(frozen) == wanted.without_files().as_ref();
-        let Some(frozen) = snapshot.info.frozen().filter(fits) else { return Ok(None) };
-        let id = snapshot.session_id.clone();
-        // Whoever sent such a turn has been told that it failed.
-        for lost in snapshot.pending.iter().filter(|turn| turn.status == Status::Unknown) {
-            let params = json!({
-                "session_id": id,
-                "admission_id": lost.admission_id,
-                "execution_generation": lost.execution_generation,
-            });
-            self.socket.tell("prompt.resolve_unknown", params).await?;
-        }
-        for (operation, payload) in self.changes(&snapshot, &frozen) {
-            snapshot = resume(self.socket, &id).await?;
-            let params = json!({
-                "session_id": id,
-                "request_id": new_id(),
-                "expected_revision": snapshot.revision,
-                "expected_generation": snapshot.execution_generation,
-                "operation": operation,
-                "payload": payload,
-            });
-            match self.socket.tell("session.mutate", params).await {
-                // A new session can have what this one cannot be given, or not while it is busy.
-                Err(CallError::Refused { .. }) => return Ok(None),
-                changed => changed?,
-            }
-        }
-        Ok(Some((snapshot, frozen)))
-    }
-
-    /// What a resumed session must be told: its model, and where its MCP servers are now.
-    fn changes(&self, snapshot: &Snapshot, frozen: &Frozen) -> Vec<(&'static str, Value)> {
-        let (target, info) = (&self.setup.target, &snapshot.info);
-        let model = target.settings.model.as_deref().or(target.config.model());
-        let provider = target.settings.provider.as_deref();
-        let mut changes = Vec::new();
-        if let Some(model) = model.or(info.model.as_deref())
-            && (Some(model) != info.model.as_deref() || provider.or(info.provider()).is_some())
-        {
-            let mut route = json!({ "model": model });
-            if let Some(provider) = provider.or(target.config.text("model.provider")) {
-                route["provider"] = provider.into();
-            }
-            changes.push(("model", route));
-        }
-        if frozen.is_editor() {
-            changes.push(("editor_mcp", json!({ "mcp_servers": self.servers })));
-        }
-        changes
-    }
-
-    async fn create(&self, wanted: &Frozen) -> Result<(Snapshot, Frozen), Error> {
-        let snapshot = self.create_as(wanted).await?;
-        match wanted.without_files() {
-            Some(narrower) if self.setup.bridge.is_none() && snapshot.info.edits_unasked() => {
-                Ok((self.create_as(&narrower).await?, narrower))
-            }
-            _ => Ok((snapshot, wanted.clone())),
-        }
-    }
-
-    async fn create_as(&self, frozen: &Frozen) -> Result<Snapshot, Error> {
-        let target = &self.setup.target;
-        let mut params =
-            serde_json::to_value(frozen).map_err(|error| unexpected(error.to_string()))?;
-        for (name, value) in
-            [("model", &target.settings.model), ("provider", &target.settings.provider)]
-        {
-            if let Some(value) = value {
-                self.runtime.require(name)?;
-                params[name] = value.as_str().into();
-            }
-        }
-        if self.runtime.takes("request_id") {
-            params["request_id"] = new_id().into();
-        }
-        if self.runtime.takes("client_env") {
-            params["client_env"] = json!(request::client_env(target, self.system_prompt));
-        }
-        if !self.servers.is_empty() {
-            params["editor"] = json!({ "mcp_servers": self.servers });
-        }
-        Ok(self.socket.call("session.create", params).await?)
-    }
+/// The parameters of `session.detach`. Only with a reason does the gateway stop the session's
+/// sub-agents, and tell its memory providers and plugins of the end.
+pub fn farewell(Snapshot { session_id, subscription_id, .. }: &Snapshot) -> Value {
+    json!({ "session_id": session_id, "subscription_id": subscription_id, "end_reason": "fusion_close" })
 }
 
 /// The bridge, if the host has tools. A gateway cannot give a plugin's tools to one session alone,
-/// so they are an MCP server even beside the companion.
+/// so they are an MCP server.
 pub fn host_tools(setup: &Setup) -> Option<&Bridge> {
     setup.bridge.as_deref().filter(|bridge| bridge.has_tools())
 }
@@ -255,18 +230,43 @@ fn servers(setup: &Setup) -> Vec<McpServer> {
     setup.servers.iter().cloned().chain(hosts).collect()
 }
 
-async fn resume(socket: &Socket, id: &str) -> Result<Snapshot, CallError> {
-    socket.call("session.resume", json!({ "session_id": id, "omit_messages": true })).await
+/// Refuses a profile with which the gateway would fail every turn, offer tools that the user has
+/// turned off, or leak the bridge's token.
+fn check_profile(target: &Target, has_host_tools: bool) -> Result<(), Error> {
+    if target.config.get(MANAGED_WORKERS) == true {
+        let command = target.home.command(&format!("config set {MANAGED_WORKERS} false"));
+        let need =
+            format!("with `{MANAGED_WORKERS}`, Hermes's gateway refuses the turns of a host");
+        return Err(Error::unavailable(
+            need,
+            format!("run `{command}`, or choose another profile"),
+        ));
+    }
+    if !has_host_tools {
+        return Ok(());
+    }
+    if target.config.names(DISABLED).contains(&NAME) {
+        let remedy = format!("take `{NAME}` out of the profile's `{DISABLED}`");
+        return Err(Error::unavailable("Hermes does not offer Fusion's tools", remedy));
+    }
+    proxy::check_loopback(target)
 }
 
-async fn show_reasoning(socket: &Socket, id: &str) -> Result<(), CallError> {
-    socket
-        .tell("config.set", json!({ "session_id": id, "key": "show_reasoning", "value": "1" }))
-        .await
-}
-
-/// The session is planned again without the companion, and refused there if it cannot do without.
-fn without_companion(reason: &str) -> Error {
-    let words = format!("Fusion's companion does not answer in Hermes's gateway: {reason}");
-    Error::failed(Cause::NoCompanion, None, &words)
+/// The gateway leaves out in silence an MCP server that does not connect.
+fn check_servers(setup: &Setup, info: &Info, warn: &impl Fn(String)) -> Result<(), Error> {
+    for McpServer { name, .. } in &setup.servers {
+        if info.tool_prefix(name).is_none() {
+            warn(format!("Hermes's gateway did not connect to the MCP server \"{name}\""));
+        }
+    }
+    let is_connected =
+        |bridge: &Bridge| bridge.is_listed() && info.tool_prefix(SERVER_NAME).is_some();
+    if host_tools(setup).is_none_or(is_connected) {
+        return Ok(());
+    }
+    let need = "Hermes's gateway did not connect to Fusion's tools, for which it needs the `acp` and `mcp` extras";
+    Err(Error::unavailable(
+        need,
+        format!("run `fusion-hermes doctor --profile {}`", setup.target.home.profile),
+    ))
 }

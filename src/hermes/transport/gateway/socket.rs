@@ -21,14 +21,15 @@ use super::attach::Entry;
 use super::events::Notice;
 use super::unexpected;
 use super::watchdog::Watchdog;
-use crate::hermes::Error;
+use crate::hermes::{Error, Home};
+use crate::surrogates::mend_surrogates;
 
 /// The slowest call creates a session, which waits 5 s for each of 16 MCP servers at worst.
 pub const ANSWER_WAIT: Duration = Duration::from_secs(120);
 const PROTOCOL: &str = "hermes-gateway-v1";
 const UNKNOWN_METHOD: i64 = -32601;
 
-/// Dropping it closes the connection, and sends the [last request](Self::set_last_request).
+/// Dropping it closes the connection, and sends the [last requests](Self::set_last_requests).
 pub struct Socket {
     orders: mpsc::UnboundedSender<Order>,
     watchdog: Watchdog,
@@ -81,10 +82,13 @@ struct Frame<'a> {
 }
 
 impl Socket {
-    pub async fn connect(Entry { address, path, ticket }: Entry) -> Result<Self, Error> {
+    pub async fn connect(
+        Entry { address, path, ticket, .. }: &Entry,
+        home: &Home,
+    ) -> Result<Self, Error> {
         let failed = |error: &dyn std::fmt::Display| {
             let need = format!("Hermes's gateway did not let us in ({error})");
-            Error::unavailable(need, "run `hermes gateway restart`")
+            Error::unavailable(need, format!("run `{}`", home.command("gateway restart")))
         };
         let stream = TcpStream::connect(address).await.map_err(|error| failed(&error))?;
         let _ = stream.set_nodelay(true);
@@ -108,11 +112,20 @@ impl Socket {
         method: &'static str,
         params: Value,
     ) -> impl Future<Output = Result<T, CallError>> + use<T> {
+        self.call_within(method, params, ANSWER_WAIT)
+    }
+
+    pub fn call_within<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        params: Value,
+        limit: Duration,
+    ) -> impl Future<Output = Result<T, CallError>> + use<T> {
         let (answer, answered) = oneshot::channel();
         // If the task has ended, the answer's channel closes.
         let _ = self.orders.send(Order::Call { method, params, answer });
         async move {
-            match tokio::time::timeout(ANSWER_WAIT, answered).await {
+            match tokio::time::timeout(limit, answered).await {
                 Ok(Ok(Ok(result))) => {
                     serde_json::from_str(result.get()).map_err(|_| CallError::Malformed { method })
                 }
@@ -122,14 +135,9 @@ impl Socket {
         }
     }
 
-    /// A call whose result says nothing that we need.
+    /// A call whose result says no more than that it was not refused.
     pub async fn tell(&self, method: &'static str, params: Value) -> Result<(), CallError> {
         self.call(method, params).await.map(|IgnoredAny| ())
-    }
-
-    /// A call whose outcome shows in the events that follow.
-    pub fn send(&self, method: &'static str, params: Value) {
-        drop(self.call::<IgnoredAny>(method, params));
     }
 
     /// The events from now on, until the receiver is dropped. They end when the connection does.
@@ -143,15 +151,15 @@ impl Socket {
         !self.orders.is_closed()
     }
 
-    /// Ends the connection, and waits until the last request has been sent.
+    /// Ends the connection, and waits until the last requests have been sent.
     pub async fn close(self) {
         drop(self.task);
         self.watchdog.finish().await;
     }
 
     /// Sets what is sent should the socket be dropped, or the host die.
-    pub fn set_last_request(&mut self, request: Option<(&str, Value)>) {
-        self.watchdog.set(request.map(|(method, params)| encode(0, method, &params)));
+    pub fn set_last_requests(&mut self, requests: &[(&str, &Value)]) {
+        self.watchdog.set(requests.iter().map(|(method, params)| encode(0, method, params)));
     }
 }
 
@@ -199,6 +207,7 @@ async fn serve(
             message = socket.next() => message?.ok()?,
         };
         let Message::Text(text) = message else { continue };
+        let text = mend_surrogates(&text);
         let Ok(Frame { id, method, params, result, error }) = serde_json::from_str(&text) else {
             tracing::warn!(bytes = text.len(), "the gateway sent a frame that is no message");
             continue;

@@ -39,6 +39,25 @@ fn verdict(streamed: &str, completion: Value, outcome: &str, result: &Value) -> 
 }
 
 #[test]
+fn the_list_of_failed_edits_is_no_part_of_the_reply_in_any_language() {
+    let listed = "Fertig.\n\nNicht geändert:\n  • a.txt";
+    let cases = [(true, "Fertig.", "Fertig."), (false, "Fertig.", listed), (true, listed, listed)];
+    for (is_error, streamed, expected) in cases {
+        let call = json!({ "tool_call_id": "1", "tool_name": "patch", "result": "", "is_error": is_error });
+        let text = json!({ "text": streamed });
+        let events =
+            [("tool.start", call.clone()), ("tool.complete", call), ("message.delta", text)];
+        let receipt = json!({
+            "admission_id": "a", "status": "terminal", "outcome": "completed",
+            "result": { "final_response": listed },
+        });
+        let (reader, _) = read(Totals::default(), &events);
+        let reply = reader.judge(&Completion::default(), &Receipt::deserialize(receipt).unwrap());
+        assert_eq!(reply.unwrap().text, expected);
+    }
+}
+
+#[test]
 fn the_reply_is_the_most_exact_text_that_there_is() {
     let cases = [
         ("draft", Some("Rewritten."), "Rewritten.", true, "Rewritten."),

@@ -5,36 +5,47 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::events::{Approval, Completion, Edit, Notice, Payload, Question};
+use super::events::{Completion, Notice, Payload};
+use super::feed::Feed;
 use super::reader::{Reader, Receipt, Status};
 use super::session::Session;
+use super::snapshot::Snapshot;
 use super::socket::CallError;
-use super::{new_id, unexpected};
-use crate::hermes::transport::edits::may_edit;
-use crate::hermes::transport::{Setup, Tools, Turn};
+use super::{new_id, prompts, unexpected};
+use crate::bridge::SERVER_NAME;
+use crate::hermes::transport::{Setup, Turn};
 use crate::hermes::{Error, Image, Reply, Sink};
 
 /// How long the gateway gets to end a cancelled turn and its commands.
 const CANCEL_WAIT: Duration = Duration::from_secs(10);
 /// After so long without an event the receipt is read, in case the turn's end was never told.
 const QUIET_WAIT: Duration = Duration::from_secs(30);
-const NO_ANSWER: &str = "Nobody is here to answer. Make the most reasonable assumption, and go on.";
+/// How often one turn may lose its connection.
+const RECONNECTIONS: usize = 5;
 
 type Submission = Pin<Box<dyn Future<Output = Result<Receipt, CallError>> + Send + Sync>>;
 
 /// A turn that the gateway may be running.
 pub struct Running {
-    /// The answer to `prompt.submit`, until it has come.
+    /// The parameters of `prompt.submit`. The gateway takes them once, however often they are sent.
+    request: Value,
+    /// The answer to that call, until it has come.
     submission: Option<Submission>,
-    admission_id: String,
+    admission_id: Option<String>,
     generation: Option<u64>,
-    notices: UnboundedReceiver<Notice>,
+    feed: Feed,
     reader: Reader,
+    completion: Option<Completion>,
     /// Comments that were taken from the user's queue, and did not reach the model.
     pub unsent: Vec<String>,
     pub has_ended: bool,
+}
+
+/// Why a turn cannot be followed any further.
+enum Break {
+    ConnectionLost,
+    Failed(Error),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,72 +69,60 @@ pub async fn upload(session: &Session, image: &Image) -> Result<Attachment, Erro
 }
 
 impl Running {
+    /// `snapshot` shows the session just before.
     pub fn submit(
         session: &Session,
+        snapshot: Snapshot,
         text: &str,
         attachments: &[Attachment],
-        host_prefix: Option<String>,
     ) -> Self {
-        let mut params =
-            json!({ "session_id": session.id, "text": text, "submission_id": new_id() });
+        // Only a finite turn waits for its sub-agents, and fails where Hermes has not run it.
+        let mut request = json!({
+            "session_id": session.id,
+            "text": text,
+            "submission_id": new_id(),
+            "finite": true,
+        });
         if !attachments.is_empty() {
-            params["attachments"] = json!(attachments);
+            request["attachments"] = json!(attachments);
         }
         // Events may come before the answer.
-        let notices = session.socket.listen();
+        let feed = Feed::new(session, snapshot.position);
         Self {
-            submission: Some(Box::pin(session.socket.call("prompt.submit", params))),
-            admission_id: String::new(),
+            submission: Some(Box::pin(session.socket.call("prompt.submit", request.clone()))),
+            request,
+            admission_id: None,
             generation: None,
-            notices,
-            reader: Reader::new(session.totals, host_prefix),
+            feed,
+            reader: Reader::new(session.totals, snapshot.info.tool_prefix(SERVER_NAME)),
+            completion: None,
             unsent: Vec::new(),
             has_ended: false,
         }
     }
 
+    /// Passes the turn's events on until it ends. The turn outlasts a lost connection.
     pub async fn follow(
         &mut self,
         session: &mut Session,
         setup: &Setup,
-        turn: &mut Turn<'_>,
+        turn: &Turn<'_>,
     ) -> Result<Reply, Error> {
-        self.admitted(session).await?;
-        let completion = loop {
-            let may_steer = self.reader.is_in_tools() && self.generation.is_some();
-            let notice = tokio::select! {
-                biased;
-                notice = self.notices.recv() => notice.ok_or_else(connection_lost)?,
-                comment = turn.comments.next(), if may_steer => {
-                    self.steer(session, comment).await;
-                    continue;
-                }
-                () = tokio::time::sleep(QUIET_WAIT) => {
-                    if self.is_over(session).await? { break Completion::default() }
-                    continue;
-                }
+        let mut outcome = self.watch(session, setup, turn).await;
+        for _ in 0..RECONNECTIONS {
+            let Err(Break::ConnectionLost) = outcome else { break };
+            session.reconnect(&setup.target).await?;
+            outcome = match self.catch_up(session, setup, turn.emit).await {
+                Ok(()) => self.watch(session, setup, turn).await,
+                Err(error) => Err(error.into()),
             };
-            match self.take(notice, session, turn.emit)? {
-                Some(Payload::Complete(completion)) => break completion,
-                Some(Payload::Approval(approval)) => approve(session, setup, &approval),
-                Some(Payload::Question(question)) => decline(session, &question),
-                Some(Payload::Gap) => {
-                    session.resume().await?;
-                    if self.is_over(session).await? {
-                        break Completion::default();
-                    }
-                }
-                _ => {}
-            }
-        };
-        let mut receipt = self.receipt(session).await?;
-        if completion.usage.is_none() {
-            let stats = session.socket.call("session.stats", json!({ "session_id": session.id }));
-            self.reader.spend(stats.await.unwrap_or(self.reader.totals), turn.emit);
         }
-        self.end(session, turn.emit);
-        self.unsent.extend(receipt.result.pending_steer.take());
-        self.reader.judge(&completion, &receipt)
+        outcome.map_err(|cause| match cause {
+            Break::Failed(error) => error,
+            Break::ConnectionLost => {
+                unexpected("it keeps closing the connection. The turn may have run in part")
+            }
+        })
     }
 
     /// Stops the turn, and waits until the gateway says that it has.
@@ -132,13 +131,10 @@ impl Running {
             self.admitted(session).await.ok()?;
             let receipt: Receipt =
                 session.socket.call("prompt.cancel", self.ids(session)).await.ok()?;
-            if receipt.status == Status::Unfinished {
-                loop {
-                    let notice = self.notices.recv().await?;
-                    if let Ok(Some(Payload::Complete(_))) = self.take(notice, session, emit) {
-                        break;
-                    }
-                }
+            while receipt.status == Status::Unfinished && self.completion.is_none() {
+                let notice = self.feed.next().await?;
+                // A turn that has written too much is being stopped for that very reason.
+                let _ = self.take(notice, emit);
             }
             Some(())
         };
@@ -153,31 +149,81 @@ impl Running {
         json!({ "session_id": session.id, "admission_id": self.admission_id })
     }
 
+    async fn watch(
+        &mut self,
+        session: &mut Session,
+        setup: &Setup,
+        turn: &Turn<'_>,
+    ) -> Result<Reply, Break> {
+        self.admitted(session).await?;
+        while self.completion.is_none() {
+            let may_steer = self.reader.is_in_tools() && self.generation.is_some();
+            tokio::select! {
+                biased;
+                notice = self.feed.next() => {
+                    match self.take(notice.ok_or(Break::ConnectionLost)?, turn.emit)? {
+                        Some(Payload::Gap) => self.catch_up(session, setup, turn.emit).await?,
+                        Some(prompt) => prompts::answer(session, setup, &prompt).await?,
+                        None => {}
+                    }
+                }
+                comment = turn.comments.next(), if may_steer => self.steer(session, comment).await,
+                () = tokio::time::sleep(QUIET_WAIT) => self.notice_untold_end(session).await?,
+            }
+        }
+        let mut receipt = self.receipt(session).await?;
+        let completion = self.completion.take().unwrap_or_default();
+        if completion.usage.is_none() {
+            let stats = session.socket.call("session.stats", json!({ "session_id": session.id }));
+            self.reader.spend(stats.await.unwrap_or(self.reader.totals), turn.emit);
+        }
+        self.end(session, turn.emit);
+        self.unsent.extend(receipt.result.pending_steer.take());
+        Ok(self.reader.judge(&completion, &receipt)?)
+    }
+
+    /// Goes on after the subscription, or the whole connection, was lost.
+    async fn catch_up(
+        &mut self,
+        session: &mut Session,
+        setup: &Setup,
+        emit: Sink<'_>,
+    ) -> Result<(), CallError> {
+        let after_loss = self.feed.catch_up(session).await?;
+        if self.admission_id.is_none() {
+            let again = session.socket.call("prompt.submit", self.request.clone());
+            self.submission = Some(Box::pin(again));
+            self.admitted(session).await?;
+        }
+        let Some(snapshot) = after_loss else { return Ok(()) };
+        self.reader.miss_events(emit);
+        let is_ours = |turn: &&Receipt| Some(&turn.admission_id) == self.admission_id.as_ref();
+        let generation =
+            snapshot.pending.iter().find(is_ours).and_then(|turn| turn.execution_generation);
+        if generation == Some(snapshot.execution_generation) {
+            for prompt in snapshot.prompts.iter().filter_map(Payload::of_open_prompt) {
+                prompts::answer(session, setup, &prompt).await?;
+            }
+        }
+        self.notice_untold_end(session).await
+    }
+
     /// Waits for the turn's id. Safe to cancel and to repeat.
-    async fn admitted(&mut self, session: &mut Session) -> Result<(), Error> {
+    async fn admitted(&mut self, session: &mut Session) -> Result<(), CallError> {
         let Some(submission) = &mut self.submission else { return Ok(()) };
         let receipt = submission.await;
         self.submission = None;
         self.has_ended = matches!(receipt, Err(CallError::Refused { .. }));
-        self.admission_id = receipt?.admission_id;
-        let ids = self.ids(session);
-        session.socket.set_last_request(Some(("prompt.cancel", ids)));
+        self.admission_id = Some(receipt?.admission_id);
+        session.set_turn(Some(self.ids(session)));
         Ok(())
     }
 
-    /// Passes an event of this turn to the reader. Returns it, if it calls for more.
-    fn take(
-        &mut self,
-        notice: Notice,
-        session: &Session,
-        emit: Sink<'_>,
-    ) -> Result<Option<Payload>, Error> {
-        if notice.session_id != session.id {
-            return Ok(None);
-        }
+    /// Passes an event of this turn to the reader. Returns it, if it calls for an answer.
+    fn take(&mut self, notice: Notice, emit: Sink<'_>) -> Result<Option<Payload>, Error> {
         let is_ours = match (&notice.admission_id, &notice.payload) {
             (_, Payload::Gap) => true,
-            (Some(id), _) => *id == self.admission_id,
+            (Some(_), _) => notice.admission_id == self.admission_id,
             // An event that names no turn belongs to the one that is running.
             (None, Payload::Complete(_)) => false,
             (None, _) => self.generation.is_some(),
@@ -186,7 +232,13 @@ impl Running {
             return Ok(None);
         }
         self.generation = notice.execution_generation.or(self.generation);
-        self.reader.read(notice.payload, emit)
+        Ok(match self.reader.read(notice.payload, emit)? {
+            Some(Payload::Complete(completion)) => {
+                self.completion = Some(completion);
+                None
+            }
+            other => other,
+        })
     }
 
     async fn steer(&mut self, session: &Session, comment: String) {
@@ -209,45 +261,34 @@ impl Running {
         session.socket.call("prompt.receipt", params).await
     }
 
-    async fn is_over(&mut self, session: &Session) -> Result<bool, CallError> {
+    async fn notice_untold_end(&mut self, session: &Session) -> Result<(), CallError> {
         let status = self.receipt(session).await?.status;
         // The turn's last events may have come while we asked.
-        Ok(status != Status::Unfinished && self.notices.is_empty())
+        if status != Status::Unfinished && self.feed.is_empty() {
+            self.completion.get_or_insert_default();
+        }
+        Ok(())
     }
 
     fn end(&mut self, session: &mut Session, emit: Sink<'_>) {
         self.has_ended = true;
         self.reader.close_calls(emit);
         session.totals = self.reader.totals;
-        session.socket.set_last_request(None);
+        session.set_turn(None);
     }
 }
 
-fn connection_lost() -> Error {
-    unexpected("the connection to it closed during the turn, which may have run in part")
+impl From<Error> for Break {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
 }
 
-/// Hermes asks about dangerous commands, and about an editor's edits.
-fn approve(session: &Session, setup: &Setup, approval: &Approval) {
-    let is_allowed = match &approval.edit {
-        Some(Edit { path, paths }) => paths.iter().chain([path]).all(|path| may_edit(setup, path)),
-        None => setup.tools == Tools::All && setup.target.settings.yolo,
-    };
-    let params = json!({
-        "session_id": session.id,
-        "execution_generation": approval.execution_generation,
-        "prompt_id": approval.prompt_id,
-        "choice": if is_allowed { "once" } else { "deny" },
-    });
-    session.socket.send("approval.respond", params);
-}
-
-fn decline(session: &Session, question: &Question) {
-    let params = json!({
-        "session_id": session.id,
-        "execution_generation": question.execution_generation,
-        "prompt_id": question.prompt_id,
-        "answer": NO_ANSWER,
-    });
-    session.socket.send("clarify.respond", params);
+impl From<CallError> for Break {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Unanswered { .. } => Self::ConnectionLost,
+            _ => Self::Failed(error.into()),
+        }
+    }
 }

@@ -1,7 +1,7 @@
-//! Cancels our turn in the gateway when the host dies, even by SIGKILL.
+//! Cancels our turn in the gateway, and ends our session there, when the host dies, even by SIGKILL.
 //!
 //! A closed socket does not stop a turn. So one `sh` for each connection holds a copy of the
-//! socket, and a pipe from the host. When that pipe closes, it writes the frame that it was last
+//! socket, and a pipe from the host. When that pipe closes, it writes the frames that it was last
 //! given. Windows has no such shell: there the companion blocks the turn's tools instead.
 
 #[cfg(unix)]
@@ -45,8 +45,8 @@ mod unix {
             let _ = self.shell.wait().await;
         }
 
-        pub fn set(&mut self, message: Option<String>) {
-            let mut line = message.map(escaped_frame).unwrap_or_default();
+        pub fn set(&mut self, messages: impl Iterator<Item = String>) {
+            let mut line: String = messages.map(escaped_frame).collect();
             line.push('\n');
             // The line is far smaller than the pipe, which the shell drains.
             let _ = self.pipe.write_all(line.as_bytes());
@@ -76,7 +76,7 @@ impl Watchdog {
         Ok(Self)
     }
 
-    pub fn set(&mut self, _: Option<String>) {}
+    pub fn set(&mut self, _: impl Iterator<Item = String>) {}
 
     pub fn finish(self) -> std::future::Ready<()> {
         std::future::ready(())
