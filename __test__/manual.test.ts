@@ -9,7 +9,7 @@ import { program } from "../testkit/programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureWorkers } from "../testkit/clis.js";
 import { startProvider } from "../testkit/provider.js";
-import { cases, makeWorld } from "../testkit/world.js";
+import { cases, makeWorld, over, shell } from "../testkit/world.js";
 
 const run = promisify(execFile);
 const PAGES = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)];
@@ -18,9 +18,9 @@ const blocks = (page, language) =>
   [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
 
 /** A project that has installed this package, beside Hermes and the coding CLIs. */
-async function makeReader() {
+async function makeReader(version?) {
   const clis = ["claude", "codex"].map((name) => [name, program(name)]);
-  const world = await makeWorld();
+  const world = await makeWorld(version, { isPriced: true });
   const model = await startProvider(() => "Done.");
   onTestFinished(() => model.close());
   Object.assign(process.env, configureWorkers(world.home, model.url));
@@ -35,14 +35,25 @@ async function makeReader() {
 const examplesOf = (pages) =>
   pages.flatMap((page) => blocks(page, "js").map((code, index) => [index + 1, page, code]));
 
-test.each(examplesOf(cases(PAGES.slice(0, 1), PAGES.slice(1))))(
-  "example %i of %s runs",
-  async (_index, _page, code) => {
-    const world = await makeReader();
-    writeFileSync(world.file("example.mjs"), code);
-    expect((await run(process.execPath, ["example.mjs"], { cwd: world.project })).stderr).toBe("");
-  },
-);
+async function runExample(world, code) {
+  writeFileSync(world.file("example.mjs"), code);
+  const { stdout, stderr } = await run(process.execPath, ["example.mjs"], { cwd: world.project });
+  expect(stderr).toBe("");
+  return stdout;
+}
+
+test.each(over("chat"))("the README's example runs on %s over %s", async (version, transport) => {
+  const world = await makeReader(version);
+  process.env.HERMES_TRANSPORT = transport;
+  world.script(shell("npm test; touch tested"), '{"failing": ["sum"]}', shell("touch other"), "Fixed.");
+  const [code, ...others] = blocks("README.md", "js");
+  expect(await runExample(world, code)).toMatch(/^\[ 'sum' \] 0\.016[78]\d*\nFixed\.$/);
+  expect([world.has("tested"), world.has("other"), others]).toEqual([true, false, []]);
+});
+
+test.each(examplesOf(cases([], PAGES.slice(1))))("example %i of %s runs", async (_index, _page, code) => {
+  await runExample(await makeReader(), code);
+});
 
 const commands = new Set(
   PAGES.flatMap((page) => blocks(page, "sh"))
@@ -53,7 +64,7 @@ const commands = new Set(
 
 test("the manual's commands and examples are found", () => {
   expect(commands.size).toBeGreaterThan(5);
-  expect(examplesOf(["README.md"])).not.toEqual([]);
+  expect(examplesOf(["docs/api.md"])).not.toEqual([]);
 });
 
 const first = [...commands].filter((command) => /^fusion-hermes (setup|shim)$/.test(command));

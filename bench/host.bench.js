@@ -74,7 +74,7 @@ const holds = await sample(3, {
   ours: () =>
     longestHold(async () => {
       await plugin.hooks.onLoad({});
-      for (const transport of ["chat", "acp"]) {
+      for (const transport of /** @type {const} */ (["chat", "acp"])) {
         const runtime = new HermesRuntimeAdapter({ binaryPath: hermes, transport });
         const { session } = await runtime.createSession({ cwd: scratch.project });
         await session.prompt("Hello");
@@ -157,6 +157,24 @@ report("Growth of the host for each idle session", {
   from: "50 sessions",
 });
 await Promise.all(idle.map((session) => session.dispose()));
+
+const talker = await ask("nothing");
+const ways = await race(301, {
+  prompt: () => talker.prompt("nothing"),
+  run: () => talker.run("nothing"),
+  stream: async () => {
+    for await (const event of talker.stream("nothing")) void event;
+  },
+});
+await talker.dispose();
+for (const way of /** @type {const} */ (["run", "stream"])) {
+  report(`What ${way} adds to a follow-up by prompt`, {
+    value: ways[way] - ways.prompt,
+    unit: " ms",
+    atMost: 1,
+    from: `${round(ways[way])} − ${round(ways.prompt)} ms`,
+  });
+}
 
 report("A host tool call, there and back", { value: await timed("tool"), unit: " ms", atMost: 2 });
 // Git writes need approval, so each line is parsed.

@@ -1,9 +1,13 @@
 /** Hermes's command line, without a session. */
 
 import type { HermesCliSettings, HermesProfileSummary, Json } from "../native/shapes.js";
+import { demandType } from "./input.js";
 import { cancellable, decode, encode, messageOf, native, variables } from "./native.js";
 
 export type { HermesCliSettings, HermesProfileSummary };
+
+/** What a user sets. A setting that is left out comes from its variable, or has its default. */
+export type HermesSettings = { [Name in keyof HermesCliSettings]?: HermesCliSettings[Name] | undefined };
 
 export interface HermesCliResult {
   body: string;
@@ -21,10 +25,12 @@ export interface HermesBinaryStatus {
 export type HermesErrorCode =
   | "ABORTED"
   | "AWAITING_INPUT"
+  | "BUDGET_EXCEEDED"
   | "DISPOSED"
   | "EXITED"
   | "INTERNAL"
   | "INVALID_INPUT"
+  | "INVALID_OUTPUT"
   | "NO_REPLY"
   | "NOT_CONFIGURED"
   | "NOT_INSTALLED"
@@ -42,6 +48,8 @@ export type HermesErrorCode =
 /** What a failed turn rejects with. */
 export interface HermesError extends Error {
   code: HermesErrorCode;
+  /** With `INVALID_OUTPUT`, the model's last answer. */
+  text?: string;
 }
 
 interface BinaryOptions {
@@ -50,17 +58,21 @@ interface BinaryOptions {
 }
 
 /** Each setting from `settings`, else from its environment variable, else its default. */
-export function resolveCliSettings(settings?: object): HermesCliSettings {
+export function resolveCliSettings(settings?: HermesSettings): HermesCliSettings {
   const resolved = decode(native().resolveSettings(encodeSettings(settings), variables()));
   return { model: undefined, provider: undefined, profile: undefined, ...resolved };
 }
 
 export function buildHermesArgs(prompt: string, settings: HermesCliSettings, resumeId?: string): string[] {
+  demandType("string", { prompt });
+  demandType("string?", { resumeId });
   return native().chatArguments(prompt, encodeSettings(settings), resumeId);
 }
 
 /** The reply and the session id in the output of `hermes chat -Q`. */
 export function parseHermesOutput(stdout: string, stderr: string): HermesCliResult {
+  demandType("string", { stdout });
+  demandType("string?", { stderr });
   const parsed = native().parseOutput(stdout, stderr ?? "");
   if (parsed) return parsed;
   const output = [stdout, stderr].filter(Boolean).map((text) => text.slice(-1000));
@@ -75,6 +87,8 @@ export async function invokeHermesCli(
   resumeId?: string,
   signal?: AbortSignal,
 ): Promise<HermesCliResult> {
+  demandType("string", { prompt });
+  demandType("string?", { resumeId });
   return cancellable(signal, (cancellation) =>
     native().invoke(prompt, encodeSettings(settings), resumeId, variables(), cancellation),
   );
@@ -98,11 +112,13 @@ export async function listHermesProfiles(options?: BinaryOptions): Promise<Herme
 
 /** The folder of a profile. It throws on a name that is none. */
 export function resolveHermesHome(profile?: string): string {
+  demandType("string?", { profile });
   return native().homeFolder(profile, variables());
 }
 
 /** Settings are plain values. Whatever else the host keeps beside them is left out. */
 export function encodeSettings(settings?: object): Json<object> {
+  demandType("object?", { settings });
   const isPlain = ([, value]: [string, unknown]): boolean =>
     ["string", "number", "boolean"].includes(typeof value);
   return encode(Object.fromEntries(Object.entries(settings ?? {}).filter(isPlain)));
@@ -112,6 +128,7 @@ function binaryArguments(
   options: BinaryOptions | undefined,
   limit: number,
 ): [string, number, Record<string, string>] {
+  demandType("string?", { binaryPath: options?.binaryPath });
   const timeoutMs = Number(options?.timeoutMs);
   return [options?.binaryPath?.trim() || "hermes", timeoutMs > 0 ? timeoutMs : limit, variables()];
 }

@@ -1,13 +1,16 @@
 /** `fusion-hermes doctor`, for a dashboard. */
 
 import type { DoctorCheck, DoctorReport } from "../native/shapes.js";
-import { encodeSettings } from "./cli.js";
+import { type HermesSettings, encodeSettings } from "./cli.js";
 import { decode, messageOf, native, packageFolder, variables } from "./native.js";
 
 export type { DoctorCheck, DoctorReport };
 
 /** Checks Hermes and the coding CLIs. With `live` it also runs one real turn. It never rejects. */
-export async function runDoctor(options?: { settings?: object; live?: boolean }): Promise<DoctorReport> {
+export async function runDoctor(options?: {
+  settings?: HermesSettings;
+  live?: boolean;
+}): Promise<DoctorReport> {
   try {
     const report = native().examine(
       encodeSettings(options?.settings),

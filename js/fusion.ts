@@ -1,8 +1,14 @@
 /** Fusion's objects, as far as this runtime uses them. The package does not depend on Fusion. */
 
-import type { FailureCategory, McpServerDefinition, TokenCounts } from "../native/shapes.js";
+import type {
+  ApprovalRequest,
+  Budget,
+  FailureCategory,
+  McpServerDefinition,
+  TokenCounts,
+} from "../native/shapes.js";
 
-export type { McpServerDefinition, TokenCounts };
+export type { ApprovalRequest, Budget, McpServerDefinition, TokenCounts };
 
 export interface TextContent {
   type: "text";
@@ -98,6 +104,12 @@ export interface FallbackModelUsed {
 
 export interface AgentRuntimeOptions extends SessionCallbacks {
   cwd: string;
+  /** The id of a session to go on with. */
+  resume?: string;
+  /** Once it is spent, the session makes no further model call. */
+  budget?: Budget;
+  /** Asked before each call that has an effect. Only `true` lets it run. `signal` ends with the turn. */
+  approve?(request: ApprovalRequest, context: { signal: AbortSignal }): boolean | Promise<boolean>;
   systemPrompt?: string;
   systemPromptLayers?: { stable: string; dynamic: string };
   sessionPurpose?: string;

@@ -5,6 +5,7 @@ export {
   type HermesError,
   type HermesErrorCode,
   type HermesProfileSummary,
+  type HermesSettings,
   buildHermesArgs,
   invokeHermesCli,
   listHermesProfiles,
@@ -23,6 +24,7 @@ export {
   hermesRuntimeMetadata,
   plugin as default,
 } from "./plugin.js";
+export type { RunOptions, RunResult, StandardSchema } from "./run.js";
 export type { AgentSessionResult, HermesSession, HermesSessionState } from "./session.js";
 export * from "./shim.js";
 export {
@@ -35,5 +37,6 @@ export {
   installComputerUseSkillIntoHermesHome,
   type HermesSkillInstallResult,
 } from "./skills.js";
+export type { StreamEvent } from "./stream.js";
 export * from "./windows.js";
 export * from "./worker.js";

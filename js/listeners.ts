@@ -1,6 +1,7 @@
 /** Tells a session's callbacks and subscribers what happens. One that throws stops nothing. */
 
-import type { SessionCallbacks, SessionEvent } from "./fusion.js";
+import type { ProgressEvent } from "../native/shapes.js";
+import type { SessionCallbacks, SessionEvent, ToolResult } from "./fusion.js";
 import { messageOf } from "./native.js";
 
 /** Calls the host's logger. One that throws or rejects leaves nowhere to say so. */
@@ -8,7 +9,13 @@ export function ignoringFailure(log: () => unknown): void {
   (async () => log())().catch(() => undefined);
 }
 
+function textOf({ content }: ToolResult): string {
+  return content.flatMap((part) => (part?.type === "text" ? [part.text] : [])).join("\n");
+}
+
 export class Listeners {
+  /** The reader of the running prompt's stream, if it has one. */
+  onProgress: ((event: ProgressEvent) => void) | undefined;
   readonly #subscribers = new Set<(event: SessionEvent) => unknown>();
   readonly #warned = new Set<string>();
   readonly #owner: { callbacks: SessionCallbacks };
@@ -25,6 +32,7 @@ export class Listeners {
   }
 
   text(delta: string): void {
+    this.onProgress?.({ type: "text", text: delta });
     this.guard(() => this.#owner.callbacks.onText?.(delta));
     this.#publish({
       type: "message_update",
@@ -33,6 +41,7 @@ export class Listeners {
   }
 
   thinking(delta: string): void {
+    this.onProgress?.({ type: "thinking", text: delta });
     this.guard(() => this.#owner.callbacks.onThinking?.(delta));
     this.#publish({
       type: "message_update",
@@ -41,11 +50,13 @@ export class Listeners {
   }
 
   toolStart(toolName: string, args: Record<string, unknown>): void {
+    this.onProgress?.({ type: "tool_start", name: toolName, args });
     this.guard(() => this.#owner.callbacks.onToolStart?.(toolName, args));
     this.#publish({ type: "tool_execution_start", toolName, args });
   }
 
-  toolEnd(toolName: string, isError: boolean, result: unknown): void {
+  toolEnd(toolName: string, isError: boolean, result: ToolResult): void {
+    this.onProgress?.({ type: "tool_end", name: toolName, isError, text: textOf(result) });
     this.guard(() => this.#owner.callbacks.onToolEnd?.(toolName, isError, result));
     this.#publish({ type: "tool_execution_end", toolName, isError, result });
   }
@@ -54,6 +65,7 @@ export class Listeners {
   warn(message: string): void {
     if (this.#warned.has(message)) return;
     this.#warned.add(message);
+    this.onProgress?.({ type: "warning", text: message });
     ignoringFailure(() => this.#log(`hermes: ${message}`));
   }
 

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type * as Native from "../native/index.cjs";
 import type { Json } from "../native/shapes.js";
+import { demandSignal, reading } from "./input.js";
 
 const PACKAGE = "@fusion-plugin-examples/hermes-runtime";
 
@@ -72,6 +73,7 @@ export async function cancellable<T>(
   signal: AbortSignal | undefined,
   work: (cancellation: Native.Cancellation) => Promise<T>,
 ): Promise<T> {
+  demandSignal(signal);
   const cancellation = new (native().Cancellation)();
   const cancel = (): void => cancellation.cancel();
   if (signal?.aborted) cancel();
@@ -87,7 +89,7 @@ export async function cancellable<T>(
 export function encode<T>(value: NoInfer<T>): Json<T> {
   const wellFormed = (_: string, part: unknown): unknown =>
     typeof part === "string" ? part.toWellFormed() : part;
-  return JSON.stringify(value, wellFormed) as Json<T>;
+  return reading("a value", () => JSON.stringify(value, wellFormed)) as Json<T>;
 }
 
 /** The value in JSON from the addon, in the shape that the export declares. */

@@ -2,9 +2,9 @@
 
 import type { SessionOptions } from "../native/shapes.js";
 import { readLog } from "./chat-log.js";
-import type { HermesErrorCode } from "./cli.js";
 import type * as Fusion from "./fusion.js";
 import { rulesOf } from "./gate.js";
+import { demand, demandType } from "./input.js";
 import { variables } from "./native.js";
 
 export function checkOptions(options: Fusion.AgentRuntimeOptions): void {
@@ -16,18 +16,15 @@ export function checkOptions(options: Fusion.AgentRuntimeOptions): void {
     ["coding", "readonly", "none"].includes(options.tools ?? "coding"),
     '`tools` must be "coding", "readonly" or "none"',
   );
-  for (const name of ["onText", "onThinking", "onToolStart", "onToolEnd"] as const) {
-    demand(options[name] == null || typeof options[name] === "function", `\`${name}\` must be a function`);
-  }
+  const { onText, onThinking, onToolStart, onToolEnd, approve, beforeSpawnSession, resume } = options;
+  demandType("function?", { onText, onThinking, onToolStart, onToolEnd, approve, beforeSpawnSession });
+  demand(resume !== "", "`resume` is empty; a session has its id once its first prompt has begun");
+  demand(!resume || !options.sessionManager, "give `resume` or `sessionManager`, but not both");
   for (const name of ["customTools", "fusionTools"] as const) {
     const tools = options[name] ?? [];
     const areTools = Array.isArray(tools) && tools.every((tool) => typeof tool?.execute === "function");
     demand(areTools, `\`${name}\` must be an array of tools, each with an \`execute\` function`);
   }
-}
-
-export function demand(holds: boolean, problem: string): void {
-  if (!holds) throw failure("INVALID_INPUT", problem);
 }
 
 export function systemPromptOf({
@@ -66,6 +63,9 @@ export function nativeOptions(
       builtinToolsAllowlist: options.builtinToolsAllowlist ?? [],
       actionGateContext: options.actionGateContext && rulesOf(options.actionGateContext),
     },
+    approvals: options.approve ? "effects" : "none",
+    budget: options.budget ?? undefined,
+    resume: options.resume,
     model: {
       provider: options.defaultProvider,
       id: options.defaultModelId,
@@ -80,8 +80,4 @@ export function nativeOptions(
     taskId: options.taskId || undefined,
     log: options.sessionManager && readLog(options.sessionManager),
   };
-}
-
-export function failure(code: HermesErrorCode, message: string): Error {
-  return Object.assign(new Error(`hermes: ${message}`), { code });
 }

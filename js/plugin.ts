@@ -1,10 +1,10 @@
 /** The plugin that Fusion loads, and the runtime that it hands sessions to. */
 
-import { type HermesCliSettings, resolveCliSettings } from "./cli.js";
+import { type HermesCliSettings, type HermesSettings, resolveCliSettings } from "./cli.js";
 import type { AgentRuntimeOptions, Logger, PluginContext, PromptOptions, TaskStore } from "./fusion.js";
+import { demand } from "./input.js";
 import { ignoringFailure } from "./listeners.js";
 import { messageOf, native } from "./native.js";
-import { demand } from "./options.js";
 import { type AgentSessionResult, type HermesSession, type SessionHost, openSession } from "./session.js";
 import { settingsSchema } from "./settings-schema.js";
 import { pointPickerAt, setup } from "./setup.js";
@@ -28,7 +28,7 @@ export class HermesRuntimeAdapter {
   readonly #host: SessionHost;
 
   /** Warnings go to `logger`, or else to the console. A task's log in `taskStore` is told its sessions. */
-  constructor(settings?: object, logger: Logger = console, taskStore?: TaskStore) {
+  constructor(settings?: HermesSettings, logger: Logger = console, taskStore?: TaskStore) {
     this.#settings = resolveCliSettings(settings);
     this.#host = { log: (message) => logger.warn?.(message), taskStore };
   }
@@ -38,7 +38,7 @@ export class HermesRuntimeAdapter {
   }
 
   async promptWithFallback(session: HermesSession, prompt: string, options?: PromptOptions): Promise<void> {
-    demand(typeof session?.prompt === "function", "pass the `session` of what `createSession` resolved to");
+    demandSession(session);
     return session.prompt(prompt, options);
   }
 
@@ -47,9 +47,14 @@ export class HermesRuntimeAdapter {
     return session?.lastModelDescription || ["hermes", provider, model].filter(Boolean).join("/");
   }
 
-  dispose(session: HermesSession): Promise<void> {
+  async dispose(session: HermesSession): Promise<void> {
+    demandSession(session);
     return session.dispose();
   }
+}
+
+function demandSession(session: HermesSession): void {
+  demand(typeof session?.prompt === "function", "pass the `session` of what `createSession` resolved to");
 }
 
 export async function hermesRuntimeFactory(context: PluginContext): Promise<HermesRuntimeAdapter> {

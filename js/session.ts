@@ -1,13 +1,18 @@
-/** A session, in the shape that Fusion's engine expects. */
+/** A session: `run` and `stream` for programs, beside the shape that Fusion's engine expects. */
+
+/// <reference lib="esnext.disposable" preserve="true" />
 
 import type * as Native from "../native/index.cjs";
-import type { FallbackUsed } from "../native/shapes.js";
+import type { FallbackUsed, ProgressEvent, Prompt } from "../native/shapes.js";
 import { logCheckpoint, logPrompt, logReply, toolLogger } from "./chat-log.js";
 import { type HermesCliSettings, encodeSettings } from "./cli.js";
 import type * as Fusion from "./fusion.js";
+import { demand, demandSignal, demandType, failure, reading } from "./input.js";
 import { Listeners } from "./listeners.js";
-import { encode, messageOf, native } from "./native.js";
-import { checkOptions, demand, failure, nativeOptions, systemPromptOf } from "./options.js";
+import { decode, encode, messageOf, native } from "./native.js";
+import { checkOptions, nativeOptions, systemPromptOf } from "./options.js";
+import { OutputSchema, type RunOptions, type RunResult } from "./run.js";
+import { type StreamEvent, streamOf } from "./stream.js";
 import { Turn, type TurnContext } from "./turn.js";
 
 export interface HermesSessionState {
@@ -18,7 +23,7 @@ export interface HermesSessionState {
   limitReached?: boolean;
 }
 
-export interface HermesSession {
+export interface HermesSession extends AsyncDisposable {
   /** Hermes's id for the conversation. It is empty before the first turn, and may change. */
   sessionId: string;
   systemPrompt: string;
@@ -28,6 +33,15 @@ export interface HermesSession {
   /** The profile at first, and then the model that has last answered. */
   model: { provider: string; id: string };
   lastModelDescription: string;
+  /** Runs a prompt, and gives its result. */
+  run<Output = unknown>(prompt: string, options?: RunOptions<Output>): Promise<RunResult<Output>>;
+  /** Yields what happens in a prompt, and last its result. Leaving the loop stops the turn. */
+  stream<Output = unknown>(
+    prompt: string,
+    options?: RunOptions<Output>,
+  ): AsyncGenerator<StreamEvent<Output>, void>;
+  /** A session that goes on by itself from the end of the prompts given so far. */
+  fork(): Promise<HermesSession>;
   /** Resolves when the turn ends. Prompts run one after another. */
   prompt(prompt: string, options?: Fusion.PromptOptions): Promise<void>;
   promptWithFallback(prompt: string, options?: Fusion.PromptOptions): Promise<void>;
@@ -57,6 +71,13 @@ export interface SessionHost {
   taskStore: Fusion.TaskStore | undefined;
 }
 
+/** Whoever reads a prompt's stream. */
+interface Reader {
+  onProgress(event: ProgressEvent): void;
+  /** Aborted when the reader leaves. */
+  left: AbortSignal;
+}
+
 export async function openSession(
   settings: HermesCliSettings,
   options: Fusion.AgentRuntimeOptions,
@@ -67,13 +88,14 @@ export async function openSession(
   const tools = new Map(
     [...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]),
   );
-  const core = await native().openSession(encodeSettings(settings), encode(nativeOptions(options, tools)));
+  const given = reading("the session's options", () => nativeOptions(options, tools));
+  const core = await native().openSession(encodeSettings(settings), encode(given));
   const session = new Session(core, options, tools, host);
   return { session, sessionFile: undefined, settleFallbackDispatch: () => session.fallbackDispatch };
 }
 
 class Session implements HermesSession {
-  sessionId = "";
+  sessionId: string;
   systemPrompt: string;
   messages: Fusion.SessionMessage[] = [];
   state: HermesSessionState = { messages: this.messages };
@@ -84,6 +106,7 @@ class Session implements HermesSession {
 
   readonly #core: Native.Session;
   readonly #options: Fusion.AgentRuntimeOptions;
+  readonly #host: SessionHost;
   readonly #context: TurnContext;
   /** Stops each prompt that has not settled. */
   readonly #pending = new Set<() => void>();
@@ -97,9 +120,11 @@ class Session implements HermesSession {
     core: Native.Session,
     options: Fusion.AgentRuntimeOptions,
     tools: Map<string, Fusion.ToolDefinition>,
-    { log, taskStore }: SessionHost,
+    host: SessionHost,
   ) {
+    const { log, taskStore } = (this.#host = host);
     const { onText, onThinking, onToolStart, onToolEnd, defaultProvider, defaultModelId } = options;
+    this.sessionId = options.resume ?? "";
     this.systemPrompt = systemPromptOf(options);
     this.callbacks = { onText, onThinking, onToolStart, onToolEnd };
     this.model = {
@@ -114,6 +139,7 @@ class Session implements HermesSession {
       listeners: new Listeners(this, log),
       tools,
       gate: options.actionGateContext,
+      approve: options.approve?.bind(options),
       tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
       onSession: (id) => this.#noteSession(id, taskStore),
       onModel: (id) => void (this.model = { ...this.model, id }),
@@ -124,11 +150,40 @@ class Session implements HermesSession {
     if (options.sessionManager) this.subscribe(toolLogger((write) => this.#log(write)));
   }
 
-  prompt = async (text: string, options?: Fusion.PromptOptions): Promise<void> => {
-    if (this.#disposal) throw failure("DISPOSED", "the session is disposed; create a new one");
+  prompt = async (text: string, options?: Fusion.PromptOptions): Promise<void> =>
+    void (await this.#enqueue(text, { images: options?.images, signal: options?.signal }));
+
+  run = <Output>(text: string, options?: RunOptions<Output>): Promise<RunResult<Output>> =>
+    this.#enqueue(text, options);
+
+  stream = <Output>(text: string, options?: RunOptions<Output>): AsyncGenerator<StreamEvent<Output>, void> =>
+    streamOf((onProgress, left) => this.#enqueue(text, options, { onProgress, left }));
+
+  fork = async (): Promise<HermesSession> => {
+    this.#demandOpen();
+    const forked = this.#queue.then(async () => {
+      const core = await this.#core.fork();
+      const options = { ...this.#options, ...this.callbacks, sessionManager: undefined };
+      const fork = new Session(core, options, this.#context.tools, this.#host);
+      fork.messages.push(...structuredClone(this.messages));
+      const { model, lastModelDescription } = this;
+      return Object.assign(fork, { sessionId: (await core.id()) ?? "", model, lastModelDescription });
+    });
+    this.#queue = forked.catch(() => undefined);
+    return forked;
+  };
+
+  async #enqueue<Output>(
+    text: string,
+    options?: RunOptions<Output>,
+    reader?: Reader,
+  ): Promise<RunResult<Output>> {
+    this.#demandOpen();
     demand(typeof text === "string", "the prompt must be a string");
-    demand(!options?.signal || "aborted" in options.signal, "`signal` must be an AbortSignal");
-    const [turn, cancellation] = [new Turn(this.#context), new (native().Cancellation)()];
+    demandType("object?", { options });
+    demandSignal(options?.signal);
+    const turn = new Turn(this.#context, new OutputSchema(options?.schema));
+    const cancellation = new (native().Cancellation)();
     const aborted = (): Error => failure("ABORTED", "invocation aborted");
     let isStopped = false;
     let leaveQueue: (() => void) | undefined;
@@ -142,24 +197,28 @@ class Session implements HermesSession {
     this.#pending.add(stop);
     if (options?.signal?.aborted) stop();
     options?.signal?.addEventListener("abort", stop);
+    reader?.left.addEventListener("abort", stop);
     const done = this.#queue.then(() => {
       if (isStopped) throw aborted();
       leaveQueue = undefined;
+      this.#context.listeners.onProgress = reader?.onProgress;
       return this.#run(text, options?.images ?? [], turn, cancellation);
     });
     this.#queue = done.catch(() => undefined);
     try {
-      await Promise.race([done, leftQueue]);
+      return (await Promise.race([done, leftQueue])) as RunResult<Output>;
     } finally {
       this.#pending.delete(stop);
       options?.signal?.removeEventListener("abort", stop);
     }
-  };
+  }
 
   promptWithFallback = this.prompt;
 
-  subscribe = (listener: (event: Fusion.SessionEvent) => unknown): (() => void) =>
-    this.#context.listeners.subscribe(listener);
+  subscribe = (listener: (event: Fusion.SessionEvent) => unknown): (() => void) => {
+    demandType("function", { listener });
+    return this.#context.listeners.subscribe(listener);
+  };
 
   getSessionStats = (): { tokens: Fusion.TokenCounts } => ({ tokens: { ...this.#context.tokens } });
 
@@ -170,7 +229,10 @@ class Session implements HermesSession {
     return { summary: "", tokensBefore: this.#contextTokens ?? 0 };
   };
 
-  steer = async (comment: string): Promise<void> => this.#core.steer(comment);
+  steer = async (comment: string): Promise<void> => {
+    demandType("string", { comment });
+    this.#core.steer(comment);
+  };
 
   abort = async (): Promise<void> => {
     for (const stop of this.#pending) stop();
@@ -180,12 +242,20 @@ class Session implements HermesSession {
   dispose = (): Promise<void> =>
     (this.#disposal ??= Promise.allSettled([this.abort(), this.#core.close()]).then(() => undefined));
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
+  #demandOpen(): void {
+    if (this.#disposal) throw failure("DISPOSED", "the session is disposed; create a new one");
+  }
+
   async #run(
     text: string,
     images: Fusion.ImageContent[],
     turn: Turn,
     cancellation: Native.Cancellation,
-  ): Promise<void> {
+  ): Promise<RunResult> {
     let [question, logged] = [text, { ...turn.tokens }];
     const noteReply = (reply: string): void => {
       this.messages.push({ role: "user", content: question }, { role: "assistant", content: reply });
@@ -200,9 +270,11 @@ class Session implements HermesSession {
     };
     this.#log((manager) => logPrompt(manager, text));
     try {
-      const reply = await this.#core.prompt(encode({ text, images }), turn.listen, cancellation);
+      const prompt = encode<Prompt>({ text, images, schema: turn.schema.json });
+      const reply = decode(await this.#core.prompt(prompt, turn.listen, cancellation));
       noteReply(reply.text);
       Object.assign(this.state, { errorMessage: undefined, limitReached: reply.limitReached });
+      return { ...reply, output: turn.schema.output };
     } catch (error) {
       Object.assign(this.state, { errorMessage: messageOf(error), limitReached: false });
       throw error;
@@ -210,6 +282,7 @@ class Session implements HermesSession {
       // While it is pending, a script that is done does not end Hermes in the middle of tidying up.
       this.#context.listeners.guard(() => this.#core.rest());
       turn.stopTools();
+      this.#context.listeners.onProgress = undefined;
       const { checkpoint } = turn;
       if (checkpoint) this.#log((manager) => logCheckpoint(manager, checkpoint));
     }

@@ -30,6 +30,18 @@ export const settingsSchema: Record<string, SettingField> = {
     "Time for a task's prompt (ms)",
     "Blank or 0: at least 90 minutes",
   ),
+  budgetUsd: field(
+    "Limits",
+    "number",
+    "US dollars for a session",
+    "By Hermes's estimate. A model without a known price is then refused. Blank or 0: no limit",
+  ),
+  budgetTokens: field(
+    "Limits",
+    "number",
+    "Tokens for a session",
+    "Cached ones count too. Blank or 0: no limit",
+  ),
   yolo: field(
     "Rules",
     "boolean",

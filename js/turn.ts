@@ -1,15 +1,23 @@
 /** The host's side of one prompt: it hears the addon's events and answers its questions. */
 
-import type { FallbackUsed, HostMessage, Json } from "../native/shapes.js";
-import type { ActionGateContext, TokenCounts, ToolDefinition, ToolResult } from "./fusion.js";
+import type { ApprovalRequest, FallbackUsed, HostMessage, Json } from "../native/shapes.js";
+import type {
+  ActionGateContext,
+  AgentRuntimeOptions,
+  TokenCounts,
+  ToolDefinition,
+  ToolResult,
+} from "./fusion.js";
 import { askGate } from "./gate.js";
 import type { Listeners } from "./listeners.js";
 import { decode, encode, messageOf } from "./native.js";
+import type { OutputSchema } from "./run.js";
 
 export interface TurnContext {
   listeners: Listeners;
   tools: Map<string, ToolDefinition>;
   gate: ActionGateContext | undefined;
+  approve: AgentRuntimeOptions["approve"];
   /** The session's running totals. */
   tokens: TokenCounts;
   onSession(id: string): void;
@@ -24,12 +32,16 @@ export class Turn {
   checkpoint: object | null = null;
   /** Told when a reply is followed by a comment that came too late for it. */
   onFollowUp?: (reply: string, checkpoint: object | null, prompt: string) => void;
+  readonly schema: OutputSchema;
   readonly #context: TurnContext;
   readonly #stop = new AbortController();
+  /** How many calls wait for `approve`. */
+  #unapproved = 0;
   /** Ends each tool call that is still running. */
   readonly #running = new Set<(result: ToolResult) => void>();
 
-  constructor(context: TurnContext) {
+  constructor(context: TurnContext, schema: OutputSchema) {
+    this.schema = schema;
     this.#context = context;
   }
 
@@ -63,6 +75,10 @@ export class Turn {
         return undefined;
       case "runTool":
         return answer(() => this.#runTool(message.data));
+      case "approve":
+        return answer(() => this.#approve(message.data));
+      case "checkOutput":
+        return answer(() => this.schema.objection(message.data));
       case "fellBack":
         return answer(() => onFallback(message.data));
       case "begin":
@@ -80,9 +96,23 @@ export class Turn {
 
   /** Tells the tools that still run to stop, and reports their end without waiting for them. */
   stopTools(): void {
-    if (this.#running.size === 0) return;
+    if (this.#running.size + this.#unapproved === 0) return;
     for (const end of this.#running) end({ ...asResult("The turn was aborted."), isError: true });
     this.#stop.abort();
+  }
+
+  async #approve(request: ApprovalRequest): Promise<boolean> {
+    const { approve, listeners } = this.#context;
+    const { signal } = this.#stop;
+    this.#unapproved++;
+    try {
+      return (await approve?.(request, { signal })) === true;
+    } catch (error) {
+      if (!signal.aborted) listeners.warn(`\`approve\` failed, so the call was refused: ${messageOf(error)}`);
+      return false;
+    } finally {
+      this.#unapproved--;
+    }
   }
 
   #runTool({ name, args }: { name: string; args: Record<string, unknown> }): Promise<object> {

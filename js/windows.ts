@@ -1,5 +1,6 @@
 /** For programs that spawn Hermes themselves on Windows. Sessions do not go through this. */
 
+import { demand, demandType } from "./input.js";
 import { native } from "./native.js";
 
 type Environment = Record<string, string | undefined>;
@@ -29,6 +30,7 @@ export async function resolveHermesBinaryPath(
   binary: string,
   { platform = process.platform, env = process.env, runWhere }: HermesLaunchDependencies = {},
 ): Promise<string | undefined> {
+  demandType("string", { binary });
   if (platform !== "win32") return undefined;
   if (/[\\/:]/.test(binary)) return binary;
   const key = JSON.stringify([binary, variable(env, "PATH"), variable(env, "PATHEXT")]);
@@ -49,6 +51,7 @@ export async function resolveHermesLaunch(
   args: readonly string[],
   dependencies: HermesLaunchDependencies = {},
 ): Promise<HermesLaunchSpec> {
+  demand(Array.isArray(args) && args.every((arg) => typeof arg === "string"), "`args` must list strings");
   const resolvedBinaryPath = await resolveHermesBinaryPath(binary, dependencies);
   if (resolvedBinaryPath === undefined) return { command: binary, args: [...args] };
   const batch = native().batchArguments(resolvedBinaryPath, [...args]);
@@ -58,10 +61,12 @@ export async function resolveHermesLaunch(
 }
 
 export function escapeWindowsShellCommand(command: string): string {
+  demandType("string", { command });
   return native().escapeCommand(command);
 }
 
 export function escapeWindowsShellArgument(argument: string): string {
+  demandType("string", { argument });
   return native().escapeArgument(argument);
 }
 

@@ -1,5 +1,13 @@
 //! Drives Hermes Agent from a program, and puts coding CLIs behind Hermes.
 //!
+//! A [`Session`] is one conversation. Open it with [`Settings`] and [`Options`], and give it a
+//! [`Prompt`]. Its [`Host`] is told each [`Event`] and asked each [`Question`]; a closure will do
+//! as a host that only listens. The prompt ends in an [`Answer`] or an [`Error`].
+//!
+//! ```no_run
+#![doc = include_str!("../examples/ask.rs")]
+//! ```
+//!
 //! `docs/architecture.md` says how the modules fit together.
 
 pub mod blocking;
@@ -11,6 +19,7 @@ mod digest;
 pub mod doctor;
 pub mod git;
 pub mod hermes;
+mod json_schema;
 mod links;
 mod log;
 pub mod process;
@@ -20,3 +29,10 @@ mod surrogates;
 #[cfg(test)]
 mod testing;
 pub mod worker;
+
+pub use hermes::{Error, Event, Image, Prompt, Settings, ToolCall, ToolResult, Usage};
+pub use process::Environment;
+pub use session::{
+    Answer, ApprovalRequest, Approvals, Budget, Host, Options, Policy, Question, Session,
+};
+pub use tokio_util::sync::CancellationToken;

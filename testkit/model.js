@@ -34,6 +34,9 @@ const USAGE = {
   total_tokens: 110,
 };
 
+/** The prices that are listed below `/priced`, in dollars a token. An answer costs $0.0084 by them. */
+const PRICING = { prompt: "0.0001", completion: "0.0002", input_cache_read: "0.00001" };
+
 /** @param {Message | undefined} message */
 export function textOf(message) {
   const content = message?.content ?? "";
@@ -49,6 +52,9 @@ export function textOf(message) {
 export async function startModel(respond, respondAside = () => "A summary.") {
   let [calls, answered] = [0, 0];
   const server = createServer(async (incoming, response) => {
+    if (incoming.url === "/priced/v1/models") {
+      return void response.end(JSON.stringify({ data: [{ id: "scripted-model", pricing: PRICING }] }));
+    }
     if (!incoming.url?.endsWith("/chat/completions")) return void response.writeHead(404).end();
     const request = /** @type {Request | undefined} */ (await json(incoming).catch(() => undefined));
     if (!request) return void response.writeHead(400).end();

@@ -95,6 +95,7 @@ export async function makeWorld(
     /** Gives the path of the `hermes` command, for a scratch home. */
     install = (_home: string) => (version === GATEWAY ? gatewayHermes() : hermes(version)),
     isSetUp = true,
+    isPriced = false,
     otherwise = (_request): unknown => "Nothing more was scripted.",
     aside = (_request): unknown => "A summary.",
   } = {},
@@ -115,7 +116,8 @@ export async function makeWorld(
   onTestFinished(() => model.close());
   // Hermes's look at this machine's Python takes a fifth of each start.
   const quick = (extra) => ({ ...extra, agent: { environment_probe: false, ...extra?.agent } });
-  configureHermes(scratch.hermesHome, model.url, quick(config));
+  const url = isPriced ? model.url.replace("/v1", "/priced/v1") : model.url;
+  configureHermes(scratch.hermesHome, url, quick(config));
   process.env.HERMES_BIN = binaryPath;
   const setUp = () => {
     if (version === GATEWAY) execFileSync(process.execPath, [COMMAND, "setup", "--yes"]);

@@ -18,7 +18,11 @@ use fusion_hermes::session::{Options, Session};
 
 impl From<hermes::Error> for Failure {
     fn from(error: hermes::Error) -> Self {
-        Self::new(error.code(), format!("hermes: {error}"))
+        let failure = Self::new(error.code(), format!("hermes: {error}"));
+        match error.text() {
+            Some(text) => failure.with("text", text),
+            None => failure,
+        }
     }
 }
 

@@ -26,7 +26,9 @@ pub fn type_declarations() -> String {
     types.visit::<doctor::Report>();
     types.visit::<hermes::Settings>();
     types.visit::<hermes::Prompt>();
+    types.visit::<session::Answer>();
     types.visit::<session::Options>();
+    types.visit::<session::Progress>();
     types.visit::<crate::session::HostMessage>();
     types.visit::<hermes::profile::list::Profile>();
     types.visit::<hermes::setup::skill::InstallResult>();

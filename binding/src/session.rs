@@ -15,7 +15,7 @@ use crate::hermes::settings_of;
 use crate::json::Json;
 use crate::promise::{Cancellation, Failure, promise};
 use fusion_hermes::hermes::{Event, Prompt};
-use fusion_hermes::session::{self, Host, Options as SessionOptions, Question};
+use fusion_hermes::session::{self, Answer, Host, Options as SessionOptions, Question};
 
 /// Takes an event or a question, and answers a question with a promise.
 type Listener = ThreadsafeFunction<
@@ -59,12 +59,6 @@ pub fn drain_pool(env: &Env) -> Result<PromiseRaw<'_, ()>> {
     promise(env, session::pool::drain().map(Ok))
 }
 
-#[napi(object)]
-pub struct Reply {
-    pub text: String,
-    pub limit_reached: bool,
-}
-
 #[napi]
 impl Session {
     #[napi(catch_unwind)]
@@ -87,13 +81,26 @@ impl Session {
         #[napi(ts_arg_type = "(message: Json<HostMessage>) => Promise<string> | undefined")]
         listener: Listener,
         cancellation: &Cancellation,
-    ) -> Result<PromiseRaw<'env, Reply>> {
+    ) -> Result<PromiseRaw<'env, Json<Answer>>> {
         let (session, cancel) = (Arc::clone(&self.0), cancellation.token());
         promise(env, async move {
-            let reply =
+            let answer =
                 session.prompt(prompt.decode("the prompt")?, &JsHost(listener), cancel).await?;
-            Ok::<_, Failure>(Reply { text: reply.text, limit_reached: reply.limit_reached })
+            Ok::<_, Failure>(Json::of(&answer))
         })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn fork<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, Session>> {
+        let session = Arc::clone(&self.0);
+        promise(env, async move { Ok(Session(Arc::new(session.fork().await?))) })
+    }
+
+    /// Hermes's id for the conversation. It waits for a running prompt.
+    #[napi(catch_unwind)]
+    pub fn id<'env>(&self, env: &'env Env) -> Result<PromiseRaw<'env, Option<String>>> {
+        let session = Arc::clone(&self.0);
+        promise(env, async move { Ok(session.id().await) })
     }
 
     #[napi(catch_unwind)]

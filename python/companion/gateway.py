@@ -48,13 +48,16 @@ class Binding(Hooks):
         self.background: set[str] = set()
         self.main_task: str | None = None
         self.main_session: str | None = None
-        self.may_review = False
+        self.may_review = self.has_budget = False
 
     def await_turn(self, params: Facts, session_ids: set[str], moved: list[str]) -> None:
         self.bridge = greet(params)
         #: The names of `internals.FOR_WATCHING` that this Hermes lacks.
         self.moved = moved
         self.watches_responses = not moved
+        self.has_budget = bool(self.bridge.welcome.get("has_budget"))
+        if moved and self.has_budget:
+            raise LookupError(f"a budget needs {', '.join(moved)}, which this Hermes no longer has")
         self.session_ids = session_ids
         self.is_restricted = bool(params["is_restricted"])
         #: What the gateway puts before the names of the host's tools, if it has any.
@@ -98,6 +101,8 @@ class Binding(Hooks):
             self.may_run, self.may_review = orders["may_run"], orders["may_review"]
         elif is_sessions_own or self.is_main(facts):
             self.is_released = self.ended_at is not None or self.is_abandoned_without_rules()
+            # The host's budget is for the host's turns.
+            self.has_budget = False
 
     def is_abandoned_without_rules(self) -> bool:
         try:
@@ -154,6 +159,8 @@ class Bindings:
         binding.await_turn(params, {session_id, *params["other_ids"]}, moved)
         if not moved:
             internals.watch_responses(self.report_model_call)
+        if binding.has_budget:
+            internals.ask_before_calls(self.may_call_model)
         known = [id for id, other in list(self.by_id.items()) if other is earlier]
         self.by_id.update(dict.fromkeys([*known, *binding.session_ids], binding))
         if binding.host_prefix and not self.lists_host_tools:
@@ -185,6 +192,11 @@ class Bindings:
     def report_model_call(self, **facts: Any) -> None:
         if binding := self.find(facts):
             binding.report_model_call(**facts)
+
+    def may_call_model(self, **facts: Any) -> bool:
+        binding = self.find(facts)
+        # A binding from an earlier release of the companion has no budget.
+        return not binding or not vars(binding).get("has_budget") or binding.may_call_model(**facts)
 
     def adopt_sub_agent(self, **facts: Any) -> None:
         if binding := self.by_id.get(facts.get("parent_session_id") or ""):

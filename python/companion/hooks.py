@@ -7,6 +7,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import host_tools, internals
@@ -31,6 +32,7 @@ class Hooks:
         self.has_answered = False
         #: Whether model calls are reported from inside Hermes, and not by `post_api_request`.
         self.watches_responses = False
+        self.has_budget = bool(bridge.welcome.get("has_budget"))
 
     def by_name(self) -> dict[str, Callable[..., object]]:
         return {
@@ -66,6 +68,7 @@ class Hooks:
             if not self.is_main(facts):
                 return None
             agent, self.has_answered = internals.main_agent(), False
+            agent.tools = vars(agent).pop("withheld_tools", agent.tools)
             orders = self.bridge.ask(
                 "turn",
                 runtime=agent.api_mode,
@@ -87,11 +90,17 @@ class Hooks:
         agent.ephemeral_system_prompt = "\n\n".join(parts) or None
         agent.tools = [tool for tool in agent.tools if tool["function"]["name"] != CLARIFY]
         agent.valid_tool_names -= {CLARIFY}
+        if orders["is_without_tools"]:
+            agent.withheld_tools, agent.tools = agent.tools, []
+        if orders["confirms_commands"]:
+            internals.confirm_dangerous_commands(partial(self.bridge.ask, "confirm"))
         if orders["may_edit_instructions"]:
             internals.allow_edits_of_instructions()
         if not self.watches_responses:
             self.watches_responses = True
             internals.watch_responses(self.report_model_call)
+            if self.has_budget:
+                internals.ask_before_calls(self.may_call_model)
         internals.set_effort(agent, orders["effort"])
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
@@ -142,6 +151,16 @@ class Hooks:
         self.bridge.tell("review", is_running=True)
         threading.Thread(target=report_end, daemon=True).start()
 
+    def may_call_model(self, **facts: Any) -> bool:
+        """Whether the host's budget pays for another call. After a no, the host ends the turn."""
+        price = internals.estimate_cost(facts, {"input_tokens": 1, "output_tokens": 1})
+        try:
+            return bool(
+                self.bridge.ask("afford", unpriced=facts["model"] if price is None else None)
+            )
+        except Exception:
+            return False
+
     def note_answer(self, **facts: Any) -> None:
         if self.is_main(facts):
             has_text = bool(facts.get("assistant_content_chars"))
@@ -154,7 +173,8 @@ class Hooks:
             return
         model = facts.get("model") if self.is_main(facts) else None
         usage = facts.get("usage")
-        self.bridge.tell("model_call", task_id=facts.get("task_id"), usage=usage, model=model)
+        task_id, cost = facts.get("task_id"), internals.estimate_cost(facts, usage or {})
+        self.bridge.tell("model_call", task_id=task_id, usage=usage, cost=cost, model=model)
 
     def report_failure(self, **facts: Any) -> None:
         if self.is_main(facts):

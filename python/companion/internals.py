@@ -7,6 +7,7 @@ first turn, because the modules cannot be imported yet while Hermes loads its pl
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -24,7 +25,10 @@ Names = dict[str, int]
 FOR_WATCHING: Names = {
     "hermes_cli.plugins:invoke_hook": 13,
     "hermes_cli.plugins:get_plugin_manager": 13,
+    "run_agent:AIAgent._build_api_kwargs": 13,
+    "run_agent:AIAgent._compress_context": 13,
     "run_agent:AIAgent._get_transport": 13,
+    "run_agent:AIAgent._handle_max_iterations": 13,
     "run_agent:AIAgent._usage_summary_for_api_request_hook": 13,
 }
 #: Without one of these, the rules cannot be held and no turn runs in a Hermes that we start.
@@ -59,8 +63,11 @@ FOR_ACP: Names = {
 OPTIONAL: Names = {
     "agent.aux_accounting:_accounting": 19,
     "agent.aux_accounting:record_aux_usage": 19,
+    "agent.usage_pricing:CanonicalUsage": 13,
+    "agent.usage_pricing:estimate_usage_cost": 13,
     "gateway.session_context:async_delivery_supported": 19,
     "tools.file_tools_write_guards:_request_protected_instruction_approval": 22,
+    "tools.terminal_tool:_check_all_guards": 13,
     "tools.tool_search:is_deferrable_tool_name": 19,
     "tools.tool_search:load_config": 19,
     "tools.tool_search:should_activate": 19,
@@ -141,6 +148,24 @@ def has_hook(name: str) -> bool:
     return bool(_module("hermes_cli.plugins").get_plugin_manager()._hooks.get(name))
 
 
+def confirm_dangerous_commands(confirm: Callable[..., bool]) -> None:
+    """Asks `confirm(command=, reason=)` where Hermes refuses a command for want of a person."""
+    if not _has("tools.terminal_tool:_check_all_guards"):
+        return
+    terminal = _module("tools.terminal_tool")
+    check = vars(terminal).setdefault("fusion_unwrapped_guards", terminal._check_all_guards)
+
+    def check_and_confirm(command: str, *args: object, **options: object) -> Any:
+        verdict = check(command, *args, **options)
+        # What Hermes never runs, and what the profile denies, has no pattern to approve.
+        is_question = not verdict["approved"] and verdict.get("pattern_key")
+        if is_question and confirm(command=command, reason=verdict["description"]):
+            return {"approved": True, "user_approved": True, "description": verdict["description"]}
+        return verdict
+
+    terminal._check_all_guards = check_and_confirm
+
+
 def tool_handler(name: str) -> object:
     return getattr(_module("tools.registry").registry.get_entry(name), "handler", None)
 
@@ -194,6 +219,17 @@ def task_id(agent: Any) -> str:
     return str(agent._current_task_id)
 
 
+def estimate_cost(facts: dict[str, Any], usage: dict[str, int]) -> float | None:
+    """Hermes's estimate in dollars for this usage, on the route in `facts`, if it has one."""
+    kinds = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+    with suppress(Exception):
+        pricing = _module("agent.usage_pricing")
+        counts = pricing.CanonicalUsage(**{kind: usage.get(kind, 0) for kind in kinds})
+        route = {name: facts.get(name) for name in ("provider", "base_url", "api_key")}
+        return float(pricing.estimate_usage_cost(facts["model"], counts, **route).amount_usd)
+    return None
+
+
 def set_effort(agent: Any, effort: str) -> None:
     if config := _module("hermes_constants").parse_reasoning_effort(effort):
         agent.reasoning_config = config
@@ -222,9 +258,8 @@ def watch_responses(on_response: Callable[..., None]) -> None:
 
     def report(agent: Any, response: object, **facts: object) -> None:
         usage = agent._usage_summary_for_api_request_hook(response)
-        route = {name: getattr(agent, name) for name in ("model", "provider", "base_url")}
         for listener in list(listeners.values()):
-            listener(**{**route, "usage": usage, **facts})
+            listener(**{**_route(agent), "usage": usage, **facts})
 
     def watched_transport(agent: Any, *args: object, **options: object) -> Any:
         agents[id(agent)] = agent
@@ -256,10 +291,54 @@ def watch_responses(on_response: Callable[..., None]) -> None:
             with suppress(Exception):
                 if threading.current_thread().name != REVIEW_THREAD:
                     agent = main_agent() or accounted_agent()
-                    report(agent, response, task_id=SIDE_JOB, conversation_id=agent.session_id)
+                    ids = {"task_id": SIDE_JOB, "conversation_id": agent.session_id}
+                    report(agent, response, **ids, **_route_of_side_job(agent, response, options))
             record(response, *args, **options)
 
         accounting.record_aux_usage = record_and_report
+
+
+def _route(agent: Any) -> dict[str, Any]:
+    return {name: getattr(agent, name, "") for name in ("model", "provider", "base_url", "api_key")}
+
+
+def _route_of_side_job(agent: Any, response: object, options: dict[str, Any]) -> dict[str, str]:
+    """Where a side job's route differs from its agent's. Hermes prices no name with such a date."""
+    model = re.sub(r"-\d{4}-\d\d-\d\d$", "", getattr(response, "model", None) or "")
+    told = {"model": model, **{name: options.get(name) for name in ("provider", "base_url")}}
+    route = {name: value for name, value in told.items() if value and value != "auto"}
+    # Hermes may ask an endpoint for its prices, and a key must go to no other than its own.
+    is_elsewhere = route.get("base_url", agent.base_url).rstrip("/") != agent.base_url.rstrip("/")
+    return {**route, "api_key": ""} if is_elsewhere else route
+
+
+def ask_before_calls(may_call: Callable[..., bool]) -> None:
+    """Makes each agent ask `may_call(session_id=, **route)` before it calls a model. A no ends its
+    turn. `pre_api_request` cannot refuse, and misses compression and the summary at the limit."""
+    judges, is_first = _enlist("calls", may_call)
+    if not is_first:
+        return
+
+    def guard(name: str, refuse: Callable[..., object]) -> None:
+        agent_class = _module("run_agent").AIAgent
+        call = getattr(agent_class, name)
+
+        def guarded(agent: Any, *args: object, **options: object) -> object:
+            facts = {"session_id": agent.session_id, **_route(agent)}
+            # A compression is forced only between turns, where the host has asked for it.
+            if options.get("force") or all(judge(**facts) for judge in list(judges.values())):
+                return call(agent, *args, **options)
+            agent.interrupt()
+            return refuse(agent, *args)
+
+        setattr(agent_class, name, guarded)
+
+    def send_nothing(*_: object) -> None:
+        raise InterruptedError
+
+    guard("_build_api_kwargs", send_nothing)
+    guard("_compress_context", lambda agent, messages, *_: (messages, agent._cached_system_prompt))
+    guard("_handle_max_iterations", lambda *_: "")
 
 
 def watch_reviews(agent: Any, on_start: Callable[[threading.Thread], None] | None) -> None:

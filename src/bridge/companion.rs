@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{BODY_LIMIT, NO_TURN, Progress, Request, Shared, bears};
+use super::{BODY_LIMIT, NO_TURN, Options, Progress, Request, Shared, bears};
 
 const WIRE_VERSION: u32 = 3;
 
@@ -38,6 +38,12 @@ enum Message {
     /// Has the user commented on the running turn?
     Comments,
     Check(Call),
+    /// May the next model call be made?
+    Afford {
+        /// Its model, if Hermes has no price for that.
+        unpriced: Option<String>,
+    },
+    Confirm(Danger),
     /// Hermes would not compress the conversation now. Does the host want it to?
     Compress,
     /// Hermes's background review has begun, or ended.
@@ -114,6 +120,7 @@ pub struct Findings {
 
 /// The answer to a [`TurnStart`].
 #[derive(Debug, Default, Serialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub struct TurnOrders {
     pub may_run: bool,
     /// Joins the profile's system prompt.
@@ -124,6 +131,17 @@ pub struct TurnOrders {
     pub may_review: bool,
     /// Whether Hermes may edit a file such as `AGENTS.md` without asking a person.
     pub may_edit_instructions: bool,
+    /// The model is offered no tools in this turn.
+    pub is_without_tools: bool,
+    /// The host is asked about a dangerous command, before Hermes refuses it.
+    pub confirms_commands: bool,
+}
+
+/// A command that Hermes runs only if a person agrees.
+#[derive(Debug, Deserialize)]
+pub struct Danger {
+    pub command: String,
+    pub reason: String,
 }
 
 /// A call of a tool, as Hermes's hooks see it.
@@ -165,6 +183,8 @@ pub enum Report {
         task_id: String,
         #[serde(default)]
         usage: Tokens,
+        /// Hermes's estimate in dollars, if it has one.
+        cost: Option<f64>,
         /// Absent for a sub-agent's call.
         model: Option<String>,
     },
@@ -216,8 +236,11 @@ async fn receive(
         axum::body::to_bytes(request.into_body(), BODY_LIMIT).await.map_err(|error| bad(&error))?;
     match (serde_json::from_slice(&body).map_err(|error| bad(&error))?, invitation) {
         (Message::Hello { version: WIRE_VERSION }, Some(invitation)) => {
-            let (token, tools) = (&shared.token, &shared.options.tools);
-            Ok(Json(json!({ "token": token, "tools": tools, "role": invitation.role })))
+            let (token, role) = (&shared.token, invitation.role);
+            let Options { tools, has_budget, .. } = &shared.options;
+            Ok(Json(
+                json!({ "token": token, "tools": tools, "has_budget": has_budget, "role": role }),
+            ))
         }
         (Message::Hello { .. }, _) | (_, Some(_)) => Err(unauthorised()),
         (message, None) => Ok(Json(answer(&shared, message).await)),
@@ -259,6 +282,12 @@ async fn answer(shared: &Shared, message: Message) -> Value {
             let unasked = if may_run_unasked { Ok(()) } else { Err(NO_TURN.into()) };
             return answer.await.unwrap_or(unasked).err().into();
         }
+        Message::Afford { unpriced } => {
+            let (verdict, answer) = oneshot::channel();
+            shared.send(Request::Afford { unpriced, verdict });
+            return answer.await.unwrap_or_default().into();
+        }
+        Message::Confirm(danger) => return shared.confirm(danger).await.into(),
         Message::Compress => {
             let (is_requested, answer) = oneshot::channel();
             shared.send(Request::ShouldCompress(is_requested));

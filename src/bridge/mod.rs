@@ -26,7 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use ts_rs::TS;
 
 pub use companion::{
-    AgentFlags, Call, Findings, Report, Role, Tokens, TurnEnd, TurnOrders, TurnStart,
+    AgentFlags, Call, Danger, Findings, Report, Role, Tokens, TurnEnd, TurnOrders, TurnStart,
 };
 
 /// The name under which the host's tools are an MCP server.
@@ -85,6 +85,16 @@ pub enum Request {
         call: Call,
         verdict: oneshot::Sender<Result<(), String>>,
     },
+    /// May Hermes make its next model call? `unpriced` is the model, if Hermes has no price for it.
+    Afford {
+        unpriced: Option<String>,
+        verdict: oneshot::Sender<bool>,
+    },
+    /// Does the user want this command run, although Hermes finds it dangerous?
+    Confirm {
+        danger: Danger,
+        verdict: oneshot::Sender<bool>,
+    },
     /// Does the host want the conversation compressed now?
     ShouldCompress(oneshot::Sender<bool>),
     /// Takes the user's comments that the model has not seen yet.
@@ -99,6 +109,8 @@ pub struct Options {
     pub patience: Duration,
     /// The tools that Hermes may use between turns, when nobody can be asked.
     pub unasked: &'static [&'static str],
+    /// The companion is to ask before each model call.
+    pub has_budget: bool,
 }
 
 /// How far the companion has come, in the process that was last invited.
@@ -252,6 +264,12 @@ impl Shared {
         if let Some(turn) = &*self.turn.lock() {
             let _ = turn.send(request);
         }
+    }
+
+    async fn confirm(&self, danger: Danger) -> bool {
+        let (verdict, answer) = oneshot::channel();
+        self.send(Request::Confirm { danger, verdict });
+        answer.await.unwrap_or_default()
     }
 
     async fn run(&self, name: String, args: Value) -> ToolOutput {

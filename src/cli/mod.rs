@@ -39,7 +39,7 @@ type Outcome = Result<u8, Box<dyn std::error::Error + Send + Sync>>;
 #[derive(Parser)]
 #[command(name = "fusion-hermes", version, no_binary_name = true, bin_name = "fusion-hermes")]
 enum Command {
-    Chat(chat::Args),
+    Chat(Box<chat::Args>),
     Sessions(sessions::Args),
     Doctor(doctor::Args),
     Setup(setup::Args),
@@ -51,7 +51,7 @@ enum Command {
 pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
     log::start(LogLevel::from_env(&invocation.env));
     let outcome = match Command::try_parse_from(args) {
-        Ok(Command::Chat(args)) => chat::run(args, invocation).await,
+        Ok(Command::Chat(args)) => chat::run(*args, invocation).await,
         Ok(Command::Sessions(args)) => sessions::run(args, invocation).await,
         Ok(Command::Doctor(args)) => doctor::run(args, invocation).await,
         Ok(Command::Setup(args)) => setup::run(args, invocation).await,

@@ -20,6 +20,7 @@ const WORDS_LIMIT: usize = 1000;
 /// Stands in for Hermes's words when it gave none.
 pub(super) const NO_REPLY: &str = "Hermes ended without a reply";
 
+/// Why a session did not open, or a prompt got no answer. [`Error::code`] is stable.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
@@ -62,6 +63,11 @@ pub enum Error {
     InvalidInput(String),
     #[error("Hermes wrote more than {} MiB in one turn; ask for a shorter reply, or for less work at once", super::REPLY_LIMIT >> 20)]
     OutputTooLarge,
+    /// The reply does not fit the prompt's schema.
+    #[error("{problem}. The error's `text` has the last answer")]
+    InvalidOutput { problem: String, text: String },
+    #[error("the session's budget is spent ({0}); go on in a session with a new budget")]
+    BudgetExceeded(String),
     #[error("ACP turn failed: {0}")]
     Protocol(String),
     #[error("Hermes's gateway failed: {0}")]
@@ -120,6 +126,11 @@ impl Error {
         }
     }
 
+    /// The model's answer, where the error is that it will not do.
+    pub fn text(&self) -> Option<&str> {
+        if let Self::InvalidOutput { text, .. } = self { Some(text) } else { None }
+    }
+
     pub fn category(&self) -> FailureCategory {
         match self {
             Self::Failed { cause, words, .. } => FailureCategory::of_words(*cause, words),
@@ -138,6 +149,8 @@ impl Error {
             Self::PromptTooLong { .. } | Self::PromptTooLarge => "PROMPT_TOO_LONG",
             Self::EmptyPrompt | Self::InvalidInput(_) => "INVALID_INPUT",
             Self::OutputTooLarge => "OUTPUT_TOO_LARGE",
+            Self::InvalidOutput { .. } => "INVALID_OUTPUT",
+            Self::BudgetExceeded(_) => "BUDGET_EXCEEDED",
             Self::Protocol(_) | Self::Gateway(_) => "PROTOCOL",
             Self::Unavailable { .. } | Self::NoHostTools { .. } => "TRANSPORT_UNAVAILABLE",
             Self::Unenforceable { .. } => "POLICY_UNENFORCEABLE",

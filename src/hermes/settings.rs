@@ -50,9 +50,19 @@ pub struct Settings {
     pub skip_review: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     review_wait_ms: Option<u64>,
+    /// The most tokens that a session may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "number | string")]
+    pub budget_tokens: Option<Value>,
+    /// The most US dollars that a session may spend.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "number | string")]
+    pub budget_usd: Option<Value>,
 }
 
 impl Settings {
+    /// Takes each setting from `set`, an object with the keys of `docs/settings.md`, or else from its
+    /// variable in `env`, or else its default.
     pub fn resolve(set: &Value, env: &Environment) -> Self {
         let sources = Sources { set, env };
         let chosen = |key, variable| sources.text(key, variable, |text| !is_auto(text));
@@ -76,6 +86,8 @@ impl Settings {
             cold_start: sources.flag("coldStart", "HERMES_COLD_START"),
             skip_review: sources.flag("skipReview", "HERMES_SKIP_REVIEW"),
             review_wait_ms: sources.number("reviewWaitMs", "HERMES_REVIEW_WAIT_MS"),
+            budget_tokens: sources.as_given("budgetTokens", "HERMES_BUDGET_TOKENS"),
+            budget_usd: sources.as_given("budgetUsd", "HERMES_BUDGET_USD"),
         }
     }
 
@@ -140,6 +152,14 @@ impl Sources<'_> {
     fn number(&self, key: &str, variable: &str) -> Option<u64> {
         let from_text = || self.text(key, variable, |_| true)?.parse().ok().and_then(whole);
         self.set[key].as_f64().and_then(whole).or_else(from_text)
+    }
+
+    /// For a setting whose bad value is refused later, because no default could stand in for it.
+    fn as_given(&self, key: &str, variable: &str) -> Option<Value> {
+        match &self.set[key] {
+            Value::Null | Value::String(_) => self.text(key, variable, |_| true).map(Value::from),
+            value => Some(value.clone()),
+        }
     }
 
     fn flag(&self, key: &str, variable: &str) -> Option<bool> {

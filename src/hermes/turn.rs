@@ -11,13 +11,21 @@ pub const REPLY_LIMIT: usize = 32 << 20;
 /// The most that a prompt may hold, with its images.
 pub const PROMPT_LIMIT: usize = 64 << 20;
 
+/// What the user says.
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 pub struct Prompt {
     pub text: String,
     #[serde(default)]
     pub images: Vec<Image>,
+    /// The JSON Schema that the answer must fit.
+    #[ts(type = "object", optional)]
+    pub schema: Option<Value>,
+    /// The model must answer without calling a tool.
+    #[serde(skip)]
+    pub is_without_tools: bool,
 }
 
+/// A picture that goes with a prompt.
 #[derive(Clone, Debug, Deserialize, TS)]
 #[serde(rename_all = "camelCase", expecting = "{ data, mimeType }")]
 pub struct Image {
@@ -28,7 +36,11 @@ pub struct Image {
 
 impl Prompt {
     pub fn of_text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), images: Vec::new() }
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.images.is_empty()
     }
 
     pub fn bytes(&self) -> usize {
@@ -36,6 +48,7 @@ impl Prompt {
     }
 }
 
+/// Something that has happened in a running turn.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "type", content = "data", rename_all = "camelCase")]
 #[ts(rename = "TurnEvent")]
@@ -51,6 +64,9 @@ pub enum Event {
     ToolsUnknown,
     /// Tokens used since the last such event.
     Usage(Usage),
+    /// Hermes's estimate in dollars for one model call, if it has one. Hosts never get it.
+    #[serde(skip)]
+    Cost(Option<f64>),
     /// The model that has answered.
     Model(String),
     /// How many tokens of the model's context are in use.
@@ -62,6 +78,7 @@ pub enum Event {
 /// Takes a turn's events as they happen.
 pub type Sink<'a> = &'a (dyn Fn(Event) + Sync);
 
+/// The model's call of a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct ToolCall {
     pub name: String,
@@ -69,6 +86,7 @@ pub struct ToolCall {
     pub args: Value,
 }
 
+/// How a call of a tool has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 #[ts(rename = "ToolEnd")]
@@ -108,6 +126,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn total(self) -> u64 {
+        let counts = [self.input, self.output, self.cache_read, self.cache_write];
+        counts.into_iter().fold(0, u64::saturating_add)
+    }
+
     fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
         Self {
             input: combine(self.input, other.input),

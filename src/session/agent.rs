@@ -50,7 +50,8 @@ impl Agent {
             let bridge = Bridge::open(bridge::Options {
                 tools: Arc::clone(&options.tools),
                 patience: setup.target.settings.tool_wait(),
-                unasked: if options.policy.allows_learning() { tools::FOR_LEARNING } else { &[] },
+                unasked: if options.allows_learning() { tools::FOR_LEARNING } else { &[] },
+                has_budget: options.budget.is_set(),
             });
             setup.bridge = Some(Arc::new(bridge.await.map_err(Error::NoPort)?));
         }

@@ -1,6 +1,7 @@
 //! One try at one prompt: the Hermes that it runs in, the plan for it, and the turn itself.
 
 use super::agent::Agent;
+use super::budget::Ledger;
 use super::calls::HostCalls;
 use super::chat_log::{Exchange, HermesSession};
 use super::compaction::Compaction;
@@ -9,7 +10,7 @@ use super::history::{History, Repair, Trace};
 use super::plan::{self, Available, Needs, Plan};
 use super::record::TurnRecord;
 use super::transcript::RECAP_LIMIT;
-use super::{Options, Question, instructions};
+use super::{Approvals, Options, Question, instructions};
 use crate::hermes::install::remedy;
 use crate::hermes::profile::{keys, project_instructions, session_index, store};
 use crate::hermes::setup::companion;
@@ -40,6 +41,7 @@ pub struct Attempt<'a> {
     pub target: Target,
     features: Features,
     pub plan: Plan,
+    may_edit_anywhere: bool,
     instructions: String,
     effort: Option<String>,
 }
@@ -49,6 +51,7 @@ pub struct Context<'a, 'host> {
     pub history: &'a mut History,
     pub comments: &'a Comments,
     pub compaction: &'a Compaction,
+    pub ledger: &'a Ledger,
     pub calls: &'a mut HostCalls<'host>,
     pub record: &'a TurnRecord<'a>,
     pub deadline: &'a Deadline,
@@ -99,10 +102,13 @@ impl<'a> Attempt<'a> {
             )
         }));
         // Hermes must not ask again about what the host's policy has allowed.
-        target.settings.yolo |=
-            plan.rules_hold && options.has_hosts_verdict() && !options.policy.read_only;
+        let may_act = plan.rules_hold && !options.policy.read_only;
+        target.settings.yolo |= may_act && options.has_hosts_verdict();
+        let may_edit_anywhere = target.settings.yolo;
+        // An approval answers only Hermes's question about a dangerous command.
+        target.settings.yolo |= may_act && options.approvals == Approvals::Effects;
         let instructions = instructions::compose(options);
-        Ok(Self { options, target, features, plan, instructions, effort })
+        Ok(Self { options, target, features, plan, may_edit_anywhere, instructions, effort })
     }
 
     /// Equal only where an agent that was made for one attempt would do for the other.
@@ -110,6 +116,8 @@ impl<'a> Attempt<'a> {
         let (Options { tools, servers, policy, .. }, plan) = (self.options, &self.plan);
         let effort = self.effort.as_ref().filter(|_| !plan.companion_instructs());
         let route = (plan.transport, plan.companion, effort);
+        let Options { approvals, budget, .. } = self.options;
+        let policy = (policy, approvals, budget.is_set(), self.may_edit_anywhere);
         crate::digest::of(&(self.target.digest(), tools, servers, policy, route))
     }
 
@@ -160,6 +168,7 @@ impl<'a> Attempt<'a> {
             resume,
             tools: options.policy.tools(),
             is_restricted: Needs::of(options).rule.is_some(),
+            may_edit_anywhere: self.may_edit_anywhere,
             instructions: self.transports_instructions().into(),
             effort: self.effort.clone().filter(|_| !plan.companion_instructs()),
             servers: options.servers.iter().map(Into::into).collect(),
@@ -240,7 +249,7 @@ impl<'a> Attempt<'a> {
         prompt: &Prompt,
         context: &mut Context<'_, '_>,
     ) -> Result<Reply, Error> {
-        let Context { history, comments, compaction, calls, record, .. } = context;
+        let Context { history, comments, compaction, ledger, calls, record, .. } = context;
         let mut prompt = prompt.clone();
         let opened = agent.open().await?;
         if opened == Opened::New {
@@ -282,6 +291,9 @@ impl<'a> Attempt<'a> {
             hermes_home: &self.target.home.folder,
             record,
             compaction,
+            ledger,
+            is_without_tools: prompt.is_without_tools,
+            may_edit_instructions: self.may_edit_anywhere,
             instructions: &self.instructions,
             effort: self.effort.as_deref().unwrap_or_default(),
             // A review needs a process that outlasts the turn.

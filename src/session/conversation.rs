@@ -1,12 +1,15 @@
 //! What a session keeps between turns, and the course of one prompt: its attempts, the recovery
 //! between them, and its follow-ups.
 
+mod fork;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::agent::{Agent, Closing, WarmAgent};
 use super::attempt::{Attempt, Context, FoundMissing, LOST, Model};
+use super::budget::Ledger;
 use super::calls::HostCalls;
 use super::chat_log::HermesSession;
 use super::compaction::Compaction;
@@ -37,6 +40,7 @@ pub struct Conversation {
     pub closing: Closing,
     pub comments: Arc<Comments>,
     pub compaction: Arc<Compaction>,
+    pub ledger: Arc<Ledger>,
 }
 
 /// A failed attempt.
@@ -75,6 +79,7 @@ impl Conversation {
             closing: Closing::default(),
             comments: Arc::default(),
             compaction: Arc::default(),
+            ledger: Arc::new(Ledger::new(options.budget)),
         };
         let deadline = Deadline::after(OPENING_LIMIT);
         match conversation.plan(&options, &Prompt::default(), &deadline).await {
@@ -94,12 +99,13 @@ impl Conversation {
         host: &dyn Host,
         deadline: &Deadline,
     ) -> Result<Reply, Error> {
-        if prompt.text.trim().is_empty() && prompt.images.is_empty() {
+        if prompt.is_empty() {
             return Err(Error::EmptyPrompt);
         }
         if prompt.bytes() > PROMPT_LIMIT {
             return Err(Error::PromptTooLarge);
         }
+        self.ledger.admit(None)?;
         let mut parts = self.comments.take_all();
         parts.push(prompt.text);
         prompt.text = parts.join("\n\n");
@@ -216,8 +222,8 @@ impl Conversation {
 
         let mut agent = self.agent_for(&attempt, deadline).await.map_err(unplanned)?;
         let record = &TurnRecord::new(host, &options, companion);
-        let Self { history, comments, compaction, .. } = self;
-        let context = Context { history, comments, compaction, calls, record, deadline };
+        let Self { history, comments, compaction, ledger, .. } = self;
+        let context = Context { history, comments, compaction, ledger, calls, record, deadline };
         let outcome = Box::pin(attempt.run(&mut agent, prompt, context)).await;
         // A process remembers a prompt that has failed, and Hermes's store may lack what it remembers.
         let is_kept = outcome.is_ok() || record.has_acted();
@@ -244,6 +250,7 @@ impl Conversation {
     ) -> Result<Attempt<'a>, Error> {
         let learns = options.learns(&self.model.settings);
         let mut needs = Needs::of(options);
+        needs.rule = needs.rule.or(prompt.is_without_tools.then_some("a turn without tools"));
         // A conversation stays in the process that it has, and a review needs one that stays.
         needs.prefers_open |= self.warm.is_some() || learns;
         let attempt =

@@ -6,14 +6,18 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Mutex;
 
-use super::Options;
+use super::budget::Ledger;
 use super::calls::HostCalls;
 use super::compaction::Compaction;
 use super::plan::{self, Needs};
 use super::record::TurnRecord;
+use super::{Approvals, Options};
 use crate::bridge::{Bridge, Call, Request, TurnOrders, TurnStart};
 use crate::hermes::profile::keys::HOOKLESS_RUNTIME;
 use crate::hermes::{Comments, Error, Event, Settings, ToolResult, tools};
+
+const NO_TOOLS: &str = "Blocked: no tool can be used now. Give your answer.";
+const UNANSWERED: &str = "Blocked: Hermes stopped waiting before the call was approved.";
 
 pub struct BridgeHandler<'a> {
     pub options: &'a Options,
@@ -22,10 +26,13 @@ pub struct BridgeHandler<'a> {
     pub hermes_home: &'a Path,
     pub record: &'a TurnRecord<'a>,
     pub compaction: &'a Compaction,
+    pub ledger: &'a Ledger,
     /// What the companion is to give the model.
     pub instructions: &'a str,
     pub effort: &'a str,
     pub may_review: bool,
+    pub may_edit_instructions: bool,
+    pub is_without_tools: bool,
 }
 
 impl BridgeHandler<'_> {
@@ -40,7 +47,7 @@ impl BridgeHandler<'_> {
         let mut turn = std::pin::pin!(turn);
         // Two calls checked at once could spend the same approval.
         let one_at_a_time = Mutex::new(());
-        let mut checks = FuturesUnordered::new();
+        let (mut checks, mut confirmations) = (FuturesUnordered::new(), FuturesUnordered::new());
         let outcome = loop {
             // The transport goes first, so that its text is heard before the next tool call.
             tokio::select! {
@@ -48,6 +55,7 @@ impl BridgeHandler<'_> {
                 outcome = &mut turn => break outcome,
                 Some(()) = calls.next() => {}
                 Some(()) = checks.next() => {}
+                Some(()) = confirmations.next() => {}
                 Some(request) = requests.recv() => match request {
                     Request::Begin { start, orders } => drop(orders.send(self.begin(&start))),
                     Request::Run { name, args, output } => {
@@ -56,9 +64,18 @@ impl BridgeHandler<'_> {
                         calls.run(name, args, output);
                     }
                     Request::Check { call, verdict } => checks.push(async {
-                        let _alone = one_at_a_time.lock().await;
-                        let _ = verdict.send(self.check(call).await);
+                        let (_alone, mut verdict) = (one_at_a_time.lock().await, verdict);
+                        let checked = self.check(call, verdict.closed()).await;
+                        let _ = verdict.send(checked);
                     }),
+                    Request::Confirm { danger, verdict } => confirmations.push(async {
+                        let _alone = one_at_a_time.lock().await;
+                        let _ = verdict.send(self.options.approvals.confirm(danger, self.record.host).await);
+                    }),
+                    Request::Afford { unpriced, verdict } => {
+                        let admitted = self.ledger.admit(unpriced.as_deref());
+                        let _ = verdict.send(admitted.map_err(|error| self.record.refuse(error)).is_ok());
+                    }
                     Request::Report(report) => self.record.add_companion_report(report),
                     Request::ShouldCompress(answer) => drop(answer.send(self.compaction.take())),
                     Request::Comments(answer) => drop(answer.send(self.comments.take_all())),
@@ -86,7 +103,9 @@ impl BridgeHandler<'_> {
             instructions: self.instructions.into(),
             effort: self.effort.into(),
             may_review: self.may_review,
-            may_edit_instructions: self.settings.yolo,
+            may_edit_instructions: self.may_edit_instructions,
+            is_without_tools: self.is_without_tools,
+            confirms_commands: self.options.approvals == Approvals::DangerousCommands,
         }
     }
 
@@ -108,26 +127,45 @@ impl BridgeHandler<'_> {
         Ok(())
     }
 
-    async fn check(&self, call: Call) -> Result<(), String> {
-        // The host's tools come gated. Some of Hermes's own are run by name, whatever is registered.
-        if call.is_hosts && !tools::is_built_in(&call.tool_name) {
-            return Ok(());
-        }
+    /// `abandoned` resolves if Hermes stops waiting for the verdict.
+    async fn check(&self, call: Call, abandoned: impl Future<Output = ()>) -> Result<(), String> {
         let name = &call.tool_name;
-        self.record.start(call.clone());
-        let policy = &self.options.policy;
-        match policy.check(&call, self.hermes_home, self.record.host).await {
-            Ok(()) => {
-                self.record.note_run(name);
-                Ok(())
-            }
+        // The host's tools come gated, and the host reports their runs. Some of Hermes's own are
+        // run by name, whatever is registered.
+        let is_hosts = call.is_hosts && !tools::is_built_in(name);
+        if !is_hosts {
+            self.record.start(call.clone());
+        }
+        let verdict = tokio::select! {
+            biased;
+            verdict = self.judge(&call, is_hosts) => verdict,
+            () = abandoned => Err(UNANSWERED.into()),
+        };
+        match &verdict {
+            Ok(()) if is_hosts => {}
+            Ok(()) => self.record.note_run(name),
             Err(reason) => {
                 tracing::info!(tool = name, reason, "a call was refused");
+                if is_hosts {
+                    self.record.start(call.clone());
+                }
                 let result =
                     ToolResult { name: name.clone(), is_error: true, text: reason.clone() };
                 self.record.end(&call, result);
-                Err(reason)
             }
         }
+        verdict
+    }
+
+    /// The user is asked last, so that a yes lifts no rule, and is not asked for in vain.
+    async fn judge(&self, call: &Call, is_hosts: bool) -> Result<(), String> {
+        let (Options { policy, approvals, .. }, host) = (self.options, self.record.host);
+        if self.is_without_tools {
+            return Err(NO_TOOLS.into());
+        }
+        if !is_hosts {
+            policy.check(call, self.hermes_home, host).await?;
+        }
+        approvals.admit(call, host).await
     }
 }

@@ -106,6 +106,20 @@ impl History {
         }
     }
 
+    /// A history that begins where this one stands, and the repair that gives it a session of its own.
+    pub async fn fork(&self, lives_in_store: bool) -> (Self, Repair) {
+        let (transcript, session) = (self.transcript.clone(), self.session.clone());
+        let mut fork = Self { transcript, session, ..Self::default() };
+        // This finds the point of a session that the user has named.
+        fork.needed_repair(lives_in_store).await;
+        let cut = async {
+            let session = fork.session.as_ref()?;
+            session.outline().await?.cut(session.point.as_ref()?, true)
+        };
+        let repair = cut.await.map_or(Repair::Retell, Repair::Cut);
+        (fork, repair)
+    }
+
     /// Notes the id under which the session has been cut. Without one, or if the session is not
     /// what was asked for, all is retold.
     pub async fn note_cut(&mut self, id: Option<String>) {

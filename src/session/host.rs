@@ -6,10 +6,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ts_rs::TS;
 
+use super::approval::ApprovalRequest;
 use super::chat_log::Checkpoint;
 use super::policy::Decision;
 use crate::hermes::{Error, Event, FailureCategory, Settings};
 
+/// The program that a session works for.
+///
 /// Events and questions reach the host in the order in which they were sent.
 pub trait Host: Send + Sync {
     fn emit(&self, event: Event);
@@ -18,6 +21,7 @@ pub trait Host: Send + Sync {
     fn ask(&self, question: Question) -> BoxFuture<'_, Result<Value, String>>;
 }
 
+/// What a turn asks its host. A host may answer null to any question that it has no use for.
 #[derive(Debug, Serialize, TS)]
 #[serde(tag = "type", content = "data", rename_all = "camelCase")]
 pub enum Question {
@@ -27,6 +31,10 @@ pub enum Question {
         #[ts(type = "Record<string, unknown>")]
         args: Value,
     },
+    /// Only the answer `true` lets the call run. The prompt's time limit waits meanwhile.
+    Approve(ApprovalRequest),
+    /// The reply fits the prompt's schema. The answer is null, or else why it still will not do.
+    CheckOutput(#[ts(type = "unknown")] Value),
     IsAuthorityLive,
     /// The latest approval request with this key.
     FindApproval(String),

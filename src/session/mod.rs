@@ -4,7 +4,10 @@
 //! decides what follows each outcome, and `Attempt` runs it once on one transport.
 
 mod agent;
+mod answer;
+mod approval;
 mod attempt;
+mod budget;
 mod calls;
 mod chat_log;
 mod compaction;
@@ -13,6 +16,7 @@ mod handler;
 mod history;
 mod host;
 mod instructions;
+mod meter;
 mod options;
 mod plan;
 mod policy;
@@ -20,6 +24,7 @@ pub mod pool;
 mod record;
 mod recovery;
 mod reviews;
+mod schema;
 mod skills;
 mod text;
 mod transcript;
@@ -29,6 +34,9 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
+pub use answer::{Answer, Progress};
+pub use approval::{ApprovalRequest, Approvals};
+pub use budget::Budget;
 pub use host::{Host, Question};
 pub use options::{Options, TERMINAL};
 pub use policy::{Policy, git_commands};
@@ -38,12 +46,13 @@ use crate::hermes::{Comments, Error, Prompt, Reply, Settings};
 use crate::process::Deadline;
 use compaction::Compaction;
 use conversation::Conversation;
+use meter::Meter;
 
 /// Held for reading while a chat that was disposed winds up its turn. Fusion does not wait for that,
 /// and the chat's next session must find Hermes's store at rest.
 static STOPPING: RwLock<()> = RwLock::const_new(());
 
-/// Dropping it ends its process.
+/// One conversation with Hermes. Dropping it ends its process.
 pub struct Session {
     conversation: Mutex<Conversation>,
     comments: Arc<Comments>,
@@ -56,7 +65,8 @@ pub struct Session {
 impl Session {
     /// Fails only if the session's rules cannot be enforced, or its worktree is broken. Every other
     /// problem may be mended before the first prompt, and is that prompt's to report.
-    pub async fn open(settings: Settings, options: Options) -> Result<Self, Error> {
+    pub async fn open(settings: Settings, mut options: Options) -> Result<Self, Error> {
+        options.budget = options.budget.or_of(&settings)?;
         let settings = if options.is_work() { settings.for_task() } else { settings };
         let settings = options.model.as_primary(settings);
         let is_logged = options.log.is_some();
@@ -65,10 +75,21 @@ impl Session {
         }
         let options = unblock(move || options.prepare()).await?;
         let conversation = Box::pin(Conversation::open(settings.clone(), options)).await?;
+        Ok(Self::of(conversation, settings, is_logged))
+    }
+
+    /// A session that goes on from here by itself, once the running prompt has ended. The two share
+    /// their budget.
+    pub async fn fork(&self) -> Result<Self, Error> {
+        let conversation = Box::pin(self.conversation.lock().await.fork()).await?;
+        Ok(Self::of(conversation, self.settings.clone(), false))
+    }
+
+    fn of(conversation: Conversation, settings: Settings, is_logged: bool) -> Self {
         let comments = Arc::clone(&conversation.comments);
         let compaction = Arc::clone(&conversation.compaction);
         let conversation = Mutex::new(conversation);
-        Ok(Self { conversation, comments, compaction, is_logged, settings })
+        Self { conversation, comments, compaction, is_logged, settings }
     }
 
     /// As they were before any fallback.
@@ -82,12 +103,24 @@ impl Session {
         prompt: Prompt,
         host: &dyn Host,
         cancel: CancellationToken,
-    ) -> Result<Reply, Error> {
+    ) -> Result<Answer, Error> {
         let conversation = &mut *self.conversation.lock().await;
         let deadline = Deadline::new(self.settings.timeout(), cancel);
-        let outcome = Box::pin(conversation.answer(prompt, host, &deadline)).await;
+        let ledger = Arc::clone(&conversation.ledger);
+        let meter = Meter::new(host, &ledger, &deadline);
+        let outcome = Box::pin(schema::answer(conversation, prompt, &meter, &deadline)).await;
         let _ = host.ask(Question::Finish(conversation.history.checkpoint())).await;
-        outcome
+        let ((Reply { text, limit_reached }, output), spent) = (outcome?, meter.spent());
+        let session = conversation.history.session.as_ref();
+        let session_id = session.map(|session| session.session_id.clone()).unwrap_or_default();
+        Ok(Answer {
+            text,
+            output,
+            session_id,
+            usage: spent.usage,
+            cost_usd: spent.cost_usd(),
+            limit_reached,
+        })
     }
 
     /// Resolves once no Hermes that has finished its turn is still shutting down.

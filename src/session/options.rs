@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use ts_rs::TS;
 
+use super::approval::Approvals;
+use super::budget::Budget;
 use super::chat_log::Log;
 use super::policy::{Policy, Surroundings, Worktree};
 use super::skills;
@@ -22,6 +24,8 @@ const TITLE_LIMIT: usize = 90;
 /// The purpose of the sessions of `fusion-hermes chat`.
 pub const TERMINAL: &str = "terminal";
 
+/// What a session is created with.
+///
 /// Where a field has another name in Fusion it takes that, so that an error names what the user wrote.
 #[derive(Default, Deserialize, TS)]
 #[serde(default, rename_all = "camelCase")]
@@ -44,6 +48,9 @@ pub struct Options {
     #[serde(rename = "mcpServers")]
     pub servers: Vec<ServerDefinition>,
     pub policy: Policy,
+    pub approvals: Approvals,
+    #[ts(as = "Option<Budget>")]
+    pub budget: Budget,
     pub model: Choice,
     pub fallback: Choice,
     pub task_id: Option<String>,
@@ -146,7 +153,14 @@ impl Options {
             Some(TERMINAL) => self.is_interactive,
             purpose => purpose.is_some() || self.task_id.is_some() || self.log.is_some(),
         };
-        host_stays && settings.skip_review != Some(true) && self.policy.allows_learning()
+        host_stays && settings.skip_review != Some(true) && self.allows_learning()
+    }
+
+    /// A review runs outside any turn, where nobody can approve its writes or count its calls.
+    pub fn allows_learning(&self) -> bool {
+        self.policy.allows_learning()
+            && self.approvals != Approvals::Effects
+            && !self.budget.is_set()
     }
 
     /// What the session is for, in a word.

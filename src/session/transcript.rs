@@ -9,7 +9,7 @@ use crate::hermes::transport::Opened;
 /// The most that is retold, about 100,000 tokens. The oldest messages go first.
 pub const RECAP_LIMIT: usize = 400_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Transcript {
     messages: VecDeque<(&'static str, String)>,
     bytes: usize,

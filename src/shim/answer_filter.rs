@@ -100,7 +100,7 @@ impl<'a> AnswerFilter<'a> {
             _ if self.must_call => {
                 "the model called no tool, though `tool_choice` demands it".into()
             }
-            (_, Some((schema, _))) => return schema.check(&text),
+            (_, Some((schema, _))) => return Ok(schema.check(&text).map(drop)?),
             (_, None) => return Ok(()),
         };
         Err(Error::new(Kind::Failed, format!("{problem}; try again")))

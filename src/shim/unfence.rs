@@ -1,5 +1,7 @@
 //! Takes off the code fence that models put around JSON, whatever they are told.
 
+use crate::json_schema::unfenced;
+
 #[derive(Default)]
 pub struct Unfence {
     held: String,
@@ -21,9 +23,7 @@ impl Unfence {
     /// What is still held back.
     pub fn release(&mut self) -> Option<String> {
         let held = std::mem::take(&mut self.held);
-        let fenced = held.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-        let inside = fenced.and_then(|fenced| fenced.split_once('\n')).map(|(_, json)| json.trim());
-        Some(inside.unwrap_or(&held).to_owned()).filter(|text| !text.is_empty())
+        Some(unfenced(&held).to_owned()).filter(|text| !text.is_empty())
     }
 }
 

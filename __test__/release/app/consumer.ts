@@ -6,6 +6,7 @@ import plugin, {
   type HermesCliSettings,
   type HermesError,
   HermesRuntimeAdapter,
+  type StandardSchema,
   createWorkers,
   invokeHermesCli,
   probeHermesBinary,
@@ -29,6 +30,18 @@ const { session } = await runtime.createSession({
 });
 await runtime.promptWithFallback(session, "Hi");
 
+declare const schema: StandardSchema<{ failing: string[] }>;
+export const failing: string[] = (await session.run("Which?", { schema })).output.failing;
+export const untyped: unknown = (await session.run("Which?", { schema: { type: "object" } })).output;
+for await (const event of session.stream("Which?", { schema })) {
+  if (event.type === "text") event.text.trim();
+  if (event.type === "result") event.output.failing.join();
+}
+await using fork = await session.fork();
+export const cost: number | null = (await fork.run("Hi")).costUsd;
+
+// @ts-expect-error: there is no such setting.
+export const misspelt = new HermesRuntimeAdapter({ maxturns: 3 });
 // @ts-expect-error: a prompt is text.
 await runtime.promptWithFallback(session, 7);
 // @ts-expect-error: there is no such code.

@@ -5,12 +5,15 @@ use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use base64::Engine;
+use serde_json::Value;
 use tokio::io::AsyncReadExt;
 
 use crate::hermes::{Image, REPLY_LIMIT};
 
 /// What OpenAI's API takes. Other providers take less, and Hermes shrinks an image for them.
 const IMAGE_LIMIT: usize = 20 << 20;
+/// A schema may have 256 KiB without its white space.
+const SCHEMA_FILE_LIMIT: u64 = 4 << 20;
 
 /// All of stdin, without a byte order mark and the last line end.
 pub async fn piped() -> io::Result<String> {
@@ -31,6 +34,20 @@ pub fn is_waiting() -> bool {
     #[cfg(not(unix))]
     let has_bytes = false;
     has_bytes && !io::stdin().is_terminal()
+}
+
+/// Reads a JSON Schema as editors save it: with comments, a byte order mark, or in UTF-16.
+pub fn schema(path: &Path) -> Result<Value, String> {
+    let refusal = |cause: &str| format!("`--schema` names \"{}\", which {cause}", path.display());
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(SCHEMA_FILE_LIMIT + 1).read_to_end(&mut bytes))
+        .map_err(|error| refusal(&format!("cannot be read: {error}")))?;
+    if bytes.len() as u64 > SCHEMA_FILE_LIMIT {
+        return Err(refusal(&format!("is over {} MiB; shorten it", SCHEMA_FILE_LIMIT >> 20)));
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    json5::from_str(&text).map_err(|error| refusal(&format!("is not JSON: {error}")))
 }
 
 pub fn image(path: &Path) -> Result<Image, String> {

@@ -7,6 +7,7 @@ use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 use tokio_util::sync::CancellationToken;
 
+use super::person::Person;
 use super::screen::Screen;
 use crate::blocking::unblock;
 use crate::cli::{CtrlC, INTERRUPTED, Outcome};
@@ -35,14 +36,16 @@ pub async fn converse(
 
         let (stop, screen) = (interrupt.child_token(), Screen::default());
         ctrl_c.claim(stop.clone());
-        let prompt = Prompt { text, images: std::mem::take(&mut images) };
-        let outcome = session.prompt(prompt, &|event| screen.show(event), stop.clone()).await;
+        let prompt = Prompt { images: std::mem::take(&mut images), ..Prompt::of_text(text) };
+        let person = Person { show: &|event| screen.show(event), screen: &screen, stop: &stop };
+        let outcome = session.prompt(prompt, &person, stop.clone()).await;
         // That ends the claim.
         stop.cancel();
         match outcome {
             Ok(_) => screen.end_line()?,
             Err(Error::Aborted) if interrupt.is_cancelled() => return Ok(INTERRUPTED),
             Err(Error::Aborted) => writeln!(io::stderr(), "\n[stopped]")?,
+            Err(error @ Error::BudgetExceeded(_)) => return Err(error.into()),
             Err(error) if error.cause() == Some(Cause::SessionLost) => return Err(error.into()),
             Err(error) => screen.note(&format!("error: {error}"))?,
         }

@@ -10,9 +10,9 @@ use super::model::Model;
 use super::scratch::{Scratch, until};
 use super::script::{Call, REFUSAL, REPLY, Script};
 use super::{ENDING_LIMIT, PATIENCE};
-use crate::hermes::{Error, Prompt, Reply, Settings};
+use crate::hermes::{Error, Prompt, Settings};
 use crate::process::Environment;
-use crate::session::{Options, Session};
+use crate::session::{Answer, Options, Session};
 
 const INSTRUCTIONS: &str = "You are taking part in a check of conformance.";
 const HOST_TOOL: &str = "fn_conformance_ping";
@@ -100,7 +100,7 @@ pub struct Turn {
 
 pub struct Outcome {
     pub prompt: String,
-    pub reply: Result<Reply, Error>,
+    pub reply: Result<Answer, Error>,
     pub record: Record,
 }
 

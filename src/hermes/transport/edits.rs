@@ -4,10 +4,9 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{Setup, Tools};
 
-/// With `yolo` the user, or else the host's policy, has allowed every edit already.
 pub fn may_edit(setup: &Setup, paths: &str) -> bool {
     let target = &setup.target;
-    setup.tools == Tools::All && (target.settings.yolo || are_inside(paths, &target.folder()))
+    setup.tools == Tools::All && (setup.may_edit_anywhere || are_inside(paths, &target.folder()))
 }
 
 /// A patch of several files names them in one string.

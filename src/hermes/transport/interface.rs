@@ -130,6 +130,8 @@ pub struct Setup {
     pub tools: Tools,
     /// The session has a rule that forbids Hermes something.
     pub is_restricted: bool,
+    /// The user, or else the host's policy, has allowed edits outside the session's folder.
+    pub may_edit_anywhere: bool,
     /// The first turn's instructions, and the thinking level. Empty if the companion brings them.
     pub instructions: String,
     pub effort: Option<String>,

@@ -1,7 +1,7 @@
 //! Chooses how a turn runs, from what the session needs and what each transport offers. It does no
 //! I/O, and knows no transport by name.
 
-use super::Options;
+use super::{Approvals, Options};
 use crate::hermes::profile::keys::HOOKLESS_RUNTIME;
 use crate::hermes::transport::{self, Offers};
 use crate::hermes::{Error, Settings};
@@ -55,6 +55,8 @@ impl Needs {
             (policy.read_only, "read-only"),
             (policy.has_boundary(), "the worktree's boundary"),
             (options.has_hosts_verdict(), "the rule that keeps Fusion's token from the model"),
+            (options.approvals == Approvals::Effects, "the approval of each call"),
+            (options.budget.is_set(), "the budget"),
         ];
         Self {
             host_tools: !options.tools.is_empty(),

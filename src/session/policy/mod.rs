@@ -30,6 +30,7 @@ use boundary::Use;
 use gate::Gate;
 use reach::Reach;
 
+/// A session's rules. The default leaves Hermes all its tools.
 #[derive(Default, Hash, Deserialize, TS)]
 #[serde(default, rename_all = "camelCase")]
 #[ts(optional_fields)]

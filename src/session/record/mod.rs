@@ -83,7 +83,10 @@ impl<'a> TurnRecord<'a> {
     }
 
     pub fn refuse(&self, error: Error) {
-        self.facts().refusal.get_or_insert(error);
+        let mut facts = self.facts();
+        // Work that has spent the budget stays in the conversation, even if it has only read.
+        facts.has_acted |= matches!(error, Error::BudgetExceeded(_));
+        facts.refusal.get_or_insert(error);
         self.refusal.notify_one();
     }
 
@@ -137,11 +140,12 @@ impl<'a> TurnRecord<'a> {
                 self.facts().tools.push(("tool", words));
                 self.end(&call, ToolResult::of_hermes(call.tool_name.clone(), result));
             }
-            Report::ModelCall { task_id, usage, model } => {
+            Report::ModelCall { task_id, usage, cost, model } => {
                 // The agent has moved on from every call that it has made.
                 self.close(false, |call| call.task_id == task_id);
                 let Tokens { input, output, cache_read, cache_write } = usage;
                 self.host.emit(Event::Usage(Usage { input, output, cache_read, cache_write }));
+                self.host.emit(Event::Cost(cost));
                 if let Some(model) = model {
                     self.facts().ending = None;
                     self.host.emit(Event::Model(priced_name(&model)));

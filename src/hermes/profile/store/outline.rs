@@ -47,8 +47,10 @@ pub struct Cut {
     pub kept: Vec<i64>,
     /// The rows beyond them may be another program's work, which must stay in the session.
     pub is_shared: bool,
-    /// The first row to drop, if the kept rows are just the active ones before it. They are not
-    /// once compression has set some of them aside.
+    /// The kept rows are just the first active ones. They are not once compression has set some of
+    /// them aside.
+    pub is_start: bool,
+    /// The row that follows such a start, unless the cut drops nothing.
     pub first_dropped: Option<i64>,
 }
 
@@ -116,6 +118,7 @@ impl Outline {
         (self.point_of(point.positions()) == *point).then_some(Cut {
             kept,
             is_shared,
+            is_start,
             first_dropped,
         })
     }

@@ -80,9 +80,11 @@ pub async fn compress(socket: &Socket, snapshot: &Snapshot) -> Result<Outcome, C
 /// The session that ends at `cut`: this one, rewound, or else a branch of it. `None` for a cut that
 /// reaches behind a compression, as neither operation can.
 pub async fn end_at(socket: &Socket, id: &str, cut: &Cut) -> Result<Option<String>, CallError> {
-    let Some(first_dropped) = cut.first_dropped else { return Ok(None) };
+    if !cut.is_start {
+        return Ok(None);
+    }
     let snapshot = resume_without_lost_turns(socket, id).await?;
-    if !cut.is_shared {
+    if let Some(first_dropped) = cut.first_dropped.filter(|_| !cut.is_shared) {
         // The gateway refuses a row that is no message of the user's.
         let payload = json!({ "target_message_id": first_dropped });
         if mutate(socket, &snapshot, "rewind", &payload).await.is_ok_and(|it| it.status.is_none()) {
