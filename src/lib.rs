@@ -10,24 +10,34 @@
 //!
 //! `docs/architecture.md` says how the modules fit together.
 
+#[doc(hidden)]
 pub mod blocking;
-pub mod bridge;
+mod bridge;
+#[doc(hidden)]
 pub mod cli;
+#[doc(hidden)]
 pub mod coder;
+#[doc(hidden)]
 pub mod context;
 mod digest;
+#[doc(hidden)]
 pub mod doctor;
-pub mod git;
+mod git;
+#[doc(hidden)]
 pub mod hermes;
 mod json_schema;
 mod links;
 mod log;
+#[doc(hidden)]
 pub mod process;
+#[doc(hidden)]
 pub mod session;
+#[doc(hidden)]
 pub mod shim;
 mod surrogates;
 #[cfg(test)]
 mod testing;
+#[doc(hidden)]
 pub mod worker;
 
 pub use hermes::{Error, Event, Image, Prompt, Settings, ToolCall, ToolResult, Usage};

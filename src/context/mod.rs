@@ -14,9 +14,9 @@ mod snapshot;
 use axum::http::{HeaderMap, HeaderName};
 use serde_json::Value;
 
-pub use contract::{Context, Warning, parse_json};
+pub use contract::{Context, parse_json};
 pub use inject::Dialect;
-pub use options::{Options, OptionsError};
+pub use options::Options;
 pub use report::{Headers, Host, Reporter, Request};
 
 /// The text that `headers` add to a system prompt, if they add any.

@@ -2,7 +2,7 @@ use axum::http::HeaderValue;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::contract::{self, GitStatus, encode, fit};
+use super::contract::{self, GitStatus, Warning, encode, fit};
 use super::*;
 
 fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {

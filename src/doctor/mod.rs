@@ -1,7 +1,7 @@
 //! Checks everything that this package depends on, without calling a model.
 
 mod coders;
-pub mod conformance;
+pub(crate) mod conformance;
 mod fusion;
 mod gateway;
 mod profile;

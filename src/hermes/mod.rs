@@ -12,29 +12,28 @@
 mod comments;
 mod companion;
 mod error;
-pub mod exit;
-pub mod failure;
+pub(crate) mod exit;
+pub(crate) mod failure;
 pub mod install;
 pub mod output;
 pub mod profile;
 mod settings;
 pub mod setup;
-pub mod tool_arguments;
-pub mod tools;
+pub(crate) mod tool_arguments;
+pub(crate) mod tools;
 pub mod transport;
 mod turn;
 
-pub use comments::Comments;
+pub(crate) use comments::Comments;
 pub use error::Error;
-pub use failure::{Cause, FailureCategory};
-pub use install::{Features, Install};
-pub use profile::config::Config;
+pub(crate) use failure::{Cause, FailureCategory};
+pub(crate) use install::Features;
+pub use install::Install;
+pub(crate) use profile::config::Config;
 pub use profile::home::Home;
-pub use profile::store::{Mark, Store};
+pub(crate) use profile::store::{Mark, Store};
 pub use profile::target::{Target, find_home};
 pub use settings::Settings;
 pub use setup::config_edit::{Entry, Member};
-pub use turn::{
-    Event, Image, PROMPT_LIMIT, Prompt, REPLY_LIMIT, Reply, Sink, ToolCall, ToolResult, Usage,
-    with_instructions,
-};
+pub use turn::{Event, Image, Prompt, Reply, Sink, ToolCall, ToolResult, Usage};
+pub(crate) use turn::{PROMPT_LIMIT, REPLY_LIMIT, with_instructions};

@@ -12,14 +12,16 @@ mod temporary;
 #[cfg_attr(windows, path = "tree/windows.rs")]
 mod tree;
 
-pub use child::{Child, Exit};
-pub use deadline::{Deadline, Interruption};
-pub use environment::{Environment, fits_a_variable};
-pub use launch::{Launch, Running, SpawnError};
-pub use output::{Lines, Output, Tail, Watched};
-pub use rest::until_at_rest;
-pub use temporary::temporary;
-pub use tree::Delegated;
+pub(crate) use child::Child;
+pub use child::Exit;
+pub(crate) use deadline::{Deadline, Interruption};
+pub use environment::Environment;
+pub(crate) use environment::fits_a_variable;
+pub(crate) use launch::{Launch, Running, SpawnError};
+pub(crate) use output::{Lines, Output, Tail, Watched};
+pub(crate) use rest::until_at_rest;
+pub(crate) use temporary::temporary;
+pub(crate) use tree::Delegated;
 
 #[cfg(test)]
 #[cfg(unix)]

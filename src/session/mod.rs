@@ -38,7 +38,8 @@ pub use answer::{Answer, Progress};
 pub use approval::{ApprovalRequest, Approvals};
 pub use budget::Budget;
 pub use host::{Host, Question};
-pub use options::{Options, TERMINAL};
+pub use options::Options;
+pub(crate) use options::TERMINAL;
 pub use policy::{Policy, git_commands};
 
 use crate::blocking::unblock;

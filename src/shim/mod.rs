@@ -17,7 +17,7 @@ mod error;
 mod generation;
 mod guard;
 mod model_name;
-pub mod on_demand;
+pub(crate) mod on_demand;
 mod options;
 mod peer;
 mod reasoning;
@@ -34,7 +34,7 @@ pub mod wire;
 
 pub use commands::Conversation;
 pub use compaction::{Compaction, compact};
-pub use options::{API_KEY_VARIABLE, Options};
+pub(crate) use options::API_KEY_VARIABLE;
+pub use options::Options;
 pub use server::Shim;
 pub use silence::{SENTINEL, Silence};
-pub use start_error::StartError;

@@ -21,8 +21,9 @@ mod worktree;
 
 pub use error::Error;
 pub use reply::Reply;
-pub use server::serve;
-pub use settings::{Settings, state_path};
+pub(crate) use server::serve;
+pub use settings::Settings;
+pub(crate) use settings::state_path;
 pub use supervisor::Workers;
 pub use tools::Caller;
 pub use {parameters::*, state::*};

@@ -11,11 +11,11 @@ mod run;
 mod spec;
 mod transcript;
 
-pub use agent::{Start, WorkerCli};
-pub use failure::Failure;
+pub(crate) use agent::{Start, WorkerCli};
+pub(crate) use failure::Failure;
 pub use policy::{Command, Policy};
-pub use run::Outcome;
-pub use spec::Task;
+pub(crate) use run::Outcome;
+pub(crate) use spec::Task;
 pub use transcript::{Transcript, Usage};
 
 pub(super) use policy::command_patterns;

@@ -6,7 +6,7 @@
 mod package;
 pub mod probe;
 mod questions;
-pub mod remedy;
+pub(crate) mod remedy;
 mod script;
 #[cfg(test)]
 #[cfg(unix)]
@@ -23,7 +23,7 @@ use tokio::sync::OnceCell;
 
 use self::package::{Launcher, Source};
 use self::questions::Questions;
-pub use self::questions::{Homes, sticky_profile};
+pub(crate) use self::questions::{Homes, sticky_profile};
 use super::Error;
 use crate::blocking::unblock;
 use crate::process::{Deadline, Environment, Launch};

@@ -2,9 +2,9 @@
 
 pub(super) mod config;
 pub(super) mod home;
-pub mod keys;
+pub(crate) mod keys;
 pub mod list;
-pub mod project_instructions;
-pub mod session_index;
+pub(crate) mod project_instructions;
+pub(crate) mod session_index;
 pub mod store;
 pub(super) mod target;

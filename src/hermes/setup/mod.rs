@@ -1,22 +1,23 @@
 //! Works out what setting up a profile, or undoing that, would change. Nothing is written until a
 //! change is applied.
 
-pub mod companion;
+pub(crate) mod companion;
 pub(super) mod config_edit;
 mod edits;
 mod files;
 mod lock;
 mod plan;
 mod shim;
-pub mod shim_plugin;
+pub(crate) mod shim_plugin;
 pub mod skill;
 mod workers;
 
 use regex::Regex;
 
 pub use lock::lock;
-pub use plan::{Change, Plan, SetupRequest, ShimChoice};
-pub use shim::our_model as shim_model;
+pub(crate) use plan::{Change, ShimChoice};
+pub use plan::{Plan, SetupRequest};
+pub(crate) use shim::our_model as shim_model;
 
 use super::{Config, Home};
 use companion::Files;

@@ -3,18 +3,18 @@
 //! A transport is one folder that implements [`Transport`], and one entry in [`ALL`]. The session
 //! above chooses among them by their [`Offers`], and knows nothing else of them.
 
-pub mod acp;
+pub(crate) mod acp;
 pub mod chat;
-pub mod companion;
+pub(crate) mod companion;
 mod edits;
 pub mod gateway;
 mod interface;
 mod mcp_server;
 mod overlay;
-pub mod spare;
+pub(crate) mod spare;
 
-pub use interface::{Offers, Opened, Resume, Setup, Situation, Tools, Transport, Turn};
-pub use mcp_server::{McpServer, Reach};
+pub(crate) use interface::{Offers, Opened, Resume, Setup, Situation, Tools, Transport, Turn};
+pub(crate) use mcp_server::{McpServer, Reach};
 
 use futures_util::future::BoxFuture;
 

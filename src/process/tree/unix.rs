@@ -168,6 +168,7 @@ impl Delegated {
         Self { value: format!("{}={}", *MARK, next_tree()) }
     }
 
+    #[expect(clippy::unnecessary_wraps, reason = "Windows has no such variable")]
     pub fn variable(&self) -> Option<(&str, &str)> {
         Some((Self::NAME, &self.value))
     }

@@ -16,7 +16,8 @@ mod tests;
 
 pub use chat::ChatReply;
 pub use messages::MessagesReply;
-pub use reply::{Events, Reply};
+pub(crate) use reply::Events;
+pub use reply::Reply;
 pub use request::Request;
 pub use responses::ResponsesReply;
 pub use stored_items::StoredItems;

@@ -14,8 +14,8 @@ use serde::Deserialize;
 
 use crate::blocking::unblock;
 use crate::hermes::{Home, ToolCall, ToolResult, Usage};
-pub use listing::Summary;
-pub use outline::{Cut, Outline, Point};
+pub(crate) use listing::Summary;
+pub(crate) use outline::{Cut, Outline, Point};
 
 /// The source of every session that the runtime begins. Hermes lists these, ACP loads no others,
 /// and `hermes --continue` passes them over.

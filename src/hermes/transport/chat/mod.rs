@@ -11,7 +11,8 @@ pub mod verdict;
 
 use async_trait::async_trait;
 
-pub use args::{argument_limit, arguments, fits_an_argument};
+pub use args::arguments;
+pub(crate) use args::{argument_limit, fits_an_argument};
 
 use super::overlay::Overlay;
 use super::{Offers, Opened, Setup, Situation, Transport, Turn, companion};

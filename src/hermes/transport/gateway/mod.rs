@@ -3,7 +3,7 @@
 //! That process is the user's. We attach to it, cancel our own turn in it, and never end it.
 
 mod attach;
-pub mod companion;
+pub(crate) mod companion;
 mod control;
 pub mod events;
 mod expected;
