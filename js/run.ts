@@ -47,6 +47,12 @@ export class OutputSchema {
       standard ? typeof standard.jsonSchema?.input === "function" : isPlainObject(schema),
       "`schema` must be a JSON Schema, or a Standard Schema that can give one, as those of Zod 4.2 and later do",
     );
+    const isStandard = (part: unknown): boolean => "~standard" in Object(part);
+    const parts = standard ? [] : Object.values(schema);
+    demand(
+      parts.length === 0 || !parts.every(isStandard),
+      "`schema` is an object of schemas; make it one schema, as with `z.object({ … })`",
+    );
     this.#standard = standard;
     this.json = reading("`schema`", () => standard?.jsonSchema.input({ target: "draft-2020-12" }) ?? schema);
   }

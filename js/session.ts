@@ -202,7 +202,7 @@ class Session implements HermesSession {
       if (isStopped) throw aborted();
       leaveQueue = undefined;
       this.#context.listeners.onProgress = reader?.onProgress;
-      return this.#run(text, options?.images ?? [], turn, cancellation);
+      return this.#run(this.#core.withComments(text), options?.images ?? [], turn, cancellation);
     });
     this.#queue = done.catch(() => undefined);
     try {

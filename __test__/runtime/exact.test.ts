@@ -27,6 +27,14 @@ test.each(over("acp"))(
       "Bonjour.",
     ]);
 
+    world.script(async () => (await session.steer("Delete it too."), { error: [401, "Incorrect API key"] }));
+    await expect(say("Move it.")).rejects.toMatchObject({ code: "PROVIDER_ERROR" });
+    await session.steer("Be brief.");
+    await say("List it.");
+    expect([world.said("user").at(-1), session.messages.at(-2).content]).toEqual(
+      Array(2).fill("Be brief.\n\nList it."),
+    );
+
     const answer = deferred<string>();
     world.script(() => answer.promise);
     const running = say("Think.");
@@ -122,5 +130,25 @@ test.each(cases([], mainOver()))(
     const { say, text } = await world.open({ transport });
     world.script({ text: ["Damn", ", it broke."] });
     expect([await say("Well?"), text]).toEqual(["Oh dear, it broke.", ["Oh dear, it broke."]]);
+  },
+);
+
+test.each(cases([], mainOver()))(
+  "a compression that opens a turn in a new process is counted (Hermes %s over %s)",
+  async (version, transport) => {
+    const { world, open, restart } = await makeChat(version, transport, {
+      config: { model: { context_length: 64_000 }, compression: { protect_first_n: 0, protect_last_n: 2 } },
+    });
+    let counted = 0;
+    for (const reply of [LONG, LONG, LONG, { text: LONG, promptTokens: 60_000 }, "Done."]) {
+      const { say, session } = await open();
+      world.script(reply);
+      await say("Go on.");
+      counted += session.getSessionStats().tokens.output;
+      await session.dispose();
+      await restart();
+    }
+    expect(world.asides).not.toEqual([]);
+    expect(counted).toBe(10 * world.answered());
   },
 );

@@ -58,7 +58,7 @@ test("a session has the profile's toolsets, and is refused if the gateway makes 
     refusal("POLICY_UNENFORCEABLE", "`hermes -p default config set plugins.isolation in_process`"),
   );
   expect(await hello({ customTools: [] })).toEqual([expect.stringContaining("only give plain replies")]);
-  expect((await world.command(["doctor"])).stdout).toMatch(/warn +companion .*plugins\.isolation/);
+  expect((await world.command(["doctor"])).stdout).toMatch(/FAIL +companion .*plugins\.isolation/);
 });
 
 test.each(cases([], [GATEWAY]))("an alias, a focus and a plugin's toolset hold in the %s", async () => {

@@ -191,7 +191,16 @@ test("bad input always has the code INVALID_INPUT", async () => {
     { resume: "a", sessionManager: {} },
     { customTools: [{ name: "a", execute() {}, parameters: circle }] },
   ];
-  const schemas = ["object", [], circle, { type: 7 }, { $ref: "other.json" }, z.date(), { "~standard": {} }];
+  const schemas = [
+    "object",
+    [],
+    circle,
+    { type: 7 },
+    { $ref: "other.json" },
+    z.date(),
+    { "~standard": {} },
+    { n: z.number() },
+  ];
   const attempts = [
     ...options.map((more) => () => runtime.createSession({ cwd, ...more } as never)),
     ...schemas.map((schema) => () => session.run("Hi", { schema } as never)),

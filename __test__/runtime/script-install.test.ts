@@ -72,7 +72,7 @@ test("it is probed, examined and set up while its gateway runs, and does a task"
 
   // Fusion's own button undoes it, and does it again, for every profile.
   await plugin.setup.hooks.uninstall({ settings: {} });
-  expect((await statuses(world, "--profile", "work")).companion.status).toBe("warning");
+  expect((await statuses(world, "--profile", "work")).companion.status).toBe("failed");
   await plugin.setup.hooks.install({ settings: {} });
   await (await world.open({ profile: "work" }, { actionGateContext: makeGate() })).say("Hello");
 });

@@ -33,7 +33,8 @@ test("after Node and the CLI have moved, a plain `setup` mends the shim and the 
   fs.renameSync(bin, moved);
   process.env.PATH = process.env.PATH!.replace(bin, moved);
 
-  expect((await command(["doctor"])).stdout).toMatch(/^fail +shim +.*node is gone/im);
+  const { stdout } = await command(["doctor"]);
+  expect(stdout.match(/(?<=^fail +)\w+(?= +.*node is gone)/gim)).toEqual(["shim", "workers"]);
   expect(await setup()).toMatchObject({ code: 0 });
   expect(text()).toBe(before.replace(join(bin, "node"), join(moved, "node")));
   expect(settings().launcher[0]).toBe(join(moved, "node"));

@@ -109,6 +109,11 @@ impl Session {
     }
 
     #[napi(catch_unwind)]
+    pub fn with_comments(&self, prompt: String) -> String {
+        self.0.with_comments(prompt)
+    }
+
+    #[napi(catch_unwind)]
     pub fn compact(&self, env: &Env) -> Result<()> {
         self.0.compact().map_err(|error| Failure::from(error).into_js(env))
     }

@@ -51,12 +51,14 @@ def _connect(ctx: Any, bridge: Bridge) -> None:
     # Most of Hermes is yet to be imported, and the collector would take an eighth of that time.
     gc.set_threshold(50_000)
     # The hooks come first: if the host cannot be reached, they block every tool call.
-    hooks = Hooks(bridge).by_name()
+    follower = Hooks(bridge)
+    hooks = follower.by_name()
     Rewrites(hooks.pop("pre_tool_call")).register(ctx)
     for name, hook in hooks.items():
         ctx.register_hook(name, hook)
     if not bridge.welcome:
         return
+    internals.before_each_turn(follower.watch_model_calls)
     host_tools.register(ctx, bridge)
     match bridge.welcome["role"]["name"]:
         case "acp":

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import sys
 import threading
 from typing import Any
 
@@ -20,6 +21,16 @@ from .host_tools import TOOLSET
 NO_PROVIDER = "No LLM provider configured."
 NO_AGENT = "Failed to initialize agent:"
 NO_BUILDER = "Fusion's companion cannot build this release's agent:"
+
+
+class _Printed(io.StringIO):
+    """What Hermes prints, and the exception that it was handling as it printed the last of it."""
+
+    error: BaseException | None = None
+
+    def write(self, text: str) -> int:
+        self.error = sys.exception()
+        return super().write(text)
 
 
 def build_for_acp(bridge: Bridge) -> None:
@@ -49,7 +60,7 @@ def _build(bridge: Bridge, session_id: str, store: Any, *, is_for_acp: bool) -> 
     if moved := internals.moved(internals.FOR_BUILDING, internals.FOR_ACP if is_for_acp else {}):
         raise RuntimeError(f"{NO_BUILDER} it no longer has {', '.join(moved)}")
     # Hermes prints why it has failed, and under ACP stdout carries the protocol.
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    with contextlib.redirect_stdout(_Printed()) as printed:
         try:
             chat = internals.Chat(session_id, store, TOOLSET, bridge.welcome["role"]["flags"])
             has_provider = chat.find_provider()
@@ -58,7 +69,8 @@ def _build(bridge: Bridge, session_id: str, store: Any, *, is_for_acp: bool) -> 
             raise RuntimeError(f"{NO_BUILDER} {error!r}") from error
     if agent is None:
         words = " ".join(printed.getvalue().split()).replace(NO_AGENT, "").strip()
-        raise RuntimeError(f"{NO_AGENT if has_provider else NO_PROVIDER} {words}")
+        cause = f"{NO_AGENT} {printed.error or words}" if has_provider else f"{NO_PROVIDER} {words}"
+        raise RuntimeError(cause)
     return agent
 
 

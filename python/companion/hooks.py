@@ -96,16 +96,19 @@ class Hooks:
             internals.confirm_dangerous_commands(partial(self.bridge.ask, "confirm"))
         if orders["may_edit_instructions"]:
             internals.allow_edits_of_instructions()
-        if not self.watches_responses:
-            self.watches_responses = True
-            internals.watch_responses(self.report_model_call)
-            if self.has_budget:
-                internals.ask_before_calls(self.may_call_model)
+        self.watch_model_calls()
         internals.set_effort(agent, orders["effort"])
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
         agent.reasoning_callback = self.streamer("thinking")
         agent.stream_delta_callback = self.streamer("text")
+
+    def watch_model_calls(self) -> None:
+        if not self.watches_responses:
+            self.watches_responses = True
+            internals.watch_responses(self.report_model_call)
+            if self.has_budget:
+                internals.ask_before_calls(self.may_call_model)
 
     def streamer(self, kind: str) -> Callable[[str | None], None]:
         return lambda text: self.bridge.tell(kind, text=text) if text else None

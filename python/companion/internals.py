@@ -63,6 +63,7 @@ FOR_ACP: Names = {
 OPTIONAL: Names = {
     "agent.aux_accounting:_accounting": 19,
     "agent.aux_accounting:record_aux_usage": 19,
+    "agent.aux_accounting:set_accounting_context": 19,
     "agent.usage_pricing:CanonicalUsage": 13,
     "agent.usage_pricing:estimate_usage_cost": 13,
     "gateway.session_context:async_delivery_supported": 19,
@@ -228,6 +229,21 @@ def estimate_cost(facts: dict[str, Any], usage: dict[str, int]) -> float | None:
         route = {name: facts.get(name) for name in ("provider", "base_url", "api_key")}
         return float(pricing.estimate_usage_cost(facts["model"], counts, **route).amount_usd)
     return None
+
+
+def before_each_turn(prepare: Callable[[], None]) -> None:
+    """Calls `prepare` before the compression with which a turn may open. No hook is that early."""
+    if _has("agent.aux_accounting:set_accounting_context"):
+        accounting = _module("agent.aux_accounting")
+        begin = accounting.set_accounting_context
+
+        def prepare_and_begin(*args: object, **options: object) -> object:
+            # If a name has moved, `pre_llm_call` refuses the turn and says which.
+            with suppress(AttributeError):
+                prepare()
+            return begin(*args, **options)
+
+        accounting.set_accounting_context = prepare_and_begin
 
 
 def set_effort(agent: Any, effort: str) -> None:

@@ -152,6 +152,7 @@ impl Doctor<'_> {
         checks.extend([profile, provider, check_skill(&target.home, self.package), companion]);
         checks.extend(check_conflicts(&target));
         checks.extend(shim::check_shim(&target).await);
+        checks.extend(profile::check_workers(&target));
         if self.live {
             checks.push(self.check_turn(&target.home).await);
         }

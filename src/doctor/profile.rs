@@ -7,6 +7,7 @@ use crate::bridge::Findings;
 use crate::hermes::profile::keys::{self, HOOKLESS_RUNTIME, MANAGED_WORKERS};
 use crate::hermes::setup::companion::{self, Files};
 use crate::hermes::setup::skill::{self, Occupant, Skill};
+use crate::hermes::setup::workers;
 use crate::hermes::transport::gateway::companion::{self as in_gateway, Presence};
 use crate::hermes::{Cause, Home, Target, transport};
 use crate::process::Deadline;
@@ -98,7 +99,7 @@ pub async fn check_agent(target: &Target) -> [Check; 2] {
         Err(reason) => {
             let detail =
                 format!("a session with Fusion's rules or tools is refused, because {reason}");
-            return [as_configured, Check::warning(NAME, detail, setup(home))];
+            return [as_configured, Check::failed(NAME, detail, setup(home))];
         }
     };
     let Findings { problem, moved, moved_optional } = findings;
@@ -158,6 +159,12 @@ pub fn check_skill(home: &Home, package: &Path) -> Check {
             Check::warning("skill", format!("{folder} is your own; rename it"), setup(home))
         }
     }
+}
+
+/// `None` unless the entry that `setup --workers` has written no longer starts.
+pub fn check_workers(Target { home, config, .. }: &Target) -> Option<Check> {
+    let gone = workers::dead_path(config)?;
+    Some(Check::failed("workers", format!("{} is gone", gone.display()), setup(home)))
 }
 
 fn setup(home: &Home) -> String {

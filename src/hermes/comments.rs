@@ -27,6 +27,13 @@ impl Comments {
         self.queue.lock().drain(..).collect()
     }
 
+    /// Takes every comment, and puts them in front of `prompt`.
+    pub fn before(&self, prompt: String) -> String {
+        let mut parts = self.take_all();
+        parts.push(prompt);
+        parts.join("\n\n")
+    }
+
     /// Waits for a comment, and takes it. Safe to cancel.
     pub async fn next(&self) -> String {
         loop {

@@ -106,9 +106,7 @@ impl Conversation {
             return Err(Error::PromptTooLarge);
         }
         self.ledger.admit(None)?;
-        let mut parts = self.comments.take_all();
-        parts.push(prompt.text);
-        prompt.text = parts.join("\n\n");
+        prompt.text = self.comments.before(prompt.text);
 
         let mut calls = HostCalls::new(host);
         loop {

@@ -110,6 +110,10 @@ impl Session {
         let ledger = Arc::clone(&conversation.ledger);
         let meter = Meter::new(host, &ledger, &deadline);
         let outcome = Box::pin(schema::answer(conversation, prompt, &meter, &deadline)).await;
+        if outcome.is_err() {
+            // They were meant for this turn, and would reach the model without it.
+            self.comments.take_all();
+        }
         let _ = host.ask(Question::Finish(conversation.history.checkpoint())).await;
         let ((Reply { text, limit_reached }, output), spent) = (outcome?, meter.spent());
         let session = conversation.history.session.as_ref();
@@ -137,6 +141,12 @@ impl Session {
     /// Gives the model a comment: with the next tool result where it can, or else as a follow-up.
     pub fn steer(&self, comment: String) {
         self.comments.add(comment);
+    }
+
+    /// `prompt` as the model will get it, after the comments that were made since the last one.
+    /// A host that keeps a log calls this first.
+    pub fn with_comments(&self, prompt: String) -> String {
+        self.comments.before(prompt)
     }
 
     /// Has Hermes compress the conversation before its next model call, in this turn or the next.

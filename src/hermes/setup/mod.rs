@@ -10,7 +10,7 @@ mod plan;
 mod shim;
 pub(crate) mod shim_plugin;
 pub mod skill;
-mod workers;
+pub(crate) mod workers;
 
 use regex::Regex;
 

@@ -40,23 +40,34 @@ pub(super) fn edits(plan: &mut Plan, config: &Config, request: &SetupRequest) ->
 }
 
 /// Replaces the paths of Node and of our script where they lead nowhere. Whatever the user has added
-/// to the entry stays. Setup writes Node's whole path, so an entry with a bare `node` is left alone.
+/// to the entry stays.
 fn repairs(server: &Value, request: &SetupRequest) -> Vec<Edit> {
-    let paths = [&server["command"], &server["args"][0]].map(|it| it.as_str().unwrap_or_default());
-    let [node, script] = paths.map(Path::new);
-    if !node.is_absolute() || !is_launcher(node, script) {
-        return Vec::new();
-    }
+    let Some(paths @ [node, _]) = launcher(server) else { return Vec::new() };
     let pointers = ["/mcp_servers/workers/command", "/mcp_servers/workers/args/0"];
     let places = pointers.into_iter().zip(paths).zip(request.launcher(node));
-    let dead =
-        places.filter(|((_, old), _)| Path::new(old).is_absolute() && !Path::new(old).exists());
+    let dead = places.filter(|((_, old), _)| is_gone(old));
     dead.map(|((pointer, old), new)| Edit::Replace {
         pointer,
-        old: old.into(),
+        old: old.to_string_lossy().into(),
         new: new.to_string_lossy().into(),
     })
     .collect()
+}
+
+/// A path in the workers' entry that leads nowhere, and that setup would mend.
+pub fn dead_path(config: &Config) -> Option<&Path> {
+    launcher(config.get(PATH))?.into_iter().find(|path| is_gone(path))
+}
+
+/// The paths of Node and of our script. Setup writes Node's whole path, so an entry with a bare
+/// `node` is the user's.
+fn launcher(server: &Value) -> Option<[&Path; 2]> {
+    let [node, script] = [server["command"].as_str()?, server["args"][0].as_str()?].map(Path::new);
+    (node.is_absolute() && is_launcher(node, script)).then_some([node, script])
+}
+
+fn is_gone(path: &Path) -> bool {
+    path.is_absolute() && !path.exists()
 }
 
 fn is_launcher(node: &Path, script: &Path) -> bool {
