@@ -143,8 +143,13 @@ async fn try_companion(target: &Target) -> Result<Tried, String> {
 
 /// Whether `setup` must put a copy of the companion into this profile, or keep the one that is there.
 pub async fn needs_companion_copy(target: &Target) -> bool {
-    matches!(companion::files(&target.home), Files::Current | Files::Outdated)
-        || try_companion(target).await.is_err()
+    if matches!(companion::files(&target.home), Files::Current | Files::Outdated) {
+        return true;
+    }
+    let features = target.install.features(&target.env, &Deadline::after(PATIENCE)).await;
+    // Only starting Hermes shows what a wrapper does, and that takes seconds.
+    features.is_ok_and(|features| features.gateway)
+        || target.install.is_wrapped() && try_companion(target).await.is_err()
 }
 
 pub fn check_skill(home: &Home, package: &Path) -> Check {

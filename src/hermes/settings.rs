@@ -156,10 +156,11 @@ impl Sources<'_> {
 
     /// For a setting whose bad value is refused later, because no default could stand in for it.
     fn as_given(&self, key: &str, variable: &str) -> Option<Value> {
-        match &self.set[key] {
-            Value::Null | Value::String(_) => self.text(key, variable, |_| true).map(Value::from),
-            value => Some(value.clone()),
+        let value = &self.set[key];
+        if value.is_null() || value.is_string() || *value == 0 {
+            return self.text(key, variable, |_| true).map(Value::from);
         }
+        Some(value.clone())
     }
 
     fn flag(&self, key: &str, variable: &str) -> Option<bool> {

@@ -144,6 +144,11 @@ impl Install {
         crate::digest::of(&self.identity)
     }
 
+    /// Whether its command may do more than start Hermes, such as set variables.
+    pub fn is_wrapped(&self) -> bool {
+        !self.launcher.runs_package
+    }
+
     /// Whether its files show a release that is known to run its turns in the process we start.
     pub fn is_known_release(&self) -> bool {
         self.launcher.proved_features().is_some()
