@@ -11,9 +11,11 @@ import { hermes } from "./programs.js";
 import { root } from "../scripts/lib/project.js";
 import { configureHermes, makeScratch } from "./scratch.js";
 import { GATEWAY, MAIN } from "./matrix.js";
+import { call } from "./moves.js";
 import { processesWith } from "./processes.js";
 
 export * from "./matrix.js";
+export { call, callHost, shell } from "./moves.js";
 
 const COMMAND = join(root, "bin/fusion-hermes.js");
 
@@ -169,18 +171,6 @@ export async function makeWorld(
       expect.poll(() => scratch.processes().some(({ command }) => command.includes(text))).toBe(true),
   };
 }
-
-export const call = (name, args = {}) => ({ calls: [[name, args]] });
-export const shell = (command) => call("terminal", { command });
-
-/** Calls one of the host's tools under whichever name Hermes offers it. */
-export const callHost =
-  (name, args = {}) =>
-  (request) =>
-    call(
-      request.tools.map((tool) => tool.function.name).find((offered) => offered.endsWith(name)) ?? name,
-      args,
-    );
 
 export function hostTool(name, execute = (_args, _signal): unknown => "ok") {
   const calls = [];

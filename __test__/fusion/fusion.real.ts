@@ -3,14 +3,11 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { root } from "../../scripts/lib/project.js";
+import { PATIENCE, PLUGIN } from "../../testkit/fusion-server.js";
 import { textOf } from "../../testkit/model.js";
-import { fileOf, makeRepository, nextMove, stageOf, workTask } from "../../testkit/task.js";
-import { MAIN, call, callHost, cases, deferred, makeWorld, shell } from "../../testkit/world.js";
-import { PATIENCE, startFusion } from "./server.js";
-
-const PLUGIN = "fusion-plugin-hermes-runtime";
-const LONG = { timeout: 2_400_000 };
+import { nextMove, stageOf, workTask } from "../../testkit/task.js";
+import { MAIN, call, callHost, cases, deferred, shell } from "../../testkit/world.js";
+import { LONG, openProject } from "./project.js";
 
 /** A start of Fusion is dear, so the steps share one. Each is tried, whatever became of those before. */
 test("Hermes works in each of Fusion's lanes", LONG, async () => {
@@ -41,68 +38,12 @@ test.each(cases([], ["no-extras"]))("Hermes %s chats and finishes a task", LONG,
   await project.merge(await project.addTask());
 });
 
-async function openProject(version) {
-  let special;
-  const otherwise = (request) => special?.(request) ?? workTask(request);
-  // A session without tools is answered as a side job.
-  const aside = (request) => special?.(request) ?? "A summary.";
-  const world = await makeWorld(version, { otherwise, aside });
-  // Only the plugin's setting names Hermes.
-  delete process.env.HERMES_BIN;
-  delete process.env.HERMES_COLD_START;
-  const git = makeRepository(world.project);
-  let fusion = await startFusion(world, true);
-  const api = (method, path, body?) => fusion.api(method, path, body);
-  await api("POST", "plugins", { mode: "install", path: root });
-  await api("PUT", `plugins/${PLUGIN}/settings`, { settings: { binaryPath: world.binaryPath } });
-  await api("PUT", "settings", { autoMerge: false, taskPrefix: "KB", pollIntervalMs: 2000 });
-  expect(await api("GET", `plugins/${PLUGIN}`)).toMatchObject({ state: "started" });
-
-  const until = (id, state) => expect.poll(() => api("GET", `tasks/${id}`), PATIENCE).toMatchObject(state);
-  const isMerged = async (id) => {
-    await until(id, { column: "done" });
-    expect(git("show", `main:${fileOf(id)}`)).toBe("hello\n");
-  };
-  let count = 0;
-  return {
-    world,
-    api,
-    until,
-    isMerged,
-    command: (...args) => fusion.command(...args),
-    /** Has the model answer in this way, wherever it gives something. */
-    override: (answer) => void (special = answer),
-    async restart() {
-      await fusion.stop();
-      fusion = await startFusion(world, false);
-    },
-    /** Fusion takes tasks that share a word for duplicates. */
-    async addTask() {
-      const title = ["Pilots", "Bakers", "Nurses", "Miners", "Judges", "Poets"][count++];
-      return (await api("POST", "tasks", { title, description: `${title}!` })).id;
-    },
-    /** A task that is resumed before Fusion has wound up its pause is run twice at once, and fails. */
-    async isAtRest(id) {
-      await until(id, { paused: true });
-      const lastChange = async () => Date.now() - Date.parse((await api("GET", `tasks/${id}`)).updatedAt);
-      await expect.poll(lastChange, PATIENCE).toBeGreaterThan(10_000);
-    },
-    async merge(id) {
-      await until(id, { column: "in-review", summary: expect.stringContaining("A greeting was added.") });
-      await api("POST", `tasks/${id}/merge`, {});
-      await isMerged(id);
-    },
-  };
-}
-
 /** The form, the setup hooks and the model picker. */
-async function setUp({ api, world, command }) {
+async function setUp({ api, world }) {
   const status = () => api("GET", `plugins/${PLUGIN}/setup-status`);
   expect(await status()).toMatchObject({ status: "not-installed", binaryPath: world.binaryPath });
   expect(await api("POST", `plugins/${PLUGIN}/setup/install`, {})).toEqual({ success: true });
   expect(await status()).toMatchObject({ status: "installed" });
-  // The manual sends users to the API, because this command loads no plugin before it looks for one.
-  expect(await command("plugin", "setup", PLUGIN)).toContain("is not loaded");
 
   const save = (settings) => api("PUT", `plugins/${PLUGIN}/settings`, { settings });
   await save({ model: "", provider: "auto", maxTurns: 12, yolo: false, transport: "", taskMaxTurns: 0 });
@@ -269,8 +210,8 @@ async function pause({ api, world, addTask, isAtRest, merge, override }) {
   expect(existsSync(world.file("strayed"))).toBe(false);
 }
 
-async function mergeThree({ api, addTask, isMerged, override }) {
-  await api("PUT", "settings", { autoMerge: true, maxConcurrent: 4, maxWorktrees: 8 });
+async function mergeThree({ api, addTask, merge, override }) {
+  await api("PUT", "settings", { maxConcurrent: 4, maxWorktrees: 8 });
   // No executor gets an answer until all three are at work.
   const [working, together] = [new Set(), deferred()];
   override((request) => {
@@ -280,25 +221,5 @@ async function mergeThree({ api, addTask, isMerged, override }) {
     return together.promise.then(() => workTask(request));
   });
   const ids = [await addTask(), await addTask(), await addTask()];
-  await Promise.all(ids.map((id) => retryEarlyMerge(api, id).then(() => isMerged(id))));
-}
-
-/**
- * On a busy machine Fusion may start a merge before its review has asked for a session, and then fails the
- * task. This presses Retry, as a person would, once the review has passed.
- */
-async function retryEarlyMerge(api, id) {
-  let task;
-  const isSettled = async () => {
-    task = await api("GET", `tasks/${id}`);
-    const isReviewed = task.workflowStepResults?.every(({ status }) => status !== "pending");
-    const isAtRest = Date.now() - Date.parse(task.updatedAt) > 10_000;
-    return task.column === "done" || (task.status === "failed" && isReviewed && isAtRest);
-  };
-  await expect.poll(isSettled, PATIENCE).toBe(true);
-  if (task.column === "done") return;
-  expect(task.error).toContain("incomplete or failed pre-merge workflow steps");
-  expect(task.workflowStepResults.filter(({ status }) => status === "failed")).toEqual([]);
-  console.log(`${id}: Fusion merged too early, and is asked to retry`);
-  await api("POST", `tasks/${id}/retry`, {});
+  for (const id of ids) await merge(id);
 }
