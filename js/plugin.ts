@@ -12,7 +12,10 @@ import { installSkillsFor } from "./skills.js";
 
 export const HERMES_RUNTIME_ID = "hermes";
 const NAME = "Hermes Runtime";
-const VERSION = "0.2.0";
+/** Tells this plugin from Fusion's bundled one, whose id and runtime it takes over. */
+const PLUGIN_NAME = "Hermes Agent for Fusion";
+/** The build takes it from `package.json`. */
+declare const VERSION: string;
 
 export const hermesRuntimeMetadata = {
   runtimeId: HERMES_RUNTIME_ID,
@@ -27,7 +30,7 @@ export class HermesRuntimeAdapter {
   readonly #settings: HermesCliSettings;
   readonly #host: SessionHost;
 
-  /** Warnings go to `logger`, or else to the console. A task's log in `taskStore` is told its sessions. */
+  /** Warnings go to `logger`, or else to the console. `taskStore` gets the entries of a task's log. */
   constructor(settings?: HermesSettings, logger: Logger = console, taskStore?: TaskStore) {
     this.#settings = resolveCliSettings(settings);
     this.#host = { log: (message) => logger.warn?.(message), taskStore };
@@ -71,7 +74,7 @@ async function onLoad({ settings, logger, emitEvent }: PluginContext): Promise<v
   } catch (error) {
     warn(messageOf(error));
   }
-  ignoringFailure(() => logger?.info?.(`${NAME} ${VERSION} is loaded`));
+  ignoringFailure(() => logger?.info?.(`${PLUGIN_NAME} ${VERSION} is loaded`));
   ignoringFailure(() =>
     emitEvent?.("hermes-runtime:loaded", { runtimeId: HERMES_RUNTIME_ID, version: VERSION }),
   );
@@ -88,7 +91,7 @@ async function onUnload(): Promise<void> {
 export const plugin = {
   manifest: {
     id: "fusion-plugin-hermes-runtime",
-    name: NAME,
+    name: PLUGIN_NAME,
     version: VERSION,
     description: "Runs Fusion's agents on Hermes Agent, with Fusion's tools and rules",
     runtime: hermesRuntimeMetadata,

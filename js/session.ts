@@ -13,6 +13,7 @@ import { decode, encode, messageOf, native } from "./native.js";
 import { checkOptions, nativeOptions, systemPromptOf } from "./options.js";
 import { OutputSchema, type RunOptions, type RunResult } from "./run.js";
 import { type StreamEvent, streamOf } from "./stream.js";
+import { taskLogOf } from "./task-log.js";
 import { Turn, type TurnContext } from "./turn.js";
 
 export interface HermesSessionState {
@@ -89,8 +90,10 @@ export async function openSession(
     [...(options.fusionTools ?? []), ...(options.customTools ?? [])].map((tool) => [tool.name, tool]),
   );
   const given = reading("the session's options", () => nativeOptions(options, tools));
-  const core = await native().openSession(encodeSettings(settings), encode(given));
-  const session = new Session(core, options, tools, host);
+  const taskLog = taskLogOf(host.taskStore, options.taskId);
+  const core = await native().openSession(encodeSettings(settings), encode(given), taskLog?.writeEncoded);
+  const log = (warning: string): unknown => (taskLog?.write(warning), host.log(warning));
+  const session = new Session(core, options, tools, { ...host, log });
   return { session, sessionFile: undefined, settleFallbackDispatch: () => session.fallbackDispatch };
 }
 

@@ -1,5 +1,5 @@
 /**
- * The form that Fusion's plugin manager draws. `manifest.json` repeats it.
+ * The form that Fusion's plugin manager draws. The build copies it to `manifest.json`.
  *
  * No field has a default, which Fusion would store, and which would then outrank the field's variable.
  */
@@ -7,27 +7,39 @@
 export interface SettingField {
   type: "string" | "number" | "boolean" | "enum";
   label: string;
-  description: string;
-  group: string;
+  description?: string;
+  group?: string;
   enumValues?: string[];
+  multiline?: boolean;
 }
 
-function field(group: string, type: SettingField["type"], label: string, description: string): SettingField {
-  return { type, label, description, group };
+/**
+ * Fusion shows a description in or beside a field, and again below it unless the field is `multiline`.
+ * That flag also turns a string's field into a text area, so a string's hint goes into its label.
+ */
+function field(group: string, type: SettingField["type"], label: string, hint: string): SettingField {
+  if (type === "string") return { type, label: `${label} (${hint})`, group };
+  return { type, label, description: hint, group, multiline: type !== "enum" };
 }
 
 export const settingsSchema: Record<string, SettingField> = {
-  binaryPath: field("Hermes", "string", "Program", "A path, or a name on PATH. Blank: hermes"),
-  profile: field("Hermes", "string", "Profile", "Blank: the active one"),
-  model: field("Hermes", "string", "Model", "Blank: the profile's"),
-  provider: field("Hermes", "string", "Provider", "Blank or auto: the profile's"),
-  maxTurns: field("Limits", "number", "Model calls for a prompt", "Blank or 0: 12"),
-  cliTimeoutMs: field("Limits", "number", "Time for a prompt (ms)", "Blank or 0: 5 minutes"),
-  taskMaxTurns: field("Limits", "number", "Model calls for a task's prompt", "Blank or 0: at least 90"),
+  // Fusion sorts the fields by the length of their keys, but begins with those that have no group.
+  binaryPath: { type: "string", label: "Program (a path, or a name on PATH; blank: hermes)" },
+  profile: field("Model", "string", "Profile", "blank: the active one"),
+  model: field("Model", "string", "Model", "blank: the profile's"),
+  provider: field("Model", "string", "Provider", "blank or auto: the profile's"),
+  maxTurns: field("Limits", "number", "Model calls for a small job", "Blank or 0: 12"),
+  cliTimeoutMs: field("Limits", "number", "Time for a small job (ms)", "Blank or 0: 5 minutes"),
+  taskMaxTurns: field(
+    "Limits",
+    "number",
+    "Model calls for a task or a chat message (taskMaxTurns)",
+    "Blank or 0: at least 90",
+  ),
   taskTimeoutMs: field(
     "Limits",
     "number",
-    "Time for a task's prompt (ms)",
+    "Time for a task or a chat message (taskTimeoutMs)",
     "Blank or 0: at least 90 minutes",
   ),
   budgetUsd: field(
@@ -45,7 +57,7 @@ export const settingsSchema: Record<string, SettingField> = {
   yolo: field(
     "Rules",
     "boolean",
-    "Run commands that Hermes finds dangerous",
+    "Run dangerous commands",
     "For sessions without a policy of Fusion's, such as a plain chat. It never outranks Fusion's rules",
   ),
   allowUnenforcedRules: field(

@@ -22,12 +22,14 @@ pub mod context;
 mod digest;
 #[doc(hidden)]
 pub mod doctor;
+mod fusion;
 mod git;
 #[doc(hidden)]
 pub mod hermes;
 mod json_schema;
 mod links;
 mod log;
+mod package;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]

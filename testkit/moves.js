@@ -16,6 +16,26 @@ export const shell = (command) => call("terminal", { command });
 export const toolsOf = ({ tools = [] }) => tools.map((tool) => tool.function.name);
 
 /**
+ * Asks Hermes's tool search about a tool. 0.19 takes `name`, and later releases `names`.
+ * @param {string} name
+ */
+export const describeTool = (name) => call("tool_describe", { name, names: [name] });
+
+/**
+ * Calls a tool through Hermes's tool search, in the form that this release takes.
+ * @param {string} name
+ */
+export const callSearchable =
+  (name, args = {}) =>
+  (/** @type {Request} */ { tools }) => {
+    const entry = { name, arguments: args };
+    const form = JSON.stringify(
+      tools?.find((tool) => tool.function.name === "tool_call")?.function.parameters,
+    );
+    return call("tool_call", form.includes('"calls"') ? { calls: [entry] } : entry);
+  };
+
+/**
  * Calls one of the host's tools under whichever name Hermes offers it.
  * @param {string} name
  */

@@ -71,8 +71,12 @@ export const withCompanion = (answer) =>
 
 /** Opens a session that records what it is told, and is disposed with the test. */
 export async function open(settings, options) {
-  const heard = { text: [], thinking: [], tools: [], warnings: [] };
-  const adapter = new HermesRuntimeAdapter(settings, { warn: (text) => heard.warnings.push(text) });
+  const heard = { text: [], thinking: [], tools: [], warnings: [], taskLog: [] };
+  const adapter = new HermesRuntimeAdapter(
+    settings,
+    { warn: (text) => heard.warnings.push(text) },
+    { logEntry: (...entry) => heard.taskLog.push(entry) },
+  );
   const created = await adapter.createSession({
     systemPrompt: "",
     onText: (delta) => heard.text.push(delta),

@@ -1,8 +1,9 @@
 /** `npm run test:fusion`: this plugin in a real Fusion, with real Hermes on a scripted model. */
 
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { findCacheMiss } from "../../testkit/cache.js";
 import { PATIENCE, PLUGIN } from "../../testkit/fusion-server.js";
 import { textOf } from "../../testkit/model.js";
 import { nextMove, stageOf, workTask } from "../../testkit/task.js";
@@ -20,7 +21,6 @@ test("Hermes works in each of Fusion's lanes", LONG, async () => {
     generateAgent,
     automate,
     beat,
-    learn,
     approve,
     pause,
     mergeThree,
@@ -53,18 +53,8 @@ async function setUp({ api, world }) {
   );
 }
 
-async function chat({ api, world, restart }) {
-  const { session } = await api("POST", "chat/sessions", {
-    agentId: "__fn_agent__",
-    title: "Names",
-    modelProvider: "hermes",
-    modelId: "default",
-  });
-  const send = async (content) => {
-    const events = await api("POST", `chat/sessions/${session.id}/messages`, { content });
-    const done = /event: done\ndata: (.*)/.exec(events)?.[1] ?? expect.unreachable(events);
-    return JSON.parse(done).message.content;
-  };
+async function chat({ world, restart, openChat }) {
+  const send = await openChat();
   const agents = () => world.processes().filter(({ command }) => command.endsWith(" acp"));
   expect(await send("I am Ada.")).toBe("You said: I am Ada.");
   const parked = agents();
@@ -72,6 +62,7 @@ async function chat({ api, world, restart }) {
   expect(agents()).toEqual(parked);
   await restart();
   expect(await send("And now?")).toBe("You said: I am Ada. | Who am I? | And now?");
+  expect(findCacheMiss(world.requests.slice(-3))).toBeUndefined();
 }
 
 /** The model keeps the results of earlier tools through Stop and through an edit. */
@@ -99,34 +90,6 @@ async function recall({ api, world, override }) {
   expect(results()).toEqual(["One", "Edited"]);
 }
 
-/** A task leaves a skill behind, and its log names the sessions that `fusion-hermes sessions` lists. */
-async function learn({ api, world, addTask, merge, override }) {
-  const config = join(world.hermesHome, "config.yaml");
-  const usual = readFileSync(config, "utf8");
-  const content = "---\nname: greet\ndescription: Greetings go in a file.\n---\n\nOne file each.\n";
-  override(({ messages }) => {
-    if (!textOf(messages.findLast(({ role }) => role === "user")).startsWith("Review the conv"))
-      return undefined;
-    return messages.at(-1).role === "user"
-      ? call("skill_manage", { action: "create", name: "greet", content })
-      : "Saved.";
-  });
-  writeFileSync(config, usual.replace('"creation_nudge_interval":0', '"creation_nudge_interval":4'));
-  try {
-    const id = await addTask();
-    await merge(id);
-    expect(world.said("system").join("")).toContain("Greetings go in a file.");
-    const sessions = JSON.parse((await world.command(["sessions", "--task", id, "--json"])).stdout);
-    expect(sessions.map(({ title }) => title)).toEqual(
-      expect.arrayContaining([`${id} triage`, `${id} executor`]),
-    );
-    const { log } = await api("GET", `tasks/${id}`);
-    for (const session of sessions) expect(JSON.stringify(log)).toContain(`Hermes session ${session.id}`);
-  } finally {
-    writeFileSync(config, usual);
-  }
-}
-
 async function interview({ api, override }) {
   const question = { id: "q-1", type: "text", question: "Who is greeted?" };
   override(() => JSON.stringify({ type: "question", data: question }));
@@ -143,7 +106,7 @@ async function generateAgent({ api, world, override }) {
   expect(world.has("generated")).toBe(false);
 }
 
-/** More model calls than a chat gets. */
+/** More model calls than a plain program gets. */
 const CHORES = Array.from({ length: 14 }, (_, number) => shell(`echo chore ${number}`));
 
 async function automate({ api, world, override }) {

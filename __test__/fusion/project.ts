@@ -17,7 +17,8 @@ export async function openProject(version, { installs = true } = {}) {
   const world = await makeWorld(version, { otherwise, aside });
   // Only the plugin's setting names Hermes.
   delete process.env.HERMES_BIN;
-  const { HERMES_COLD_START: _, ...env } = world.env;
+  // The last variable makes Hermes believe that it runs in a container.
+  const { HERMES_COLD_START: _, ...env } = { ...world.env, KUBERNETES_SERVICE_HOST: "made-up" };
   const git = makeRepository(world.project);
   await initFusion(world, { defaultProvider: "hermes", defaultModelId: "default" });
   let fusion = await startFusion({ ...world, env });
@@ -37,7 +38,18 @@ export async function openProject(version, { installs = true } = {}) {
     api,
     until,
     git,
-    url: () => fusion.url,
+    port: () => new URL(fusion.url).port,
+    stop: () => fusion.stop(),
+    /** Begins a chat, and gives a way to send it a message. That resolves to the reply, or to the error. */
+    async openChat(modelId = "default") {
+      const fields = { agentId: "__fn_agent__", title: "Talk", modelProvider: "hermes", modelId };
+      const { session } = await api("POST", "chat/sessions", fields);
+      return async (content) => {
+        const events = await api("POST", `chat/sessions/${session.id}/messages`, { content });
+        const done = /event: done\ndata: (.*)/.exec(events)?.[1];
+        return done ? JSON.parse(done).message.content : events;
+      };
+    },
     /** Has the model answer in this way, wherever it gives something. */
     override: (answer) => void (special = answer),
     async restart() {

@@ -94,5 +94,5 @@ test("it asks a Fusion that has been run whether it has the plugin, and stops th
     problems(JSON.parse((await scratch.command(["doctor", "--json"])).stdout)).fusion;
   expect(await fusion()).toBeUndefined();
   mkdirSync(join(scratch.home, ".fusion"));
-  expect(await fusion()).toBe("warning: fn plugin enable fusion-plugin-hermes-runtime");
+  expect(await fusion()).toBe("warning: fusion-hermes setup --fusion");
 });

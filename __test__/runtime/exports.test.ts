@@ -10,12 +10,10 @@ import { VERSIONS, enterScratch, makeWorld } from "../../testkit/world.js";
 const DEFAULTS = { binaryPath: "hermes", maxTurns: 12, yolo: false, cliTimeoutMs: 300_000 };
 const read = (file) => readFileSync(join(root, file), "utf8");
 
-test("the plugin, its manifest, the package, the crate and the companion agree", async () => {
+test("the plugin, its manifest and the package agree", async () => {
   const { manifest, runtime } = api.default;
   expect(manifest).toEqual(JSON.parse(read("manifest.json")));
   expect(JSON.parse(read("package.json")).version).toBe(manifest.version);
-  expect(read("Cargo.toml")).toContain(`\nversion = "${manifest.version}"`);
-  expect(read("python/companion/plugin.yaml")).toContain(`\nversion: ${manifest.version}`);
   enterScratch();
   const adapter = await runtime.factory({ settings: { provider: "nous", model: "m" } });
   expect([adapter.id, adapter.name, adapter.describeModel()]).toEqual([

@@ -110,6 +110,7 @@ describe.each(VERSIONS)("Hermes %s over chat", (version) => {
       world.script(shell("rm -rf ./keep"), "It was refused.");
       expect(await say("Clean up")).toBe("It was refused.");
       expect(world.has("keep")).toBe(true);
+      expect(world.said("tool")).toEqual([expect.stringMatching(/nobody can be asked.*`yolo`/)]);
       expect(world.offered()).toContain("terminal");
       expect(world.offered()).not.toContain("clarify");
     },

@@ -40,8 +40,9 @@ test.each(cases([MAIN], [GATEWAY]))(
   async (version) => {
     const world = await reviewingWorld(version);
     const actionGateContext = makeGate({ git_write: "require-approval" });
-    const { say, session, tools } = await world.open({}, { ...TASK, actionGateContext });
-    world.steps.push(call("terminal", { command: "sleep 987", background: true }), ...WORK);
+    const { say, session, tools, taskLog } = await world.open({}, { ...TASK, actionGateContext });
+    const remember = call("memory", { action: "add", target: "memory", content: "Releases are tagged." });
+    world.steps.push(call("terminal", { command: "sleep 987", background: true }), remember, ...WORK);
     await say("Release it.");
     await world.running("sleep 987");
     await session.dispose();
@@ -52,12 +53,27 @@ test.each(cases([MAIN], [GATEWAY]))(
     world.reviewSteps.push(
       call("write_file", { path: world.file("made"), content: "x" }),
       shell("touch made"),
+      call("skills_list"),
       call("skill_manage", { action: "create", name: "release", content: SKILL }),
     );
     world.release();
-    await expect.poll(() => [world.reviews.length, world.processes()]).toEqual([4, []]);
+    await expect.poll(() => [world.reviews.length, world.processes()]).toEqual([5, []]);
     expect(readFileSync(join(world.hermesHome, "skills/release/SKILL.md"), "utf8")).toContain("Tag first.");
     expect([world.has("made"), tools.length, actionGateContext.requests]).toEqual([false, heard, []]);
+    expect(world.said("tool", world.reviews.at(-1)).at(-2)).toContain('"success": true');
+    // In a gateway, the log is not told of the review.
+    if (version !== GATEWAY)
+      await expect
+        .poll(() => taskLog.slice(1))
+        .toEqual([
+          [
+            "FN-12",
+            'Hermes saved the memory "Releases are tagged."',
+            join(world.hermesHome, "memories/MEMORY.md"),
+          ],
+          ["FN-12", 'Hermes saved the skill "release"', join(world.hermesHome, "skills/release/SKILL.md")],
+          ["FN-12", "Hermes's background review took 550 tokens", "500 in (200 from the cache), 50 out"],
+        ]);
 
     await (await world.open({}, { ...TASK, taskId: "FN-13" })).say("Hello");
     expect(world.seen()).toContain("Tag before you publish.");
@@ -80,12 +96,13 @@ test.each(cases([], [MAIN]))("a review outlasts the removal of its folder (Herme
 
 test("a review that does not end is cut off at its bound", async () => {
   const world = await reviewingWorld();
-  const { say, session } = await world.open({ reviewWaitMs: 3000 }, TASK);
+  const { say, session, taskLog } = await world.open({ reviewWaitMs: 3000 }, TASK);
   world.steps.push(...WORK);
   await say("Release it.");
   await session.dispose();
   expect(world.processes()).toHaveLength(1);
   await expect.poll(world.processes).toEqual([]);
+  await expect.poll(() => taskLog.join()).toMatch(/review was cut off.*`reviewWaitMs`/);
 });
 
 test.each(cases([], [MAIN]))(

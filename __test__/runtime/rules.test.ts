@@ -31,26 +31,23 @@ test.each(over("acp"))(
       ["execute_code", { code: "open('made', 'w')" }],
       ["delegate_task", { goal: "touch made" }],
     ];
-    const offered = () => forbidden.filter(([name]) => world.offered().includes(name));
-    world.script(
-      call("read_file", { path: "a.txt" }),
-      callHost("fn_note"),
-      () => ({ calls: offered() }),
-      "Done.",
-    );
+    // Only ACP loads the other tools at all.
+    const tried = forbidden.filter(([name]) => transport === "acp" || name === "write_file");
+    world.script(call("read_file", { path: "a.txt" }), callHost("fn_note"), { calls: tried }, "Done.");
     await say("Try everything");
-    // On `chat`, newer releases offer no `skill_manage`.
-    expect(offered().filter(([name]) => name !== "skill_manage")).toHaveLength(transport === "acp" ? 4 : 1);
+    // A gateway makes its own list.
+    if (transport !== GATEWAY)
+      expect(forbidden.filter(([name]) => world.offered().includes(name))).toEqual([]);
     expect(world.said("tool")).toEqual([
       expect.stringContaining("one"),
       transport === GATEWAY ? '{"result": "ok"}' : "ok",
-      ...offered().map(() => expect.stringContaining("read-only")),
+      ...tried.map(() => expect.stringContaining("read-only")),
     ]);
     expect([world.has("made"), warnings]).toEqual([false, []]);
     expect(tools.filter(([kind]) => kind === "end").map(([, name, isError]) => [name, isError])).toEqual([
       ["read_file", false],
       ["fn_note", false],
-      ...offered().map(([name]) => [name, true]),
+      ...tried.map(([name]) => [name, true]),
     ]);
   },
 );

@@ -26,7 +26,7 @@ async function load(settings = {}) {
 
 test("after loading, Hermes can open the skill, and nothing else was written", async () => {
   const world = await makeWorld();
-  const events = [["hermes-runtime:loaded", { runtimeId: "hermes", version: "0.2.0" }]];
+  const events = [["hermes-runtime:loaded", { runtimeId: "hermes", version: plugin.manifest.version }]];
   expect(await load()).toEqual({ info: [expect.any(String)], warn: [], events });
   expect(fs.readdirSync(world.hermesHome)).toEqual(["config.yaml", "skills"]);
   world.script(call("skill_view", { name: "fusion" }));

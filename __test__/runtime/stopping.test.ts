@@ -101,7 +101,10 @@ test.each(mainOver("acp"))(
     world.script(longTool(world));
     const turn = say("Sleep").catch((error) => error);
     await world.running("sleep 987");
-    expect(await turn).toMatchObject({ code: "TIMEOUT", message: "hermes: process timed out after 25000ms" });
+    expect(await turn).toMatchObject({
+      code: "TIMEOUT",
+      message: "hermes: process timed out after 25000ms; raise `cliTimeoutMs`",
+    });
     expect(world.processes()).toEqual([]);
   },
 );

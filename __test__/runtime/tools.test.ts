@@ -89,28 +89,6 @@ describe.each(ROUTES)("Hermes %s over %s", (version, transport) => {
   });
 });
 
-test("sixty tools work from behind tool_search", async () => {
-  const world = await makeWorld("0.19.0", { config: { model: { context_length: 100_000 } } });
-  const customTools = Array.from({ length: 60 }, (_, n) => ({
-    ...hostTool(`fn_tool_${n}`),
-    description: "It does a job. ".repeat(60),
-  }));
-  const { say, tools } = await world.open({}, { customTools, tools: "readonly" });
-  const name = "fn_tool_59";
-  world.script(
-    call("tool_describe", { name }),
-    call("tool_call", { name, arguments: { note: "found" } }),
-    "Done.",
-  );
-  await say("Work");
-  expect(world.offered()).not.toContain(name);
-  expect(customTools[59].calls).toEqual([{ note: "found" }]);
-  expect(tools.filter(([, tool]) => tool !== "tool_describe")).toEqual([
-    ["start", "fn_tool_59", { note: "found" }],
-    ["end", "fn_tool_59", false, "ok"],
-  ]);
-});
-
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 

@@ -27,6 +27,7 @@ pub fn type_declarations() -> String {
     types.visit::<hermes::Settings>();
     types.visit::<hermes::Prompt>();
     types.visit::<session::Answer>();
+    types.visit::<session::LogEntry>();
     types.visit::<session::Options>();
     types.visit::<session::Progress>();
     types.visit::<crate::session::HostMessage>();

@@ -15,7 +15,9 @@ use crate::hermes::settings_of;
 use crate::json::Json;
 use crate::promise::{Cancellation, Failure, promise};
 use fusion_hermes::hermes::{Event, Prompt};
-use fusion_hermes::session::{self, Answer, Host, Options as SessionOptions, Question};
+use fusion_hermes::session::{
+    self, Answer, Host, LogEntry, Options as SessionOptions, Question, TaskLog,
+};
 
 /// Takes an event or a question, and answers a question with a promise.
 type Listener = ThreadsafeFunction<
@@ -26,6 +28,9 @@ type Listener = ThreadsafeFunction<
     false,
     true,
 >;
+
+/// Takes an entry for a task's log. It does not keep the host alive.
+type LogWriter = ThreadsafeFunction<Json<LogEntry>, (), Json<LogEntry>, Status, false, true>;
 
 /// What a running turn sends to its host.
 #[derive(Serialize, TS)]
@@ -43,12 +48,16 @@ pub fn open_session(
     env: &Env,
     settings: Json<Value>,
     options: Json<SessionOptions>,
+    #[napi(ts_arg_type = "(entry: Json<LogEntry>) => void")] task_log: Option<LogWriter>,
 ) -> Result<PromiseRaw<'_, Session>> {
     promise(env, async move {
-        let session = session::Session::open(
-            settings_of(&settings)?,
-            options.decode("the session's options")?,
-        );
+        let mut options = options.decode("the session's options")?;
+        options.task_log = task_log.map(|write| -> TaskLog {
+            Arc::new(move |entry| {
+                write.call(Json::of(&entry), ThreadsafeFunctionCallMode::NonBlocking);
+            })
+        });
+        let session = session::Session::open(settings_of(&settings)?, options);
         Ok(Session(Arc::new(session.await?)))
     })
 }

@@ -60,6 +60,7 @@ def _connect(ctx: Any, bridge: Bridge) -> None:
         return
     internals.before_each_turn(follower.watch_model_calls)
     host_tools.register(ctx, bridge)
+    follower.listing.register()
     match bridge.welcome["role"]["name"]:
         case "acp":
             agents.build_for_acp(bridge)

@@ -165,7 +165,9 @@ class Bindings:
         self.by_id.update(dict.fromkeys([*known, *binding.session_ids], binding))
         if binding.host_prefix and not self.lists_host_tools:
             self.lists_host_tools = True
-            internals.keep_listed(lambda name: name.startswith(HOST_TOOLS))
+            internals.choose_searchable(
+                lambda name: False if name.startswith(HOST_TOOLS) else None, list
+            )
         return {"left_out": self.declare(binding.variables)}
 
     def declare(self, variables: dict[str, str]) -> list[str]:

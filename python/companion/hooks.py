@@ -10,13 +10,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import host_tools, internals
+from . import commands, host_tools, internals
 from .bridge import Bridge
+from .listing import Listing
 
 Facts = dict[str, Any]
 
-#: The tool that asks the user a question, and would wait two minutes for a keyboard.
-CLARIFY = "clarify"
+#: The tools with which Hermes saves what it has learnt.
+SAVING = {"memory", "skill_manage"}
 #: What Hermes adds to the system prompt for `rules.md`, which is of no use to the model.
 PROOF_SKILL = re.compile(r'\s*\[[^\n]*"fusion:rules".*?End of fusion:rules\.', re.DOTALL)
 
@@ -26,6 +27,8 @@ class Hooks:
 
     def __init__(self, bridge: Bridge) -> None:
         self.bridge = bridge
+        self.listing = Listing(bridge)
+        self.has_adjusted_commands = False
         #: The task ids of Hermes's background reviews, which belong to no turn.
         self.background: set[str] = set()
         #: Whether the agent's last model call ended in a whole answer.
@@ -72,11 +75,12 @@ class Hooks:
             orders = self.bridge.ask(
                 "turn",
                 runtime=agent.api_mode,
-                has_tools=host_tools.make_callable(agent, self.bridge.tool_names),
+                has_tools=self.listing.offer_host_tools(agent),
                 may_rewrite_reply=internals.has_hook("transform_llm_output"),
                 moved_optional=internals.moved(internals.OPTIONAL),
             )
             if orders["may_run"]:
+                name_tool_results(facts["conversation_history"])
                 return self.set_up(agent, orders)
         except Exception as error:
             self.bridge.tell("broken", reason=str(error))
@@ -88,8 +92,7 @@ class Hooks:
         own = vars(agent).setdefault("profile_prompt", agent.ephemeral_system_prompt)
         parts = filter(None, (PROOF_SKILL.sub("", own or "").strip(), orders["instructions"]))
         agent.ephemeral_system_prompt = "\n\n".join(parts) or None
-        agent.tools = [tool for tool in agent.tools if tool["function"]["name"] != CLARIFY]
-        agent.valid_tool_names -= {CLARIFY}
+        self.listing.apply(agent, orders["also_listed"])
         if orders["is_without_tools"]:
             agent.withheld_tools, agent.tools = agent.tools, []
         if orders["confirms_commands"]:
@@ -97,6 +100,9 @@ class Hooks:
         if orders["may_edit_instructions"]:
             internals.allow_edits_of_instructions()
         self.watch_model_calls()
+        if not self.has_adjusted_commands:
+            self.has_adjusted_commands = True
+            commands.adjust(orders["shell_prelude"], orders["refusal"])
         internals.set_effort(agent, orders["effort"])
         internals.compress_also_when(agent, lambda: self.bridge.ask("compress"))
         internals.watch_reviews(agent, self.report_review if orders["may_review"] else None)
@@ -132,6 +138,9 @@ class Hooks:
         return None if refusal is None else {"action": "block", "message": refusal}
 
     def report_result(self, **facts: Any) -> None:
+        if facts.get("tool_name") in SAVING:
+            result = str(facts.get("result"))
+            self.bridge.tell("learning", step="result", **call_of(facts), result=result)
         # The host has ended a call that it blocked.
         if facts.get("status") != "blocked" and not self.is_background(facts):
             result = facts.get("result", "")
@@ -148,10 +157,10 @@ class Hooks:
     def report_review(self, review: threading.Thread) -> None:
         def report_end() -> None:
             review.join()
-            self.bridge.tell("review", is_running=False)
+            self.bridge.tell("learning", step="review_ended")
 
         # The turn has not ended yet, so the host knows before it could close the session.
-        self.bridge.tell("review", is_running=True)
+        self.bridge.tell("learning", step="review_began")
         threading.Thread(target=report_end, daemon=True).start()
 
     def may_call_model(self, **facts: Any) -> bool:
@@ -173,6 +182,7 @@ class Hooks:
 
     def report_model_call(self, **facts: Any) -> None:
         if self.is_background(facts):
+            self.bridge.tell("learning", step="review_call", usage=facts.get("usage"))
             return
         model = facts.get("model") if self.is_main(facts) else None
         usage = facts.get("usage")
@@ -190,6 +200,16 @@ class Hooks:
         # Unless the model has answered, the text is a notice of Hermes's own.
         if self.is_main(facts) and self.has_answered:
             self.bridge.tell("reply", text=facts["assistant_response"])
+
+
+def name_tool_results(history: list[Facts]) -> None:
+    """Hermes sends a tool's result with the tool's name, but loads it from its store without. A
+    session that a new process takes up would then miss the provider's cache."""
+    for message in history:
+        if message.get("role") == "tool" and "name" not in message and message.get("tool_name"):
+            as_first_sent = {"role": "tool", "name": message["tool_name"], **message}
+            message.clear()
+            message.update(as_first_sent)
 
 
 def call_of(facts: Facts) -> Facts:

@@ -36,6 +36,7 @@ FOR_TURNS: Names = {
     **FOR_WATCHING,
     "cli:_active_agent_ref": 13,
     "hermes_constants:parse_reasoning_effort": 13,
+    "run_agent:AIAgent._repair_tool_call": 13,
     "run_agent:AIAgent._spawn_background_review": 13,
     "run_agent:AIAgent.steer": 13,
     "tools.approval:get_current_session_key": 19,
@@ -64,13 +65,17 @@ OPTIONAL: Names = {
     "agent.aux_accounting:_accounting": 19,
     "agent.aux_accounting:record_aux_usage": 19,
     "agent.aux_accounting:set_accounting_context": 19,
+    "agent.tool_executor:_tool_search_scoped_names": 19,
     "agent.usage_pricing:CanonicalUsage": 13,
     "agent.usage_pricing:estimate_usage_cost": 13,
     "gateway.session_context:async_delivery_supported": 19,
+    "tools.approval:check_execute_code_guard": 19,
+    "tools.environments.local:LocalEnvironment._run_bash": 13,
     "tools.file_tools_write_guards:_request_protected_instruction_approval": 22,
+    "tools.process_registry:process_registry.spawn_local": 13,
     "tools.terminal_tool:_check_all_guards": 13,
+    "tools.tool_search:bridge_tool_schemas": 19,
     "tools.tool_search:is_deferrable_tool_name": 19,
-    "tools.tool_search:load_config": 19,
     "tools.tool_search:should_activate": 19,
 }
 
@@ -175,16 +180,97 @@ def tool_definitions(names: set[str]) -> Any:
     return _module("tools.registry").registry.get_definitions(names)
 
 
-def keep_listed(is_ours: Callable[[str], bool]) -> None:
-    """Releases after 0.19 hide every plugin's tools behind `tool_search`. Ours stay listed."""
+def filter_tools(keep: Callable[[list[Any]], list[Any]]) -> None:
+    """Passes the definitions of Hermes's tools through `keep`, before it lists or searches them."""
+    registry = _module("tools.registry").registry
+    define = partial(type(registry).get_definitions, registry)
+    registry.get_definitions = lambda *args, **options: keep(define(*args, **options))
+
+
+def choose_searchable(
+    choose: Callable[[str], bool | None], chosen: Callable[[], list[str]]
+) -> None:
+    """Lets `choose(name)` say which tools go behind `tool_search`, unless the profile has switched
+    that off. `chosen()` gives the names that it has put there."""
     if not all(_has(name) for name in OPTIONAL if name.startswith("tools.tool_search:")):
         return
     search = _module("tools.tool_search")
-    if search.should_activate(search.load_config(), 1, 1_000_000):
-        is_deferrable = search.is_deferrable_tool_name
-        search.is_deferrable_tool_name = lambda name, *rest, **options: (
-            not is_ours(name) and is_deferrable(name, *rest, **options)
+    # After a reload of the plugins, the new wrappers replace the former ones.
+    is_deferrable, should_activate, define = vars(search).setdefault(
+        "fusion_unwrapped",
+        (search.is_deferrable_tool_name, search.should_activate, search.bridge_tool_schemas),
+    )
+
+    def define_with_names(*args: object, **options: object) -> Any:
+        """0.19 passes no `listing`, so its model could not tell what there is to find."""
+        tools = define(*args, **options)
+        if "listing" not in options and (names := chosen()):
+            tools[0]["function"]["description"] += f" Among them are: {', '.join(names)}."
+        return tools
+
+    search.bridge_tool_schemas = define_with_names
+    search.is_deferrable_tool_name = lambda name, *rest, **options: (
+        is_deferrable(name, *rest, **options) if (choice := choose(name)) is None else choice
+    )
+    # By itself, 0.19 uses the search only for very many tools.
+    search.should_activate = lambda *args, **options: (
+        bool(chosen()) or should_activate(*args, **options)
+    )
+
+
+def searchable_tools(agent: Any) -> set[str]:
+    """The names that this agent could call through `tool_call`."""
+    name = "agent.tool_executor:_tool_search_scoped_names"
+    if "tool_search" not in agent.valid_tool_names or not _has(name):
+        return set()
+    return set(_module("agent.tool_executor")._tool_search_scoped_names(agent))
+
+
+def before_repairing_names(prepare: Callable[[Any], None]) -> None:
+    """Calls `prepare(agent)` when any agent meets a tool's name that it does not know."""
+    agent_class = _module("run_agent").AIAgent
+    repair = vars(_module("run_agent")).setdefault("fusion_repair", agent_class._repair_tool_call)
+
+    def prepare_and_repair(agent: Any, name: str) -> Any:
+        prepare(agent)
+        return None if name in agent.valid_tool_names else repair(agent, name)
+
+    agent_class._repair_tool_call = prepare_and_repair
+
+
+def begin_shells_with(prelude: str) -> None:
+    """Runs `prelude` in each login shell of the local terminal, after that shell's init files."""
+    if _has("tools.environments.local:LocalEnvironment._run_bash"):
+        local = _module("tools.environments.local").LocalEnvironment
+        run = local._run_bash
+        local._run_bash = lambda self, line, **options: run(
+            self, prelude + line if options.get("login") else line, **options
         )
+    if _has("tools.process_registry:process_registry.spawn_local"):
+        registry = _module("tools.process_registry").process_registry
+        spawn = registry.spawn_local
+
+        def spawn_local(command: str, *args: object, **options: object) -> Any:
+            process = spawn(prelude + command, *args, **options)
+            process.command = command
+            return process
+
+        registry.spawn_local = spawn_local
+
+
+def revise_verdicts(revise: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    """Passes Hermes's verdict on each command and each script through `revise`."""
+
+    def revised(check: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, **options: revise(check(*args, **options))
+
+    for name in (
+        "tools.terminal_tool:_check_all_guards",
+        "tools.approval:check_execute_code_guard",
+    ):
+        if _has(name):
+            module, _, function = name.partition(":")
+            setattr(_module(module), function, revised(getattr(_module(module), function)))
 
 
 def file_tools_folder(task_id: str) -> str:

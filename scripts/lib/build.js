@@ -1,6 +1,6 @@
 /** Builds the addon into `native/` and the TypeScript into `dist/`. */
 
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -57,9 +57,20 @@ export function build({ debug = false } = {}) {
   runDependency("tsc", []);
   // As one file, the entry is imported in a fraction of the time.
   const bundle = ["--bundle", "--format=esm", "--platform=node", "--target=node20", "--log-level=warning"];
-  runDependency("esbuild", ["js/index.ts", "--outfile=dist/index.js", ...bundle]);
+  const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  const entry = ["js/index.ts", "--outfile=dist/index.js", `--define:VERSION=${JSON.stringify(version)}`];
+  runDependency("esbuild", [...entry, ...bundle]);
+  writeManifest();
   const types = readFileSync(join(root, "dist/index.d.ts"), "utf8").replaceAll('"./', '"./dist/');
   writeFileSync(join(root, "index.d.ts"), `// Generated from js/index.ts by \`npm run build\`.\n${types}`);
+}
+
+/** Writes `manifest.json`, which Fusion reads before it loads the plugin, from the plugin's own manifest. */
+function writeManifest() {
+  const print = 'console.log(JSON.stringify((await import("./dist/index.js")).default.manifest, null, 2))';
+  const text = execFileSync(process.execPath, ["--input-type=module", "--eval", print], { cwd: root });
+  writeFileSync(join(root, "manifest.json"), text);
+  runDependency("prettier", ["--write", "--log-level=warn", "manifest.json"]);
 }
 
 /** Writes the types of the JSON that crosses to the addon, and has the addon's signatures import them. */

@@ -46,10 +46,11 @@ enum Message {
     Confirm(Danger),
     /// Hermes would not compress the conversation now. Does the host want it to?
     Compress,
-    /// Hermes's background review has begun, or ended.
-    Review {
-        is_running: bool,
+    /// How should each of these tools be offered?
+    Listings {
+        names: Vec<String>,
     },
+    Learning(Learning),
     /// Runs a tool of the host.
     Call {
         name: String,
@@ -57,6 +58,41 @@ enum Message {
     },
     #[serde(untagged)]
     Report(Report),
+}
+
+/// How a tool is offered to the model. Each one can be called by its name, and is then checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Listing {
+    /// In the list of tools that each request carries.
+    Listed,
+    /// Listed or searchable, as Hermes and the profile would have it.
+    Usual,
+    /// As usual, but without the parameters that a session cannot use when it works by itself.
+    Brief,
+    /// Behind Hermes's `tool_search`, if it has one.
+    Searchable,
+    /// Neither listed nor searchable.
+    Withheld,
+}
+
+/// What Hermes does to learn, during a turn or after it.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum Learning {
+    /// A call of a tool that saves memories or skills has ended.
+    Result {
+        tool_name: String,
+        args: Value,
+        result: String,
+    },
+    ReviewBegan,
+    /// A model call of the background review has ended.
+    ReviewCall {
+        #[serde(default)]
+        usage: Tokens,
+    },
+    ReviewEnded,
 }
 
 /// What the companion is in a process for.
@@ -131,6 +167,13 @@ pub struct TurnOrders {
     pub may_review: bool,
     /// Whether Hermes may edit a file such as `AGENTS.md` without asking a person.
     pub may_edit_instructions: bool,
+    /// Tools of the host to list from now on, although their [`Listing`] says otherwise.
+    pub also_listed: Vec<String>,
+    /// Runs in each new shell, after its init files.
+    pub shell_prelude: String,
+    /// What the model is told when Hermes refuses a dangerous command. It holds `{reason}`.
+    /// Empty where a person is asked, so that Hermes's own words are true.
+    pub refusal: &'static str,
     /// The model is offered no tools in this turn.
     pub is_without_tools: bool,
     /// The host is asked about a dangerous command, before Hermes refuses it.
@@ -261,9 +304,13 @@ async fn answer(shared: &Shared, message: Message) -> Value {
             shared.send(Request::Comments(comments));
             return answer.await.unwrap_or_default().into();
         }
-        Message::Review { is_running } => shared.reviews.send_modify(|running| {
-            *running = if is_running { *running + 1 } else { running.saturating_sub(1) };
-        }),
+        Message::Listings { names } => {
+            let listing = |name: &String| {
+                shared.options.listing.as_ref().map_or(Listing::Usual, |listing| listing(name))
+            };
+            return json!(names.iter().map(listing).collect::<Vec<_>>());
+        }
+        Message::Learning(learning) => shared.note_learning(learning).await,
         Message::Report(report) => shared.send(Request::Report(report)),
         Message::Turn(start) => {
             let (orders, answer) = oneshot::channel();

@@ -25,8 +25,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use ts_rs::TS;
 
+use crate::blocking::unblock;
 pub use companion::{
-    AgentFlags, Call, Danger, Findings, Report, Role, Tokens, TurnEnd, TurnOrders, TurnStart,
+    AgentFlags, Call, Danger, Findings, Learning, Listing, Report, Role, Tokens, TurnEnd,
+    TurnOrders, TurnStart,
 };
 
 /// The name under which the host's tools are an MCP server.
@@ -111,7 +113,13 @@ pub struct Options {
     pub unasked: &'static [&'static str],
     /// The companion is to ask before each model call.
     pub has_budget: bool,
+    /// Tells how a tool is offered. Hermes asks as it starts, before any turn.
+    pub listing: Option<Box<ListingOf>>,
+    /// Hears what Hermes learns, also between turns. It may block.
+    pub on_learning: Option<Arc<dyn Fn(Learning) + Send + Sync>>,
 }
+
+type ListingOf = dyn Fn(&str) -> Listing + Send + Sync;
 
 /// How far the companion has come, in the process that was last invited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -272,6 +280,18 @@ impl Shared {
         answer.await.unwrap_or_default()
     }
 
+    async fn note_learning(&self, learning: Learning) {
+        let change = match learning {
+            Learning::ReviewBegan => 1,
+            Learning::ReviewEnded => -1,
+            Learning::Result { .. } | Learning::ReviewCall { .. } => 0,
+        };
+        if let Some(hear) = self.options.on_learning.clone() {
+            unblock(move || hear(learning)).await;
+        }
+        self.reviews.send_modify(|running| *running = running.saturating_add_signed(change));
+    }
+
     async fn run(&self, name: String, args: Value) -> ToolOutput {
         if !self.options.tools.iter().any(|tool| tool.name == name) {
             return ToolOutput::error(format!("This session has no tool \"{name}\"."));
@@ -319,60 +339,4 @@ fn bears(headers: &HeaderMap, secret: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::TcpStream;
-
-    use super::*;
-
-    async fn post(bridge: &Bridge, secret: &str, message: &Value) -> (u16, Value) {
-        let body = message.to_string();
-        let head = format!(
-            "POST /companion HTTP/1.0\r\nAuthorization: Bearer {secret}\r\nContent-Length: {}",
-            body.len()
-        );
-        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, bridge.port)).await.unwrap();
-        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).await.unwrap();
-        let (head, body) = response.split_once("\r\n\r\n").unwrap();
-        (
-            head.split(' ').nth(1).unwrap().parse().unwrap(),
-            serde_json::from_str(body).unwrap_or_default(),
-        )
-    }
-
-    async fn open() -> Bridge {
-        let options = Options { unasked: &["memory"], ..Options::default() };
-        Bridge::open(options).await.unwrap()
-    }
-
-    #[tokio::test]
-    async fn between_turns_only_the_named_tools_may_run() {
-        let bridge = open().await;
-        for (tool, refusal) in [("memory", Value::Null), ("terminal", NO_TURN.into())] {
-            let check = json!({ "type": "check", "tool_name": tool });
-            assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, refusal));
-        }
-    }
-
-    #[tokio::test]
-    async fn a_call_of_the_background_review_is_no_part_of_the_running_turn() {
-        let bridge = open().await;
-        let requests = bridge.serve();
-        let check = json!({ "type": "check", "tool_name": "memory", "is_background": true });
-        assert_eq!(post(&bridge, &bridge.shared.token, &check).await, (200, Value::Null));
-        assert!(requests.is_empty());
-    }
-
-    #[tokio::test]
-    async fn a_ticket_is_good_for_one_greeting_and_nothing_else() {
-        let bridge = open().await;
-        let ticket = || bridge.invite(Role::Follow).split_once(':').unwrap().1.to_owned();
-        assert_eq!(post(&bridge, &ticket(), &json!({ "type": "loaded" })).await.0, 401);
-        let (ticket, hello) = (ticket(), json!({ "type": "hello", "version": 3 }));
-        assert_eq!(post(&bridge, &ticket, &hello).await.1["token"], bridge.shared.token);
-        assert_eq!(post(&bridge, &ticket, &hello).await.0, 401);
-    }
-}
+mod tests;

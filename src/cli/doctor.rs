@@ -8,6 +8,7 @@ use super::{INTERRUPTED, Invocation, Outcome};
 use crate::doctor::conformance::Conformance;
 use crate::doctor::{Check, Doctor, Status};
 use crate::hermes::Settings;
+use crate::process::Environment;
 
 /// Check Hermes, its profile and the coding CLIs, and say how to mend what is wrong.
 ///
@@ -32,11 +33,9 @@ pub struct Args {
 
 pub async fn run(args: Args, Invocation { env, package, interrupt, .. }: Invocation) -> Outcome {
     let settings = Settings::resolve(&json!({ "profile": args.profile }), &env);
-    let in_colour = io::stdout().is_terminal() && env.setting("NO_COLOR").is_none();
     let show = |check: &Check| {
         if !args.json {
-            // With stdout closed, the exit code still tells the result.
-            let _ = writeln!(io::stdout(), "{}", line(check, in_colour));
+            show(check, &env);
         }
     };
     let report = if args.conformance {
@@ -52,6 +51,12 @@ pub async fn run(args: Args, Invocation { env, package, interrupt, .. }: Invocat
         writeln!(io::stdout(), "{:#}", json!(report))?;
     }
     Ok((!report.ok).into())
+}
+
+pub(super) fn show(check: &Check, env: &Environment) {
+    let in_colour = io::stdout().is_terminal() && env.setting("NO_COLOR").is_none();
+    // With stdout closed, the exit code still tells the result.
+    let _ = writeln!(io::stdout(), "{}", line(check, in_colour));
 }
 
 fn line(Check { name, status, detail, fix }: &Check, in_colour: bool) -> String {

@@ -6,6 +6,7 @@ mod doctor;
 mod mcp;
 mod sessions;
 mod setup;
+mod setup_fusion;
 mod shim;
 
 use std::io::{self, Write};
@@ -22,6 +23,7 @@ pub use ctrl_c::CtrlC;
 const INTERRUPTED: u8 = 130;
 
 /// What the script that runs a command knows.
+#[derive(Clone)]
 pub struct Invocation {
     pub env: Environment,
     /// The folder that this package is installed in.
@@ -37,7 +39,7 @@ type Outcome = Result<u8, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Drive Hermes Agent from a terminal, and put coding CLIs behind it.
 #[derive(Parser)]
-#[command(name = "fusion-hermes", version, no_binary_name = true, bin_name = "fusion-hermes")]
+#[command(name = "fusion-hermes", version = crate::package::version(), no_binary_name = true, bin_name = "fusion-hermes")]
 enum Command {
     Chat(Box<chat::Args>),
     Sessions(sessions::Args),
@@ -54,6 +56,9 @@ pub async fn run(args: Vec<String>, invocation: Invocation) -> u8 {
         Ok(Command::Chat(args)) => chat::run(*args, invocation).await,
         Ok(Command::Sessions(args)) => sessions::run(args, invocation).await,
         Ok(Command::Doctor(args)) => doctor::run(args, invocation).await,
+        Ok(Command::Setup(args)) if args.fusion => {
+            Box::pin(setup_fusion::run(args, invocation)).await
+        }
         Ok(Command::Setup(args)) => setup::run(args, invocation).await,
         Ok(Command::Shim(args)) => shim::run(*args, invocation).await,
         Ok(Command::Mcp(args)) => mcp::run(args, invocation).await,

@@ -24,16 +24,22 @@ pub struct Args {
     yes: bool,
     /// The profile to set up [default: the active one, or for a Hermes with a gateway all]
     #[arg(short, long)]
-    profile: Option<String>,
+    pub profile: Option<String>,
     /// Set up every profile
     #[arg(long, conflicts_with = "profile")]
     all_profiles: bool,
+    /// Also replace the Hermes plugin of a running Fusion with this one, and then run the doctor
+    #[arg(long)]
+    pub fusion: bool,
+    /// Fusion's port [default: 4040]
+    #[arg(long, requires = "fusion")]
+    pub port: Option<u16>,
     /// Also register `fusion-hermes mcp`, through which Hermes supervises coding CLIs
     #[arg(long)]
-    workers: bool,
+    pub workers: bool,
     /// Also make a coding CLI the profile's model, behind a shim that Hermes starts when it needs it
     #[arg(long)]
-    shim: bool,
+    pub shim: bool,
     /// The CLI that answers [default: the profile's, or else claude]
     #[arg(long, requires = "shim")]
     command: Option<String>,
@@ -43,9 +49,9 @@ pub struct Args {
     /// Another CLI, which is asked when the first is out of quota
     #[arg(long, value_name = "COMMAND", requires = "shim")]
     fallback_command: Option<String>,
-    /// Take away all that setup added, or with --workers or --shim only that
+    /// Take away all that setup added, or with --fusion, --workers or --shim only that
     #[arg(long)]
-    undo: bool,
+    pub undo: bool,
 }
 
 pub async fn run(

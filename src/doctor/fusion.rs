@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Check, VERSION};
+use super::Check;
+use crate::fusion::PLUGIN;
 use crate::hermes::output::strip_ansi;
+use crate::package;
 use crate::process::{Deadline, Environment, Launch, Lines, Running, Tail};
 
 const NAME: &str = "fusion";
-const PLUGIN: &str = "fusion-plugin-hermes-runtime";
+const REMEDY: &str = "fusion-hermes setup --fusion";
 /// The command may have to start Fusion's database first.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LINE_LIMIT: usize = 64 << 10;
@@ -21,25 +23,24 @@ enum Listing {
 }
 
 /// `None` where there is no Fusion to ask.
-pub async fn check(env: &Environment, package: &Path) -> Option<Check> {
+pub async fn check(env: &Environment) -> Option<Check> {
     // Another product has a command `fn` too, and asking a Fusion that was never run would set it up.
     env.home()?.join(".fusion").is_dir().then_some(())?;
     let program = env.which("fn").or_else(|| env.which("fusion"))?;
     let Some(listing) = ask(&program, env).await else {
         return Some(Check::warning(NAME, "it did not list its plugins", "fn plugin list"));
     };
-    let install = format!("fn plugin install \"{}\"", package.display());
     Some(match listing {
-        Listing::Absent => Check::warning(NAME, "the plugin is not installed", install),
-        Listing::Present { version, .. } if version != VERSION => Check::warning(
+        Listing::Absent => Check::warning(NAME, "the plugin is not installed", REMEDY),
+        Listing::Present { version, .. } if version != package::version() => Check::warning(
             NAME,
-            format!("it has version {version} of the plugin, and this is {VERSION}"),
-            format!("fn plugin uninstall {PLUGIN} --force; {install}"),
+            format!("it has version {version} of the plugin, and this is {}", package::version()),
+            REMEDY,
         ),
         Listing::Present { is_enabled: false, .. } => Check::warning(
             NAME,
             "the plugin is installed, but not enabled for this project",
-            format!("fn plugin enable {PLUGIN}"),
+            REMEDY,
         ),
         Listing::Present { .. } => Check::ok(NAME, "the plugin is installed and enabled"),
     })

@@ -25,7 +25,6 @@ pub use gateway::{bring_companion_into_gateway, profiles_to_set_up};
 pub use profile::needs_companion_copy;
 use profile::{check_agent, check_conflicts, check_profile, check_skill, unless_unreadable};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// For each program that is asked. They are asked at the same time.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -101,11 +100,10 @@ impl Doctor<'_> {
         let (arch, os) = (std::env::consts::ARCH, std::env::consts::OS);
         let build =
             if cfg!(debug_assertions) { ", not optimised as by `npm run build`" } else { "" };
-        let addon = Check::ok("addon", format!("{VERSION} for {os} on {arch}{build}"));
+        let addon =
+            Check::ok("addon", format!("{} for {os} on {arch}{build}", crate::package::version()));
         let coders = join_all(Coder::ALL.map(|coder| check_coder(coder, self.env)));
-        let fusion = async {
-            if self.asks_fusion { fusion::check(self.env, self.package).await } else { None }
-        };
+        let fusion = async { if self.asks_fusion { fusion::check(self.env).await } else { None } };
         let (hermes, fusion, coders) = tokio::join!(Box::pin(self.check_hermes()), fusion, coders);
         std::iter::once(addon).chain(hermes).chain(fusion).chain(coders).collect()
     }

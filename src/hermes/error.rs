@@ -35,6 +35,9 @@ pub enum Error {
     NoPort(std::io::Error),
     #[error("process timed out after {}ms", .0.as_millis())]
     TimedOut(Duration),
+    /// A prompt has used all its time, which `setting` gives.
+    #[error("{}; raise `{setting}`", Self::TimedOut(*limit))]
+    OutOfTime { limit: Duration, setting: &'static str },
     #[error("invocation aborted")]
     Aborted,
     /// Hermes ran, and gave no reply.
@@ -143,7 +146,7 @@ impl Error {
         match self {
             Self::NotInstalled { .. } => "NOT_INSTALLED",
             Self::Spawn(_) | Self::NoPort(_) => "SPAWN_FAILED",
-            Self::TimedOut(_) => "TIMEOUT",
+            Self::TimedOut(_) | Self::OutOfTime { .. } => "TIMEOUT",
             Self::Aborted => "ABORTED",
             Self::BadProfile { .. } | Self::FixedProfile { .. } => "PROFILE",
             Self::PromptTooLong { .. } | Self::PromptTooLarge => "PROMPT_TOO_LONG",

@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::chat_log::HermesSession;
+use super::journal::Journal;
 use super::plan::Plan;
-use super::{Options, reviews};
+use super::{Options, listing, reviews};
 use crate::bridge::{self, Bridge};
 use crate::hermes::transport::{self, Opened, Setup, Transport};
 use crate::hermes::{Error, tools};
@@ -45,13 +46,21 @@ pub struct Closing(Option<Shared<BoxFuture<'static, ()>>>);
 
 impl Agent {
     /// Opens a bridge if the companion is to be there. Hermes is not started yet.
-    pub async fn new(plan: &Plan, mut setup: Setup, options: &Options) -> Result<Self, Error> {
+    pub async fn new(plan: &Plan, mut setup: Setup, options: &Arc<Options>) -> Result<Self, Error> {
         if plan.companion {
+            let (session, may_review) =
+                (Arc::clone(options), plan.may_review(options, &setup.target.settings));
+            let journal = options
+                .task_log
+                .clone()
+                .map(|log| Journal::new(log, setup.target.home.folder.clone()));
             let bridge = Bridge::open(bridge::Options {
                 tools: Arc::clone(&options.tools),
                 patience: setup.target.settings.tool_wait(),
                 unasked: if options.allows_learning() { tools::FOR_LEARNING } else { &[] },
                 has_budget: options.budget.is_set(),
+                listing: Some(Box::new(move |name| listing::of(name, &session, may_review))),
+                on_learning: journal.map(|journal| Arc::new(move |step| journal.note(step)) as _),
             });
             setup.bridge = Some(Arc::new(bridge.await.map_err(Error::NoPort)?));
         }

@@ -1,5 +1,7 @@
 //! One try at one prompt: the Hermes that it runs in, the plan for it, and the turn itself.
 
+use std::sync::Arc;
+
 use super::agent::Agent;
 use super::budget::Ledger;
 use super::calls::HostCalls;
@@ -10,7 +12,7 @@ use super::history::{History, Repair, Trace};
 use super::plan::{self, Available, Needs, Plan};
 use super::record::TurnRecord;
 use super::transcript::RECAP_LIMIT;
-use super::{Approvals, Options, Question, instructions};
+use super::{Approvals, Options, Question, instructions, listing, shell};
 use crate::hermes::install::remedy;
 use crate::hermes::profile::{keys, project_instructions, session_index, store};
 use crate::hermes::setup::companion;
@@ -37,7 +39,7 @@ pub struct FoundMissing {
 }
 
 pub struct Attempt<'a> {
-    options: &'a Options,
+    options: &'a Arc<Options>,
     pub target: Target,
     features: Features,
     pub plan: Plan,
@@ -60,7 +62,7 @@ pub struct Context<'a, 'host> {
 impl<'a> Attempt<'a> {
     /// Looks at Hermes as it is now, and chooses the transport for `prompt`.
     pub async fn plan(
-        options: &'a Options,
+        options: &'a Arc<Options>,
         model: Model,
         needs: Needs,
         missing: &FoundMissing,
@@ -113,10 +115,10 @@ impl<'a> Attempt<'a> {
 
     /// Equal only where an agent that was made for one attempt would do for the other.
     pub fn fingerprint(&self) -> u64 {
-        let (Options { tools, servers, policy, .. }, plan) = (self.options, &self.plan);
+        let (Options { tools, servers, policy, .. }, plan) = (&**self.options, &self.plan);
         let effort = self.effort.as_ref().filter(|_| !plan.companion_instructs());
         let route = (plan.transport, plan.companion, effort);
-        let Options { approvals, budget, .. } = self.options;
+        let Options { approvals, budget, .. } = &**self.options;
         let policy = (policy, approvals, budget.is_set(), self.may_edit_anywhere);
         crate::digest::of(&(self.target.digest(), tools, servers, policy, route))
     }
@@ -167,6 +169,7 @@ impl<'a> Attempt<'a> {
             features: self.features,
             resume,
             tools: options.policy.tools(),
+            lists_briefly: options.is_work(),
             is_restricted: Needs::of(options).rule.is_some(),
             may_edit_anywhere: self.may_edit_anywhere,
             instructions: self.transports_instructions().into(),
@@ -284,6 +287,16 @@ impl<'a> Attempt<'a> {
             (self.transports_instructions(), &|event| record.add_transport_event(event));
         let turn = transport.run(Turn { prompt: &prompt, instructions, comments, emit });
         let Some(bridge) = bridge else { return turn.await };
+        let also_listed = match opened {
+            Opened::New => listing::named_in(&prompt.text, self.options),
+            Opened::Resumed => Vec::new(),
+        };
+        let has_hosts_variables = self.options.is_work() || self.options.host_env.is_some();
+        let shell_prelude = if has_hosts_variables {
+            shell::restoring_variables(&self.target)
+        } else {
+            String::new()
+        };
         let handler = BridgeHandler {
             options: self.options,
             settings: &self.target.settings,
@@ -296,8 +309,9 @@ impl<'a> Attempt<'a> {
             may_edit_instructions: self.may_edit_anywhere,
             instructions: &self.instructions,
             effort: self.effort.as_deref().unwrap_or_default(),
-            // A review needs a process that outlasts the turn.
-            may_review: self.options.learns(&self.target.settings) && self.plan.offers.stays_open,
+            may_review: self.plan.may_review(self.options, &self.target.settings),
+            also_listed: &also_listed,
+            shell_prelude: &shell_prelude,
         };
         handler.serve_during(bridge, calls, turn).await
     }

@@ -15,6 +15,7 @@ use super::chat_log::HermesSession;
 use super::compaction::Compaction;
 use super::history::{History, Repair};
 use super::host::FallbackUsed;
+use super::limits::Limits;
 use super::plan::Needs;
 use super::record::TurnRecord;
 use super::recovery::{self, AfterFailure, Fallback, Missing, Next};
@@ -53,7 +54,11 @@ struct Failure {
 
 impl Conversation {
     /// Takes up the host's log, and starts Hermes while the host is still writing its prompt.
-    pub async fn open(settings: Settings, mut options: Options) -> Result<Self, Error> {
+    pub async fn open(
+        settings: Settings,
+        fallback: Option<Settings>,
+        mut options: Options,
+    ) -> Result<Self, Error> {
         let mut history = match options.log.as_mut().map(std::mem::take) {
             Some(log) => History::from_log(log).await,
             None => History::default(),
@@ -64,7 +69,7 @@ impl Conversation {
             history.filed = Some(id.clone());
         }
         let effort = options.model.effort.clone();
-        let fallback = options.fallback.as_fallback(&settings).map(|settings| Model {
+        let fallback = fallback.map(|settings| Model {
             settings,
             effort: options.fallback.effort.clone().or(effort.clone()),
         });
@@ -113,10 +118,7 @@ impl Conversation {
             let reply = self.deliver(&prompt, host, &mut calls, deadline).await?;
             tracing::info!(bytes = reply.text.len(), reply.limit_reached, "Hermes replied");
             if reply.limit_reached {
-                host.emit(Event::Warning(format!(
-                    "the turn stopped at its limit of {} model calls; raise `maxTurns` or `taskMaxTurns`",
-                    self.model.settings.max_turns
-                )));
+                Limits::of(&self.options).report_turns(self.model.settings.max_turns, host);
                 return Ok(reply);
             }
             let mut news = Vec::from_iter(deadline.run(calls.undelivered()).await?);
@@ -242,7 +244,7 @@ impl Conversation {
 
     async fn plan<'a>(
         &self,
-        options: &'a Options,
+        options: &'a Arc<Options>,
         prompt: &Prompt,
         deadline: &Deadline,
     ) -> Result<Attempt<'a>, Error> {

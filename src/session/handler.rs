@@ -11,7 +11,7 @@ use super::calls::HostCalls;
 use super::compaction::Compaction;
 use super::plan::{self, Needs};
 use super::record::TurnRecord;
-use super::{Approvals, Options};
+use super::{Approvals, Options, shell};
 use crate::bridge::{Bridge, Call, Request, TurnOrders, TurnStart};
 use crate::hermes::profile::keys::HOOKLESS_RUNTIME;
 use crate::hermes::{Comments, Error, Event, Settings, ToolResult, tools};
@@ -33,6 +33,8 @@ pub struct BridgeHandler<'a> {
     pub may_review: bool,
     pub may_edit_instructions: bool,
     pub is_without_tools: bool,
+    pub also_listed: &'a [String],
+    pub shell_prelude: &'a str,
 }
 
 impl BridgeHandler<'_> {
@@ -98,6 +100,7 @@ impl BridgeHandler<'_> {
             return TurnOrders::default();
         }
         self.record.prove(start);
+        let confirms_commands = self.options.approvals == Approvals::DangerousCommands;
         TurnOrders {
             may_run: true,
             instructions: self.instructions.into(),
@@ -105,7 +108,10 @@ impl BridgeHandler<'_> {
             may_review: self.may_review,
             may_edit_instructions: self.may_edit_instructions,
             is_without_tools: self.is_without_tools,
-            confirms_commands: self.options.approvals == Approvals::DangerousCommands,
+            confirms_commands,
+            also_listed: self.also_listed.into(),
+            shell_prelude: self.shell_prelude.into(),
+            refusal: if confirms_commands { "" } else { shell::NOBODY_TO_ASK },
         }
     }
 

@@ -10,12 +10,16 @@ mod attempt;
 mod budget;
 mod calls;
 mod chat_log;
+mod choice;
 mod compaction;
 mod conversation;
 mod handler;
 mod history;
 mod host;
 mod instructions;
+mod journal;
+mod limits;
+mod listing;
 mod meter;
 mod options;
 mod plan;
@@ -25,6 +29,7 @@ mod record;
 mod recovery;
 mod reviews;
 mod schema;
+mod shell;
 mod skills;
 mod text;
 mod transcript;
@@ -38,6 +43,7 @@ pub use answer::{Answer, Progress};
 pub use approval::{ApprovalRequest, Approvals};
 pub use budget::Budget;
 pub use host::{Host, Question};
+pub use journal::{LogEntry, TaskLog};
 pub use options::Options;
 pub(crate) use options::TERMINAL;
 pub use policy::{Policy, git_commands};
@@ -47,6 +53,7 @@ use crate::hermes::{Comments, Error, Prompt, Reply, Settings};
 use crate::process::Deadline;
 use compaction::Compaction;
 use conversation::Conversation;
+use limits::Limits;
 use meter::Meter;
 
 /// Held for reading while a chat that was disposed winds up its turn. Fusion does not wait for that,
@@ -68,14 +75,15 @@ impl Session {
     /// problem may be mended before the first prompt, and is that prompt's to report.
     pub async fn open(settings: Settings, mut options: Options) -> Result<Self, Error> {
         options.budget = options.budget.or_of(&settings)?;
-        let settings = if options.is_work() { settings.for_task() } else { settings };
-        let settings = options.model.as_primary(settings);
+        let settings = Limits::of(&options).apply(settings);
+        let (settings, fallback) = Box::pin(choice::resolve(settings, &options)).await;
         let is_logged = options.log.is_some();
         if is_logged {
             drop(STOPPING.write().await);
         }
         let options = unblock(move || options.prepare()).await?;
-        let conversation = Box::pin(Conversation::open(settings.clone(), options)).await?;
+        let conversation =
+            Box::pin(Conversation::open(settings.clone(), fallback, options)).await?;
         Ok(Self::of(conversation, settings, is_logged))
     }
 
@@ -115,6 +123,7 @@ impl Session {
             self.comments.take_all();
         }
         let _ = host.ask(Question::Finish(conversation.history.checkpoint())).await;
+        let outcome = outcome.map_err(|error| Limits::of(&conversation.options).explain(error));
         let ((Reply { text, limit_reached }, output), spent) = (outcome?, meter.spent());
         let session = conversation.history.session.as_ref();
         let session_id = session.map(|session| session.session_id.clone()).unwrap_or_default();

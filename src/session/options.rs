@@ -10,6 +10,8 @@ use ts_rs::TS;
 use super::approval::Approvals;
 use super::budget::Budget;
 use super::chat_log::Log;
+use super::choice::Choice;
+use super::journal::TaskLog;
 use super::policy::{Policy, Surroundings, Worktree};
 use super::skills;
 use crate::bridge::{self, ToolSpec};
@@ -17,10 +19,10 @@ use crate::hermes::transport::{McpServer, Reach};
 use crate::hermes::{Error, Settings};
 use crate::process::Environment;
 
-/// The provider under which Fusion lists Hermes's profiles as models.
-const HERMES: &str = "hermes";
 /// Hermes takes 100 characters, and a number may follow.
 const TITLE_LIMIT: usize = 90;
+/// What the names of Fusion's own tools begin with.
+pub const FUSION_PREFIX: &str = "fn_";
 /// The purpose of the sessions of `fusion-hermes chat`.
 pub const TERMINAL: &str = "terminal";
 
@@ -57,6 +59,9 @@ pub struct Options {
     pub session_purpose: Option<String>,
     /// The host's log of the conversation, if it keeps one.
     pub log: Option<Log>,
+    /// The log of the session's task, if the host keeps one.
+    #[serde(skip)]
+    pub task_log: Option<TaskLog>,
     /// A session of Hermes to go on with.
     pub resume: Option<String>,
     /// A person at a terminal waits for each follow-up.
@@ -65,15 +70,6 @@ pub struct Options {
     /// The session is for one prompt, and is left out of every list of sessions.
     #[serde(skip)]
     pub is_unlisted: bool,
-}
-
-/// A model as Fusion names it.
-#[derive(Default, Deserialize, TS)]
-#[ts(rename = "ModelChoice", optional_fields)]
-pub struct Choice {
-    pub provider: Option<String>,
-    pub id: Option<String>,
-    pub effort: Option<String>,
 }
 
 /// One of the user's MCP servers, as Fusion describes it.
@@ -141,6 +137,15 @@ impl Options {
             }
     }
 
+    /// Whether this is one of Fusion's chats, in which a person waits for the reply. A chat room's
+    /// session has no log, and is told by Fusion's tools.
+    pub fn is_fusions_chat(&self) -> bool {
+        let has_fusions_tools = self.tools.iter().any(|tool| tool.name.starts_with(FUSION_PREFIX));
+        !self.is_work()
+            && self.session_purpose.as_deref().is_some_and(|purpose| purpose != TERMINAL)
+            && (self.log.is_some() || has_fusions_tools)
+    }
+
     /// Whether the host decides what may run, so that Hermes need not ask about anything.
     pub fn has_hosts_verdict(&self) -> bool {
         self.is_work() || self.policy.has_gate()
@@ -183,39 +188,6 @@ impl Options {
 
     pub fn has_tool(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.name == name)
-    }
-}
-
-impl Choice {
-    fn named(&self) -> Option<(&str, &str)> {
-        let (provider, id) = (self.provider.as_deref()?.trim(), self.id.as_deref()?.trim());
-        (!provider.is_empty() && !id.is_empty()).then_some((provider, id))
-    }
-
-    /// The settings for a session's first model. One of another provider is Fusion's own default,
-    /// which a runtime hint leaves in place; it says nothing about Hermes.
-    pub fn as_primary(&self, mut settings: Settings) -> Settings {
-        if let Some((HERMES, profile)) = self.named() {
-            settings.profile = Some(profile.into());
-        }
-        settings
-    }
-
-    /// The settings to fall back to, unless they would be the same.
-    pub fn as_fallback(&self, primary: &Settings) -> Option<Settings> {
-        let mut settings = primary.clone();
-        match self.named()? {
-            (HERMES, profile) if primary.profile.as_deref() == Some(profile) => return None,
-            // The profile brings its own model.
-            (HERMES, profile) => {
-                (settings.profile, settings.provider, settings.model) =
-                    (Some(profile.into()), None, None);
-            }
-            (provider, model) => {
-                (settings.provider, settings.model) = (Some(provider.into()), Some(model.into()));
-            }
-        }
-        (settings != *primary).then_some(settings)
     }
 }
 

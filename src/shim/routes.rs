@@ -18,7 +18,6 @@ use super::wire::{ChatReply, MessagesReply, ResponsesReply};
 use crate::coder::model::Limits;
 
 const SERVER: &str = "hermes-shim-http";
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PROVIDER_LABEL: &str = "cli-http-shim";
 
 type Shared = State<Arc<App>>;
@@ -47,7 +46,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/v1/debug/stats", get(|State(app): Shared| async move { Json(app.report().await) }))
         .route("/v1/debug/quota", get(quota))
         .route("/health", get(health))
-        .route("/version", get(|| async { Json(json!({ "version": VERSION })) }))
+        .route("/version", get(|| async { Json(json!({ "version": crate::package::version() })) }))
         .route("/api/v1/models", get(lm_studio_models))
         .route("/api/tags", get(ollama_tags))
         .route("/props", get(props))
@@ -124,7 +123,7 @@ async fn info(State(app): Shared) -> Answer {
     let window = app.model.limits(app.default_model()).await?.window;
     Ok(Json(json!({
         "server": SERVER,
-        "version": VERSION,
+        "version": crate::package::version(),
         "provider_label": PROVIDER_LABEL,
         "cli_profile": program.profile_name(),
         "model_id": app.default_model(),

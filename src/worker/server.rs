@@ -61,7 +61,7 @@ struct McpHandler(Workers);
 impl ServerHandler for McpHandler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("fusion-hermes", env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new("fusion-hermes", crate::package::version()))
     }
 
     async fn list_tools(

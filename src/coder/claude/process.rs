@@ -245,7 +245,7 @@ impl Process {
             "initialize" => json!({
                 "protocolVersion": message.params.protocol_version,
                 "capabilities": { "tools": {} },
-                "serverInfo": { "name": MCP_SERVER, "version": env!("CARGO_PKG_VERSION") },
+                "serverInfo": { "name": MCP_SERVER, "version": crate::package::version() },
             }),
             "tools/list" => json!({ "tools": self.tools }),
             method if method.starts_with("notifications/") => json!({}),

@@ -106,7 +106,7 @@ impl Link {
             let death = Error::from_exit("codex", exit, &stderr.finish().await);
             dispatcher.status.send_modify(|status| status.death = died.then_some(death));
         });
-        let client = json!({ "name": "fusion-hermes", "version": env!("CARGO_PKG_VERSION") });
+        let client = json!({ "name": "fusion-hermes", "version": crate::package::version() });
         let hello = json!({ "clientInfo": client, "capabilities": { "experimentalApi": true } });
         link.request::<Value>("initialize", hello, Purpose::Initialize).await?;
         Ok(link)

@@ -11,6 +11,12 @@ use table::{RENAMES, TOOLS, UNKNOWN};
 /// The tools with which Hermes keeps its memory and its skills.
 pub const FOR_LEARNING: &[&str] = &["memory", "skill_manage", "skill_view", "skills_list"];
 
+/// The tools that nearly every coding task uses.
+pub const FOR_CODING: &[&str] =
+    &["terminal", "read_file", "write_file", "patch", "search_files", "skill_view"];
+/// The tool that asks the user a question, and would wait two minutes for a keyboard.
+pub const CLARIFY: &str = "clarify";
+
 /// The categories of Fusion's permission policy that a tool of Hermes can fall into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
@@ -110,6 +116,11 @@ impl Tool {
     /// What a call with these arguments can do.
     pub fn access(&self, args: &Value) -> Access {
         self.exception.filter(|(applies, _)| applies(args)).map_or(self.access, |(_, less)| less)
+    }
+
+    /// What the most harmless of its calls can do.
+    pub fn least_access(&self) -> Access {
+        self.exception.map_or(self.access, |(_, less)| less)
     }
 
     /// What Fusion calls the job that the tool is mainly for.

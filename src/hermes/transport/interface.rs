@@ -132,6 +132,8 @@ pub struct Setup {
     pub is_restricted: bool,
     /// The user, or else the host's policy, has allowed edits outside the session's folder.
     pub may_edit_anywhere: bool,
+    /// Many tools are left to Hermes's tool search, which should name them and not describe them.
+    pub lists_briefly: bool,
     /// The first turn's instructions, and the thinking level. Empty if the companion brings them.
     pub instructions: String,
     pub effort: Option<String>,

@@ -18,6 +18,8 @@ const VARIABLE: &str = "HERMES_MANAGED_DIR";
 /// The overlay's `.env` refers to a copy of each value under this prefix, so none needs quoting.
 const COPY: &str = "FUSION_HERMES_";
 const TITLES: &str = "auxiliary.title_generation.enabled";
+/// Room for the names of some eighty tools.
+const BRIEF_LISTING_TOKENS: u32 = 550;
 
 /// It holds until it is dropped.
 pub struct Overlay {
@@ -53,6 +55,10 @@ impl Overlay {
             // The user has at most set this key to its default, which is lost without harm.
             overlay.entries.push((TITLES, false.into(), false));
             overlay.write();
+        }
+        // A profile may switch the search off with a bare `false`, which a key below it would undo.
+        if setup.lists_briefly && !overlay.config.get("tools.tool_search").is_boolean() {
+            overlay.fill("tools.tool_search.listing_max_tokens", BRIEF_LISTING_TOKENS);
         }
         overlay
     }

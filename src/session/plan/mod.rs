@@ -41,6 +41,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether Hermes may start its background review, which needs a process that outlasts the turn.
+    pub fn may_review(&self, options: &Options, settings: &Settings) -> bool {
+        options.learns(settings) && self.offers.stays_open
+    }
+
     /// Whether the companion carries the host's tools, the instructions and the thinking level.
     pub fn companion_instructs(&self) -> bool {
         self.companion && !self.offers.companion_only_checks

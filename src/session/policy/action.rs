@@ -88,6 +88,14 @@ pub fn actions(
     actions
 }
 
+/// The actions of the calls that do the least. Any other call has all the actions of one of these.
+pub fn simplest_calls(tool: &str, subject: Subject, effects: &[Effect]) -> Vec<Vec<Action>> {
+    let call = |commands| actions(tool, subject, effects, &Value::Null, commands);
+    let git_write =
+        (subject == Subject::CommandLine).then(|| call([Command::GitWrite(String::new())].into()));
+    [call(BTreeSet::new())].into_iter().chain(git_write).collect()
+}
+
 /// The file or command that an approval is limited to. With `None`, it covers any call of the tool.
 fn resource_id(subject: Subject, args: &Value) -> Option<String> {
     let text = |key: &str| args[key].as_str().map(str::trim);

@@ -104,6 +104,12 @@ impl Gate {
         by_name.unwrap_or_else(|| self.rule_for(Category::FileWriteDelete)) == Disposition::Allow
     }
 
+    /// Whether neither an approval nor a workflow's authority could let these actions run.
+    pub fn blocks(&self, tool: &str, actions: Vec<Action>) -> bool {
+        let decision = self.decide(tool, actions).filter(|_| !self.has_authority());
+        decision.is_some_and(|decision| decision.disposition == Disposition::Block)
+    }
+
     /// Lets a call with these actions run, or gives the refusal that the model is told.
     pub async fn admit(
         &self,

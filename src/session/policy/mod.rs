@@ -14,6 +14,7 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde_json::Value;
 use ts_rs::TS;
 
 pub use gate::Decision;
@@ -112,6 +113,24 @@ impl Policy {
         let is_named =
             |listed: &String| names.iter().any(|name| listed.trim().eq_ignore_ascii_case(name));
         !self.no_tools && self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(is_named))
+    }
+
+    /// Whether the rules refuse every call of this tool of Hermes, whatever its arguments.
+    pub fn forbids(&self, name: &str) -> bool {
+        let tool = Tool::named(name);
+        let access = tool.least_access();
+        let is_blocked = |gate: &Gate| match access {
+            Access::Acts(effects) => action::simplest_calls(name, tool.subject, effects)
+                .into_iter()
+                .all(|actions| gate.blocks(name, actions)),
+            Access::Bookkeeping | Access::Reads(_) => {
+                gate.has_rule_for(name)
+                    && gate.blocks(name, vec![Action::reading(name, &Value::Null)])
+            }
+        };
+        self.no_tools
+            || self.check_kind(name, &tool, access).is_err()
+            || self.gate.as_ref().is_some_and(is_blocked)
     }
 
     /// Judges both what the model asked for and what will run, since a plugin of the user's may
