@@ -23,7 +23,9 @@ const RULES: [(&str, &str, &str); 5] = [
 const PATH_RULES: usize = 3;
 /// The secrets in the home that a search of a folder above them comes to first.
 const SEARCHABLE: [&str; 3] = [".fusion", ".config/gh", ".docker/config.json"];
-const ANY_HOME: &str = r"(~|\$home|\$\{home\}|/(home|users)/[^/\s]+)";
+/// A home as Bash, `cmd` and PowerShell name it, and the usual places of homes.
+const ANY_HOME: &str =
+    r"(~|(\$\{?(env:)?|%)(home|homepath|userprofile)[}%]?|/(home|users)/[^/\s]+)";
 
 static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     RULES.map(|(.., pattern)| {
@@ -34,11 +36,16 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 
 /// Checks a command or a piece of code for the name of a secret. An error is what the model is told.
 pub fn check_text(text: &str, home: Option<&Path>) -> Result<(), String> {
-    let mut text = plain(text);
-    if let Some(home) = home.filter(|home| home.parent().is_some()) {
-        text = text.replace(plain(&home.to_string_lossy()).trim_end_matches('/'), "~");
-    }
-    verdict(PATTERNS.iter().position(|pattern| pattern.is_match(&text)))
+    let home = home.map(|home| without_drive(&home.to_string_lossy()));
+    let home = home.filter(|home| !home.is_empty());
+    // A backslash is an escape to Bash, and a separator to Windows.
+    [text.replace('\\', ""), with_slashes(text)].iter().try_for_each(|reading| {
+        let mut text = plain(reading);
+        if let Some(home) = &home {
+            text = text.replace(&plain(home), "~");
+        }
+        verdict(PATTERNS.iter().position(|pattern| pattern.is_match(&text)))
+    })
 }
 
 /// Checks whether a path is a secret file, or lies in a secret folder.
@@ -75,7 +82,20 @@ fn verdict(broken_rule: Option<usize>) -> Result<(), String> {
 }
 
 fn plain(text: &str) -> String {
-    text.replace(['"', '\'', '\\'], "").to_lowercase()
+    text.replace(['"', '\''], "").to_lowercase()
+}
+
+/// Puts one slash for each run of backslashes, which code doubles.
+fn with_slashes(text: &str) -> String {
+    static BACKSLASHES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\+").expect("the pattern is fixed"));
+    BACKSLASHES.replace_all(text, "/").into()
+}
+
+/// The part of a folder's path that `C:\dir`, `C:/dir` and Git Bash's `/c/dir` share.
+fn without_drive(folder: &str) -> String {
+    let below_drive = folder.get(1..).and_then(|rest| rest.strip_prefix(':'));
+    with_slashes(below_drive.unwrap_or(folder)).trim_end_matches('/').into()
 }
 
 #[cfg(test)]
@@ -98,6 +118,32 @@ mod tests {
         for (line, rule) in cases {
             let refusal = check_text(line, Some(Path::new("/srv/Ada/"))).unwrap_err();
             assert!(refusal.contains(rule), "{line}: {refusal}");
+        }
+    }
+
+    #[test]
+    fn each_spelling_of_a_windows_home_is_known() {
+        let homes = [
+            r"C:\Users\bob",
+            r"D:\People\Ada King",
+            r"D:\\People\\Ada King",
+            "d:/people/ada king",
+            r"/d/People/Ada\ King",
+            "$USERPROFILE",
+            r#""${USERPROFILE}""#,
+            "%USERPROFILE%",
+            "%HOMEDRIVE%%HOMEPATH%",
+            "$env:USERPROFILE",
+            "~",
+        ];
+        let check = |line: String| check_text(&line, Some(Path::new(r"D:\People\Ada King")));
+        for home in homes {
+            let separator = if home.starts_with('/') { '/' } else { '\\' };
+            for secret in [format!("{separator}.ssh{separator}id"), "/.docker/config.json".into()] {
+                let refusal = check(format!("type {home}{secret}")).unwrap_err();
+                assert!(refusal.contains("credential-store"), "{home}: {refusal}");
+            }
+            assert_eq!(check(format!(r"type {home}\app\.npmrc")), Ok(()), "{home}");
         }
     }
 

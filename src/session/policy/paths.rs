@@ -20,6 +20,7 @@ impl Origins<'_> {
         if path.as_os_str().len() > PATH_LIMIT {
             return Err(format!("Blocked: a path may have {PATH_LIMIT} bytes at most."));
         }
+        let path = &native(path);
         let absolute = match path.strip_prefix("~") {
             Ok(rest) => self.home.map(|home| home.join(rest)),
             // `~bob` is taken for a home beside the user's own.
@@ -45,6 +46,21 @@ impl Origins<'_> {
     }
 }
 
+/// The path as the system spells it. On Windows, Hermes's shell and its file tools also take Git
+/// Bash's names for a drive.
+pub fn native(path: &Path) -> PathBuf {
+    let translated = path.to_str().filter(|_| cfg!(windows)).and_then(from_git_bash);
+    translated.map_or_else(|| path.into(), PathBuf::from)
+}
+
+/// `C:/dir` for `/c/dir`, `/cygdrive/c/dir` and `/mnt/c/dir`.
+fn from_git_bash(path: &str) -> Option<String> {
+    let path = ["/cygdrive/", "/mnt/", "/"].iter().find_map(|start| path.strip_prefix(start))?;
+    let (drive, rest) = path.split_once('/').unwrap_or((path, ""));
+    matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic())
+        .then(|| format!("{}:/{rest}", drive.to_ascii_uppercase()))
+}
+
 /// The path with its links followed. Its last parts need not exist.
 pub fn follow_links(path: &Path) -> PathBuf {
     let followed = path.ancestors().find_map(|start| {
@@ -64,4 +80,28 @@ pub fn below(path: &Path, root: &Path) -> Option<PathBuf> {
 
 pub fn is_below(path: &Path, root: &Path) -> bool {
     below(path, root).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_single_letter_at_the_root_is_a_drive() {
+        let cases = [
+            ("/c/app/a b.txt", Some("C:/app/a b.txt")),
+            ("/D", Some("D:/")),
+            ("/cygdrive/c/app", Some("C:/app")),
+            ("/mnt/c/app", Some("C:/app")),
+            ("/mnt/data", None),
+            ("/tmp/c", None),
+            (r"/c\app", None),
+            ("/1/app", None),
+            ("c/app", None),
+            ("/", None),
+        ];
+        for (path, expected) in cases {
+            assert_eq!(from_git_bash(path).as_deref(), expected, "{path}");
+        }
+    }
 }

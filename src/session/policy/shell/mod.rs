@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::paths::PATH_LIMIT;
+use super::paths::{PATH_LIMIT, native};
 use syntax::Step;
 use words::{QUOTED, UNKNOWN};
 use wrappers::Inner;
@@ -71,7 +71,7 @@ pub fn read(line: &str) -> Reading {
         deadline: Instant::now() + TIME_LIMIT,
         folder: Some(START.into()),
         former_folder: None,
-        variables: [("HOME".into(), "~".into())].into(),
+        variables: ["HOME", "USERPROFILE"].map(|home| (home.into(), "~".into())).into(),
     };
     shell.line(line, 0);
     if shell.reading.commands.is_empty() {
@@ -189,7 +189,7 @@ impl Shell {
 
     /// The path that a word names. `None` if its start is computed.
     fn locate(&self, word: &str) -> Option<PathBuf> {
-        let path = PathBuf::from(words::original(&self.expand(word)?));
+        let path = native(words::original(&self.expand(word)?).as_ref());
         let is_whole = path.has_root() || path.to_string_lossy().starts_with('~');
         let path = if is_whole { path } else { self.folder.as_ref()?.join(path) };
         (path.as_os_str().len() <= PATH_LIMIT).then_some(path)
