@@ -1,13 +1,23 @@
 /** A throwaway home, in which a real program meets nothing of this machine's user. */
 
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { windows } from "../scripts/lib/project.js";
 
 /** Makes a home, a project folder and the whole environment that goes with them. */
 export function makeScratch() {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "fusion-hermes-")));
+  // Hermes 0.19 refuses to write in the usual folder of macOS, which is below /private/var.
+  const parent = process.platform === "darwin" ? "/tmp" : tmpdir();
+  const root = realpathSync(mkdtempSync(join(parent, "fusion-hermes-")));
   /** @param {string} name */
   const folder = (name) => {
     mkdirSync(join(root, name), { recursive: true });
@@ -15,7 +25,9 @@ export function makeScratch() {
   };
   const [home, project, bin] = [folder("home"), folder("project"), folder("bin")];
   // Node's own folder may hold the user's programs too.
-  symlinkSync(process.execPath, join(bin, windows ? "node.exe" : "node"));
+  // On Windows a link needs a right that most users lack.
+  if (windows) copyFileSync(process.execPath, join(bin, "node.exe"));
+  else symlinkSync(process.execPath, join(bin, "node"));
   const { SYSTEMROOT = "" } = process.env;
   return {
     root,

@@ -83,7 +83,7 @@ test("the next `setup --shim` finishes one that was cut short after any of its f
   const { place, plugin, setup, snapshot } = await prepare();
   await setup(...SHIM);
   const whole = snapshot();
-  const files = [".fusion-hermes.json", "ports.json", "__init__.py", "plugin.yaml"];
+  const files = [".fusion-hermes.json", "ports.json", "windows.py", "__init__.py", "plugin.yaml"];
   const written = [
     ...files.map((name) => join(plugin, name)),
     place("hermes-shim/auth.json"),

@@ -111,12 +111,18 @@ def start(port: int) -> None:
     command = [*read_json(SETTINGS)["launcher"], "shim", "--on-demand", str(SETTINGS)]
     env = read_json(VARIABLES)["variables"] if VARIABLES.exists() else os.environ
     env = {name: text for name, text in env.items() if not name.startswith(SESSION_VARIABLES)}
+    env["HERMES_SHIM_ON_DEMAND_PORT"] = str(port)
+    folder = env.get("HOME") or str(Path.home())
+    if sys.platform == "win32":
+        from . import windows
+
+        return windows.start(command, folder, env, LOG)
     with (
         LOG.open("w") as log,
         subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", DETACH, *command],
-            cwd=env.get("HOME") or Path.home(),
-            env={**env, "HERMES_SHIM_ON_DEMAND_PORT": str(port)},
+            cwd=folder,
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -18,7 +18,8 @@ pub const VERSION: u32 = 1;
 /// Long enough for a person to read an answer and reply.
 pub const IDLE_SECONDS: u32 = 600;
 
-const CODE: [(&str, &str); 2] = [
+const CODE: [(&str, &str); 3] = [
+    ("windows.py", include_str!("../../../python/shim_plugin/windows.py")),
     ("__init__.py", include_str!("../../../python/shim_plugin/__init__.py")),
     ("plugin.yaml", include_str!("../../../python/shim_plugin/plugin.yaml")),
 ];

@@ -8,7 +8,7 @@ use ts_rs::TS;
 
 use super::files::{self, MARKER};
 use crate::hermes::Home;
-use crate::links::link_folder;
+use crate::links::{Mirror, is_copy_of, mirror_folder};
 use crate::process::Environment;
 
 pub const FUSION: &str = "fusion";
@@ -157,8 +157,7 @@ impl Skill<'_> {
         let stage = tempfile::Builder::new().prefix(".fusion-").tempdir_in(&self.home.folder)?;
         let staged = stage.path().join(self.name);
         let source = std::path::absolute(self.source)?;
-        if link_folder(&source, &staged).is_err() {
-            copy(&source, &staged)?;
+        if mirror_folder(&source, &staged)? == Mirror::Copy {
             fs::write(staged.join(MARKER.0), MARKER.1)?;
         }
         match target.symlink_metadata() {
@@ -190,26 +189,4 @@ fn is_bundled_with_fusion(name: &str, folder: &Path) -> bool {
     let signs: &[&str] =
         if name == FUSION { &["fn_task_", "fn_mission_"] } else { &["fn computer"] };
     signs.iter().all(|sign| page.contains(sign))
-}
-
-fn is_copy_of(source: &Path, copy: &Path) -> bool {
-    walk(source, copy).all(|pair| {
-        pair.is_ok_and(|(from, to)| from.is_dir() || fs::read(from).ok() == fs::read(to).ok())
-    })
-}
-
-fn copy(source: &Path, target: &Path) -> io::Result<()> {
-    walk(source, target).try_for_each(|pair| match pair? {
-        (from, to) if from.is_dir() => fs::create_dir(to),
-        (from, to) => fs::copy(from, to).map(drop),
-    })
-}
-
-/// `source` and all below it, each with its place in a copy at `target`.
-fn walk(source: &Path, target: &Path) -> impl Iterator<Item = io::Result<(PathBuf, PathBuf)>> {
-    walkdir::WalkDir::new(source).into_iter().map(move |entry| {
-        let from = entry?.into_path();
-        let to = target.join(from.strip_prefix(source).map_err(io::Error::other)?);
-        Ok((from, to))
-    })
 }

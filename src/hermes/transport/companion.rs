@@ -15,7 +15,7 @@ use crate::bridge::{self, AgentFlags, Bridge, Findings, Progress, Role};
 use crate::hermes::companion::{FILES, NAME};
 use crate::hermes::profile::target::BUNDLED_PLUGINS;
 use crate::hermes::{Cause, Error, Features, Settings, Target, exit};
-use crate::links::link_folder;
+use crate::links::mirror_folder;
 use crate::process::{Deadline, Launch, temporary};
 
 /// A skill that only the companion has. `hermes chat` stops at once if a skill to load is missing.
@@ -110,7 +110,7 @@ fn make_folder(bundled: &Path) -> io::Result<TempDir> {
     for entry in fs::read_dir(bundled).into_iter().flatten() {
         let entry = entry?;
         if entry.path().is_dir() && entry.file_name() != CATEGORY {
-            link_folder(&entry.path(), &folder.path().join(entry.file_name()))?;
+            mirror_folder(&entry.path(), &folder.path().join(entry.file_name()))?;
         }
     }
     let own = folder.path().join(CATEGORY).join(NAME);

@@ -12,6 +12,9 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 /// Keeps a program off the host's console and its Ctrl-C, and opens no window for it either.
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
+/// Tells the shim's plugin which process is the host, as whose child it starts the shim.
+const HOST: &str = "FUSION_HERMES_HOST_PID";
+
 /// The jobs that were released while something still ran in them.
 static RELEASED: Mutex<Vec<Box<dyn ChildWrapper>>> = Mutex::new(Vec::new());
 
@@ -21,7 +24,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn spawn(command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        command.env(HOST, std::process::id().to_string());
         Self::start(Self::wrap(command).wrap(JobObject))
     }
 
