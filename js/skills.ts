@@ -65,7 +65,8 @@ export async function installSkillsFor(settings: HermesCliSettings): Promise<str
   const [profile, folder] = await native().findHome(encodeSettings(settings), variables());
   const env = { ...variables(), HERMES_HOME: folder };
   const results = [install(FUSION_SKILL_NAME, { profile }, resolveBundledFusionSkillSource, env)];
-  if (shouldInstallComputerUseSkill())
+  // Only a copy of this package that lies within Fusion finds that skill.
+  if (shouldInstallComputerUseSkill() && resolveBundledComputerUseSkillSource())
     results.push(install(COMPUTER_USE_SKILL_NAME, { profile }, resolveBundledComputerUseSkillSource, env));
   return results.flatMap(({ reason }) => reason ?? []);
 }

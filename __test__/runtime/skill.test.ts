@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import plugin, * as api from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
 import { call, enterScratch, makeWorld } from "../../testkit/world.js";
@@ -102,4 +102,15 @@ test("the computer-use skill is for macOS", () => {
     sourceDir,
     targetDir: join(hermesHome, "skills/computer-use"),
   });
+});
+
+test("on macOS, a package that lies outside Fusion loads without a warning", async () => {
+  enterScratch();
+  // The addon is chosen by the real platform.
+  api.installFusionSkillIntoHermesHome();
+  const platform = vi.spyOn(process, "platform", "get").mockReturnValue("darwin");
+  onTestFinished(() => platform.mockRestore());
+  const warn = vi.fn();
+  await plugin.hooks.onLoad({ settings: {}, logger: { warn } });
+  expect([api.shouldInstallComputerUseSkill(), warn.mock.calls]).toEqual([true, []]);
 });

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import agents, host_tools, internals
+from . import agents, host_tools, internals, processes
 from .bridge import Bridge
 from .hooks import Hooks
 from .rewrites import Rewrites
@@ -29,6 +29,7 @@ def register(ctx: Any) -> None:
     if address := os.environ.pop(ADDRESS, None):
         vars(sys)[STATE] = (__file__, Bridge(address))
         _hide_plugin_folder_from_commands()
+        processes.keep_in_session()
     if STATE not in vars(sys):
         if hasattr(ctx, "register_rpc"):
             # No other Hermes needs this module, or the libraries that it loads.
@@ -71,6 +72,7 @@ def _connect(ctx: Any, bridge: Bridge) -> None:
         case _:
             # The host preloads this skill, so that a `chat` without the companion stops at once.
             ctx.register_skill("rules", Path(__file__).with_name("rules.md"))
+            processes.end_orphans_with_host(bridge)
     bridge.tell("loaded")
 
 

@@ -13,7 +13,7 @@ import sys
 import threading
 from typing import Any
 
-from . import internals
+from . import internals, processes
 from .bridge import Bridge
 from .host_tools import TOOLSET
 
@@ -76,7 +76,7 @@ def _build(bridge: Bridge, session_id: str, store: Any, *, is_for_acp: bool) -> 
 
 def _exit_when_dismissed(bridge: Bridge) -> None:
     """Waits until the host ends the session, or dies. Python's slow shutdown is left out."""
-    bridge.tell("dismissal")
+    processes.wait_for_dismissal(bridge)
     try:
         internals.end_session()
     finally:

@@ -14,6 +14,7 @@ pub(super) const FILES: &[(&str, &str)] = &[
     ("host_tools.py", include_str!("../../python/companion/host_tools.py")),
     ("internals.py", include_str!("../../python/companion/internals.py")),
     ("listing.py", include_str!("../../python/companion/listing.py")),
+    ("processes.py", include_str!("../../python/companion/processes.py")),
     ("rewrites.py", include_str!("../../python/companion/rewrites.py")),
     ("__init__.py", include_str!("../../python/companion/__init__.py")),
     ("plugin.yaml", include_str!("../../python/companion/plugin.yaml")),

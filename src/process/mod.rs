@@ -3,6 +3,7 @@
 mod child;
 mod deadline;
 mod environment;
+pub mod kin;
 mod launch;
 mod output;
 mod rest;

@@ -58,6 +58,16 @@ async fn dropping_the_owner_ends_what_its_program_left_behind() {
 }
 
 #[tokio::test]
+async fn an_orphan_without_the_mark_is_found_by_its_session() {
+    // The first line is printed once the environment is gone.
+    let orphan = "env -i /bin/sh -c 'echo $$; exec /bin/sleep 60' &";
+    let (mut child, pid) = with_descendant(orphan).await;
+    assert_eq!(child.wait().await, Exit::Code(0));
+    child.stop().await;
+    assert!(!is_running(&pid));
+}
+
+#[tokio::test]
 async fn stopping_one_tree_spares_another() {
     let (mut first, _) = with_descendant("sleep 60 & echo $!; wait").await;
     let (mut second, pid) = with_descendant("sleep 60 & echo $!; wait").await;

@@ -7,6 +7,7 @@ mod dependencies;
 mod gateway;
 mod host;
 mod model;
+mod processes;
 mod promises;
 mod scratch;
 mod script;

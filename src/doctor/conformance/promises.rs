@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::host::{Record, RecordingHost, TOOL_RESULT};
 use super::model::Model;
+use super::processes::is_sleep;
 use super::scratch::{Scratch, until};
 use super::script::{Call, REFUSAL, REPLY, Script};
 use super::{ENDING_LIMIT, PATIENCE};
@@ -197,8 +198,10 @@ impl<'a> Trial<'a> {
 
     async fn abort(&self) -> Result<(), Breach> {
         // The duration tells this transport's command from the others'.
-        let command = format!("sleep {}", 600 + crate::digest::of(&self.transport) % 100_000);
-        let is_running = || async { self.scratch.commands().await.contains(&command) };
+        let seconds = 600 + crate::digest::of(&self.transport) % 100_000;
+        let command = format!("sleep {seconds}");
+        let is_running =
+            || async { self.scratch.commands().await.iter().any(|line| is_sleep(line, seconds)) };
         let cancel = CancellationToken::new();
         let script = Script::Calls(vec![shell(&command)]);
         let mut turn = Box::pin(self.run(Turn { cancel: cancel.clone(), ..self.plan(script) }));

@@ -1,13 +1,15 @@
 //! A throwaway home, in which Hermes meets nothing of the user's.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
 use serde_json::json;
-use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::Process;
 use tempfile::TempDir;
 
+use super::processes::{Processes, command_line};
 use super::{ENDING_LIMIT, PATIENCE, dependencies};
 use crate::blocking::unblock;
 use crate::hermes::Home;
@@ -36,6 +38,7 @@ pub struct Scratch {
     /// The folder that sessions work in.
     pub project: PathBuf,
     pub env: Environment,
+    processes: Arc<Processes>,
 }
 
 /// A running gateway, with the readers that keep its pipes from filling.
@@ -52,7 +55,9 @@ impl Scratch {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let root = builder.prefix("conformance-").tempdir()?;
+        // Hermes 0.19 writes nothing in the usual folder of macOS, whatever a session's rules are.
+        let parent = if cfg!(target_os = "macos") { "/tmp".into() } else { std::env::temp_dir() };
+        let root = builder.prefix("conformance-").tempdir_in(parent)?;
         let [hermes_home, project, temporary, locks] =
             [".hermes", "project", "tmp", "locks"].map(|name| root.path().join(name));
         for folder in [&hermes_home, &project, &temporary, &locks] {
@@ -87,7 +92,8 @@ impl Scratch {
         if let Ok(users) = Home::named(Some(&home.profile), users) {
             dependencies::share(&users.folder, &hermes_home)?;
         }
-        Ok(Self { root, hermes_home, program: program.into(), project, env })
+        let processes = Arc::new(Processes::of(root.path()));
+        Ok(Self { root, hermes_home, program: program.into(), project, env, processes })
     }
 
     /// Starts this home's gateway as a child. One that a session started would outlive us.
@@ -130,23 +136,9 @@ impl Scratch {
         .await
     }
 
-    /// A process is this home's if its environment has the random name of the home's folder.
     async fn map_processes(&self, visit: fn(&Process) -> String) -> Vec<String> {
-        let folder = self.root.path().to_string_lossy().into_owned();
-        unblock(move || {
-            let details = ProcessRefreshKind::nothing()
-                .without_tasks()
-                .with_cmd(UpdateKind::Always)
-                .with_environ(UpdateKind::Always);
-            let mut system = System::new();
-            system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-            let is_ours = |process: &&Process| {
-                process.status() != ProcessStatus::Zombie
-                    && process.environ().iter().any(|pair| pair.to_string_lossy().contains(&folder))
-            };
-            system.processes().values().filter(is_ours).map(visit).collect()
-        })
-        .await
+        let processes = Arc::clone(&self.processes);
+        unblock(move || processes.map(visit)).await
     }
 }
 
@@ -158,10 +150,6 @@ pub async fn until<F: Future<Output = bool>>(limit: Duration, holds: impl Fn() -
         }
     };
     Deadline::after(limit).run(polling).await.is_ok()
-}
-
-fn command_line(process: &Process) -> String {
-    process.cmd().join(" ".as_ref()).to_string_lossy().into()
 }
 
 /// `config.yaml`, in JSON, which is YAML too. Hermes's background work is off.

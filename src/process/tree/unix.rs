@@ -3,6 +3,9 @@
 //! A descendant may leave its process group, its process session and, once orphaned, its
 //! ancestry. So each tree also carries a mark in its environment, and a process belongs to the
 //! tree if it has the mark, shares the root's session or descends from one that does.
+//!
+//! macOS hides the environment of its own programs, such as `sleep`, and so their marks. For that
+//! reason the companion keeps Hermes's commands in the root's session.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -12,12 +15,16 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use nix::sys::signal::{Signal, kill};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{
+    Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::oneshot;
+
+use super::kin;
 
 /// Time between SIGTERM and SIGKILL: enough for Hermes to save its session.
 const GRACE: Duration = Duration::from_secs(2);
@@ -53,6 +60,8 @@ pub struct Tree {
     /// `None` only while the tree is dropped.
     root: Option<Child>,
     id: u32,
+    /// When the root's status was collected, in seconds since 1970.
+    reaped_at: Option<u64>,
     /// `None` if the descendants are not ours, and once the tree is ended or released.
     mark: Option<OsString>,
     is_released: bool,
@@ -86,7 +95,7 @@ impl Tree {
         }
         let root = command.spawn()?;
         let id = root.id().expect("nothing has waited for the child yet");
-        Ok(Self { root: Some(root), id, mark, is_released: false })
+        Ok(Self { root: Some(root), id, reaped_at: None, mark, is_released: false })
     }
 
     pub fn id(&self) -> u32 {
@@ -101,6 +110,7 @@ impl Tree {
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         loop {
             if let Ok(status) = tokio::time::timeout(EXIT_POLL, self.root().wait()).await {
+                self.reaped_at.get_or_insert(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
                 return status;
             }
         }
@@ -115,7 +125,7 @@ impl Tree {
 
     pub async fn end_descendants(&mut self) -> bool {
         let Some(mark) = self.mark.clone() else { return false };
-        let members = Members { keeps_root: true, ..Members::of(mark, self.root()) };
+        let members = Members { keeps_root: true, ..self.members(mark) };
         crate::blocking::unblock(move || members.end()).await;
         true
     }
@@ -128,11 +138,16 @@ impl Tree {
         self.root.as_mut().expect("it is taken only by `drop`")
     }
 
+    fn members(&self, mark: OsString) -> Members {
+        let root = Root { id: Pid::from_u32(self.id), reaped_at: self.reaped_at };
+        Members { mark, root: Some(root), keeps_root: false, seen: HashSet::new() }
+    }
+
     /// Uses a thread, because a tree may be dropped while the async runtime shuts down.
     fn begin_ending(&mut self) -> oneshot::Receiver<()> {
         let (done, ended) = oneshot::channel();
         if let Some(mark) = self.mark.take() {
-            let members = Members::of(mark, self.root());
+            let members = self.members(mark);
             let _ = thread::Builder::new().name("end-process-tree".into()).spawn(move || {
                 members.end();
                 let _ = done.send(());
@@ -211,20 +226,32 @@ fn reap(mut root: Child) {
     }
 }
 
+/// The first process of a tree. Its id is also the id of the tree's process session.
+#[derive(Clone, Copy)]
+struct Root {
+    id: Pid,
+    reaped_at: Option<u64>,
+}
+
+impl Root {
+    /// Whether a process is in this root's session, and not in a later one with the same id. The
+    /// system gives the id away only when the session is empty, so an older process proves that.
+    fn is_proved_by(self, process: &Process) -> bool {
+        // Both times are in whole seconds.
+        let is_older = self.reaped_at.is_none_or(|reaped| process.start_time() <= reaped + 1);
+        is_older && process.session_id() == Some(self.id)
+    }
+}
+
 struct Members {
     mark: OsString,
-    /// `None` once it has been waited for, since its id may then come to mean another process.
-    root: Option<Pid>,
+    root: Option<Root>,
     keeps_root: bool,
     /// Ids with their start times, so that a member stays one after its parent has died.
     seen: HashSet<(Pid, u64)>,
 }
 
 impl Members {
-    fn of(mark: OsString, root: &Child) -> Self {
-        Self { mark, root: root.id().map(Pid::from_u32), keeps_root: false, seen: HashSet::new() }
-    }
-
     fn end(mut self) {
         let start = Instant::now();
         let mut alive = self.alive();
@@ -245,23 +272,16 @@ impl Members {
         let details =
             ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-        let (mut found, mut rest): (Vec<_>, Vec<_>) = system
-            .processes()
-            .values()
-            .filter(|process| process.status() != ProcessStatus::Zombie)
-            .partition(|process| {
-                self.seen.contains(&(process.pid(), process.start_time()))
-                    || process.environ().contains(&self.mark)
-                    || self.root.is_some_and(|root| process.session_id() == Some(root))
-            });
-        let mut alive = HashSet::new();
-        while let Some(member) = found.pop() {
-            alive.insert(member.pid());
-            self.seen.insert((member.pid(), member.start_time()));
-            found.extend(rest.extract_if(.., |process| process.parent() == Some(member.pid())));
-        }
-        alive.retain(|member| !self.keeps_root || Some(*member) != self.root);
-        alive
+        let living = system.processes().values().filter(|it| it.status() != ProcessStatus::Zombie);
+        let root = self.root.filter(|root| living.clone().any(|it| root.is_proved_by(it)));
+        let members = kin::of(living, |process| {
+            self.seen.contains(&(process.pid(), process.start_time()))
+                || process.environ().contains(&self.mark)
+                || root.is_some_and(|root| process.session_id() == Some(root.id))
+        });
+        self.seen.extend(members.iter().map(|member| (member.pid(), member.start_time())));
+        let spared = self.root.filter(|_| self.keeps_root).map(|root| root.id);
+        members.iter().map(|member| member.pid()).filter(|id| Some(*id) != spared).collect()
     }
 }
 

@@ -12,24 +12,28 @@ marked() {
   fi
 }
 
-# A line for each living process: its id and its parent's.
+# A line for each living process: its id, its parent's and its process group's.
 parents() {
   if [ -r /proc/self/stat ]; then
-    cat /proc/[0-9]*/stat | sed -n 's/^\([0-9]*\) .*) [^Z] \([0-9]*\) .*/\1 \2/p'
+    cat /proc/[0-9]*/stat | sed -n 's/^\([0-9]*\) .*) [^Z] \([0-9]* [0-9]*\) .*/\1 \2/p'
   else
-    ps -A -o pid= -o ppid=
+    ps -A -o pid= -o ppid= -o pgid=
   fi
 }
 
+# macOS hides the environment of its own programs, so a process also follows the leader of its group.
 members() {
   parents | ROOTS="$* $(marked)" awk '
-    BEGIN { split(ENVIRON["ROOTS"], roots); for (i in roots) root[roots[i]] }
-    { parent[$1] = $2 }
+    BEGIN { split(ENVIRON["ROOTS"], roots); for (i in roots) member[roots[i]] }
+    { parent[$1] = $2; group[$1] = $3 }
     END {
-      for (pid in parent) {
-        for (at = pid; (at in parent) && !(at in root); at = parent[at]) if (at == parent[at]) break
-        if (at in root) print pid
-      }
+      do {
+        grown = 0
+        for (pid in parent) {
+          if (!(pid in member) && (parent[pid] in member || group[pid] in member)) { member[pid]; grown = 1 }
+        }
+      } while (grown)
+      for (pid in parent) if (pid in member) print pid
     }'
 }
 
