@@ -3,10 +3,9 @@ import { cases } from "./testkit/matrix.js";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include:
-      mode === "fusion"
-        ? ["__test__/fusion/*.real.ts"]
-        : cases(["__test__/**/*.test.ts"], ["__test__/**/*.full.ts"]),
+    include: ["fusion", "platforms"].includes(mode)
+      ? [`__test__/${mode}/*.real.ts`]
+      : cases(["__test__/**/*.test.ts"], ["__test__/**/*.full.ts"]),
     // A real Hermes takes seconds to start, and several times that on a busy machine.
     testTimeout: 180_000,
     hookTimeout: 180_000,

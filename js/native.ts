@@ -26,7 +26,7 @@ function load(loader: string): typeof Native {
   } catch (error) {
     throw notInstalled(
       `${PACKAGE} has no working addon for ${process.platform}-${process.arch} (${whyNotLoaded(error)}). ` +
-        "Reinstall it with its optional dependencies, or install Rust and run " +
+        "Install a release's tarball for this platform, or install Rust and run " +
         "`npm install && npm run build` in a clone of it",
     );
   }

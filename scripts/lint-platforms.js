@@ -3,9 +3,8 @@
  * for each of them with the oldest Rust that `Cargo.toml` allows, and checks the workflows.
  */
 
-import { spawnSync } from "node:child_process";
 import { delimiter, join } from "node:path";
-import { installOnce } from "../testkit/programs.js";
+import { fromCondaForge } from "../testkit/programs.js";
 import { announce, minimumRust, root, run } from "./lib/project.js";
 
 const LINUX = "x86_64-unknown-linux-gnu";
@@ -18,16 +17,8 @@ const packages = [
   ...TARGETS.map((target) => `rust-std-${target}=${rust}`),
   "actionlint=1.7.12",
 ];
-const tools = installOnce("platforms", packages, (folder) => {
-  if (spawnSync("micromamba", ["--version"]).error) {
-    console.error("This check gets its tools from conda-forge. Put `micromamba` on PATH and try again.");
-    process.exit(1);
-  }
-  announce(`Installing ${packages.join(" ")} into .cache/platforms`);
-  // Without its dependencies, Rust links with the system's C compiler.
-  const source = ["--override-channels", "--channel", "conda-forge", "--no-deps"];
-  run("micromamba", ["create", "--yes", "--quiet", "--prefix", folder, ...source, ...packages]);
-});
+// Without its dependencies, Rust links with the system's C compiler.
+const tools = fromCondaForge("platforms", packages, ["--no-deps"]);
 
 announce("Checking the workflows");
 run(join(tools, "bin/actionlint"), []);

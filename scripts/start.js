@@ -2,10 +2,11 @@
 
 import { build } from "./lib/build.js";
 import { startModel, textOf } from "../testkit/model.js";
-import { program } from "../testkit/programs.js";
+import { isInstalled, program } from "../testkit/programs.js";
 import { announce } from "./lib/project.js";
 import { configureHermes, makeScratch } from "../testkit/scratch.js";
 
+announce("This builds the package, looks for your Hermes, and talks to it. Only the first run is slow");
 build();
 /** @type {typeof import("../js/index.js")} */
 const { HermesRuntimeAdapter, probeHermesBinary, resolveCliSettings } = await import(
@@ -45,6 +46,7 @@ try {
  */
 async function startDemo(reason) {
   announce(`No Hermes of yours can be used (${reason}).`);
+  if (!isInstalled("hermes-0.19.0")) announce("Getting one for this demonstration takes a minute or two");
   const binaryPath = program("hermes-0.19.0");
   announce("Using a pinned real Hermes from .cache, with a scripted local model instead of a real one");
   const model = await startModel(({ messages }) => {

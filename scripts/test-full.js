@@ -10,7 +10,7 @@ const PARTS = new Map([
   ["matrix", ["test.js", "--exclude=**/{soak,live}.full.ts"]],
   ["live", ["test.js", "live.full.ts"]],
   ["soak", ["soak.js"]],
-  ["platforms", ["lint-platforms.js"]],
+  ["platforms", ["test-platforms.js"]],
   ["bench", ["bench.js"]],
 ]);
 

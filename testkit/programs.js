@@ -21,6 +21,8 @@ export const PROGRAMS = {
     pip: ["gguf==0.19.0", "ml_dtypes==0.7.0", "safetensors==0.8.0", "huggingface_hub==2.8.0"],
   },
   ruff: { command: "ruff", pip: ["ruff==0.14.0"] },
+  zigbuild: { command: "cargo-zigbuild", pip: ["cargo-zigbuild==0.24.0", "ziglang==0.15.2"] },
+  verdaccio: { command: "verdaccio", npm: "verdaccio@6.1.6" },
   mypy: { command: "mypy", pip: ["mypy==1.18.2"] },
 };
 
@@ -95,6 +97,20 @@ export function installOnce(name, pin, install) {
   // Written last, so that an interrupted install is redone.
   writeFileSync(receipt, wanted);
   return folder;
+}
+
+/**
+ * A folder of the cache that holds these packages of conda-forge.
+ * @param {string} name
+ * @param {string[]} packages
+ * @param {string[]} [flags] More for `micromamba create`.
+ */
+export function fromCondaForge(name, packages, flags = []) {
+  return installOnce(name, [packages, flags], (folder) => {
+    announce(`Installing ${packages.join(" ")} into .cache/${name}`);
+    const source = ["--override-channels", "--channel", "conda-forge"];
+    run("micromamba", ["create", "--yes", "--quiet", "--prefix", folder, ...source, ...flags, ...packages]);
+  });
 }
 
 /** @param {ProgramName} name */

@@ -80,8 +80,7 @@ export async function expectConversation(main: string) {
   const user = await makeUser();
   expect(await user.talk(main, ...cases(["one"], ["two"]))).toMatchObject({
     probe: { available: true },
-    // On macOS the plugin also misses a skill that only Fusion has.
-    warnings: process.platform === "darwin" ? [expect.stringContaining("skill")] : [],
+    warnings: [],
     replies: cases(["I heard one"], ["I heard one, two"]),
   });
   expect(user.hasSkill()).toBe(true);

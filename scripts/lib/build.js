@@ -38,7 +38,9 @@ export function build({ debug = false } = {}) {
     );
     process.exit(1);
   }
-  announce(`Building the ${debug ? "debug" : "optimised"} addon (a first build takes a few minutes)`);
+  const [kind, minutes] = debug ? ["debug", 3] : ["optimised", 10];
+  announce(`Building the ${kind} addon. A first build takes about ${minutes} minutes on two cores`);
+  announce("Cargo is silent for the second half of that time, while it compiles fusion-hermes itself");
   const output = ["--output-dir", "native", "--js", "index.cjs", "--dts", "index.d.cts"];
   runDependency("napi", [
     "build",

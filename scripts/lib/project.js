@@ -55,8 +55,12 @@ export function run(program, args, options = {}) {
  * @param {import("node:child_process").SpawnSyncOptions} [options]
  */
 export function cargo(command, args, options) {
-  const host = execFileSync("rustc", ["--print", "host-tuple"], { encoding: "utf8" }).trim();
-  run("cargo", [command, "--locked", "--target", host, ...args], options);
+  run("cargo", [command, "--locked", "--target", hostTarget(), ...args], options);
+}
+
+/** Rust's name for this machine. */
+export function hostTarget() {
+  return execFileSync("rustc", ["--print", "host-tuple"], { encoding: "utf8" }).trim();
 }
 
 /**
