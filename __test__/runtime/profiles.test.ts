@@ -34,9 +34,7 @@ async function withProfile(name, version = MAIN) {
 /** What the model is sent, less what differs between any two runs and what a session adds. */
 function essence({ messages, tools, origin, ...settings }) {
   const names = tools.map((tool) => tool.function.name).filter((name) => !/^(clarify|fn_note)$/.test(name));
-  const system = textOf(messages[0])
-    .replace(/^(Conversation started|Session ID): .*$/gm, "")
-    .replace("  plugin:\n    - fusion:rules\n", "");
+  const system = textOf(messages[0]).replace(/^(Conversation started|Session ID): .*$/gm, "");
   return { origin, settings, names: names.toSorted(), system, others: messages.slice(1).map(textOf) };
 }
 

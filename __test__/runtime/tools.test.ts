@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import {
+  FURTHER,
   GATEWAY,
   VERSIONS_AND_GATEWAY,
   call,
@@ -168,7 +169,9 @@ test.each(VERSIONS_AND_GATEWAY)(
     const mcpServers = notesServer(world);
     const done = hostTool("fn_task_done");
     const { say } = await world.open({ model: "other-model" }, { mcpServers, customTools: [done] });
-    world.script(callHost("secret"), callHost("fn_task_done"), "Done.");
+    // Newer releases keep a server's tools behind `tool_search`.
+    const secret = version === FURTHER ? call("mcp__notes__secret") : callHost("secret");
+    world.script(secret, callHost("fn_task_done"), "Done.");
     await say("Work");
     expect([world.said("tool")[0], done.calls.length, world.requests[0].model]).toEqual([
       expect.stringContaining("swordfish"),

@@ -72,6 +72,8 @@ def _connect(ctx: Any, bridge: Bridge) -> None:
         case _:
             # The host preloads this skill, so that a `chat` without the companion stops at once.
             ctx.register_skill("rules", Path(__file__).with_name("rules.md"))
+            # Releases after 0.19 would list that skill for the model.
+            internals.before_each_turn(lambda: internals.remove_skill("fusion:rules"))
             processes.end_orphans_with_host(bridge)
     bridge.tell("loaded")
 

@@ -19,7 +19,10 @@ Facts = dict[str, Any]
 #: The tools with which Hermes saves what it has learnt.
 SAVING = {"memory", "skill_manage"}
 #: What Hermes adds to the system prompt for `rules.md`, which is of no use to the model.
-PROOF_SKILL = re.compile(r'\s*\[[^\n]*"fusion:rules".*?End of fusion:rules\.', re.DOTALL)
+PROOF_SKILL = re.compile(
+    r'\s*\[[^\n]*"fusion:rules".*?End of fusion:rules\.(\s*\[Skill directory: [^\n]*\n[^\n]*)?',
+    re.DOTALL,
+)
 
 
 class Hooks:

@@ -75,6 +75,7 @@ OPTIONAL: Names = {
     "tools.process_registry:process_registry.spawn_local": 13,
     "tools.terminal_tool:_check_all_guards": 13,
     "tools.tool_search:bridge_tool_schemas": 19,
+    "hermes_cli.plugins:PluginManager.remove_plugin_skill": 19,
     "tools.tool_search:is_deferrable_tool_name": 19,
     "tools.tool_search:should_activate": 19,
 }
@@ -148,6 +149,10 @@ def allow_edits_of_instructions() -> None:
     if _has("tools.file_tools_write_guards:_request_protected_instruction_approval"):
         guards = _module("tools.file_tools_write_guards")
         guards._request_protected_instruction_approval = lambda *_, **__: None
+
+
+def remove_skill(name: str) -> None:
+    _module("hermes_cli.plugins").get_plugin_manager().remove_plugin_skill(name)
 
 
 def has_hook(name: str) -> bool:
@@ -324,7 +329,7 @@ def before_each_turn(prepare: Callable[[], None]) -> None:
         begin = accounting.set_accounting_context
 
         def prepare_and_begin(*args: object, **options: object) -> object:
-            # If a name has moved, `pre_llm_call` refuses the turn and says which.
+            # If a name has moved, `pre_llm_call` reports which.
             with suppress(AttributeError):
                 prepare()
             return begin(*args, **options)

@@ -46,6 +46,9 @@ class Listing:
     def searchable(self) -> list[str]:
         return sorted(filter(self.is_searchable, list(self.answers)))
 
+    def withheld(self) -> set[str]:
+        return {name for name, how in list(self.answers.items()) if how == "withheld"}
+
     def offer_host_tools(self, agent: Any) -> bool:
         """Whether the model can call each of the host's tools."""
         names = {name for name in self.bridge.tool_names if is_hosts(name)}
@@ -59,7 +62,8 @@ class Listing:
         append(
             agent, [it for it in defined if not (can_search and self.is_searchable(name_of(it)))]
         )
-        return len(defined) == len(names)
+        # A rule can withhold a tool of the host that has the name of one of Hermes's.
+        return len(defined) == len(names - self.withheld())
 
     def apply(self, agent: Any, also_listed: list[str]) -> None:
         """Sets a turn's list. Hermes adds some tools later, such as those of a memory provider."""
@@ -72,8 +76,7 @@ class Listing:
     def make_callable(self, agent: Any) -> None:
         """Hermes takes a name that it has not listed for a misspelling of one that it has, such as
         `write_file` for `read_file`. A call of a withheld tool should get the host's refusal."""
-        withheld = {name for name, how in list(self.answers.items()) if how == "withheld"}
-        agent.valid_tool_names |= withheld | internals.searchable_tools(agent)
+        agent.valid_tool_names |= self.withheld() | internals.searchable_tools(agent)
         # The host's rules do not refuse this one.
         agent.valid_tool_names -= {"clarify"}
 
