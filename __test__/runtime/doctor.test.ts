@@ -34,7 +34,7 @@ test.each(VERSIONS)("a Hermes %s passes every check, with no model call until --
   });
   process.env.HERMES_SAFE_MODE = "1";
   expect((await runDoctor()).checks.find(({ name }) => name === "companion")).toMatchObject({
-    status: "warning",
+    status: "failed",
     detail: expect.stringContaining("HERMES_SAFE_MODE"),
   });
 });
@@ -72,8 +72,9 @@ test("a profile that works against a session gets a warning that names the setti
   scratch.fake('console.log("Hermes Agent v9")');
   const config = "model: {provider: openai, openai_runtime: codex_app_server}\nterminal: {backend: ssh}\n";
   writeFileSync(join(scratch.hermesHome, "config.yaml"), config);
-  const { code, stdout } = await scratch.command(["doctor"]);
-  expect(code).toBe(0);
+  const { stdout } = await scratch.command(["doctor"]);
+  // This Hermes cannot load the companion, and nothing else counts as a failure.
+  expect(stdout.match(/(?<=^FAIL {2})\w+/gm)).toEqual(["companion"]);
   expect(stdout).toMatch(/^warn {2}terminal .*"ssh" cannot see .* config set terminal.backend local$/m);
   expect(stdout).toMatch(/^warn {2}runtime +`codex_app_server` bypasses /m);
 });

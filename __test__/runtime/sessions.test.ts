@@ -4,7 +4,6 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { hermesRuntimeFactory } from "../../dist/index.js";
-import { FURTHER } from "../../testkit/matrix.js";
 import { GATEWAY, MAIN, cases, makeWorld } from "../../testkit/world.js";
 
 test.each(cases([MAIN], [GATEWAY]))(
@@ -58,9 +57,7 @@ test.each(cases([MAIN], [GATEWAY]))(
     expect((await hermes("list")).stdout.match(/^FN-1\d \w+/gm)).toHaveLength(3);
 
     expect(await world.command(["chat", "--resume", ids[0], "Go on."])).toMatchObject({ code: 0 });
-    // Newer releases append a note on the change of interface.
-    const last = version === FURTHER ? expect.stringMatching(/^Go on\.\n\n\[System: /) : "Go on.";
-    expect(world.said("user")).toEqual(["## Work on FN-12 as its executor", last]);
+    expect(world.said("user")).toEqual(["## Work on FN-12 as its executor", "Go on."]);
 
     await hermes("delete", ids[2], "--yes");
     expect(await world.command(["sessions", "--task", "FN-13"])).toEqual({
