@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from threading import Thread
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 
 # With the long line, many more would pass the limit of a turn's output.
 ROUNDS = 100
@@ -69,15 +69,23 @@ def answer(prompt: str) -> str:
     return str(statistics.median(timed(work) for _ in range(ROUNDS)) if work else start_ms)
 
 
+if "--version" in sys.argv:
+    # The host looks for Hermes's own plugins there, to put the companion beside them.
+    libraries = Path(__file__).parents[1] / "lib/python/site-packages"
+    print(f"Hermes Agent v9\nInstall directory: {libraries}")
+    sys.exit()
 if "acp" not in sys.argv:
     # The host asks what this Hermes can do. It has `chat`, and no gateway.
     print(*sys.argv, file=sys.stderr)
     sys.exit(0 if "chat" in sys.argv else 2)
-# The companion looks into these modules as it loads.
+# The companion looks into these modules.
 for name, contents in {
     "acp_adapter.session": {},
-    "hermes_cli.plugins": {"get_bundled_plugins_dir": Path},
-    "tools.registry": {"registry": SimpleNamespace(get_entry=str)},
+    "hermes_cli.plugins": {"get_bundled_plugins_dir": Path, "invoke_hook": str},
+    "tools.file_tools": {"_resolve_path_for_task": lambda *_: os.getcwd()},
+    "tools.registry": {
+        "registry": type("Registry", (), {"get_entry": str, "get_definitions": str})()
+    },
 }.items():
     sys.modules[name] = ModuleType(name)
     vars(sys.modules[name]).update(contents)

@@ -16,7 +16,7 @@ test.each(cases([MAIN], [GATEWAY]))(
     const taskStore = { logEntry: (...entry) => taskLog.push(entry) };
     async function run(transport, taskId, sessionPurpose) {
       const runtime = await hermesRuntimeFactory({
-        settings: { transport, profile: "work" },
+        settings: { transport: version === GATEWAY ? "auto" : transport, profile: "work" },
         taskStore,
         logger: {},
       });
