@@ -23,6 +23,16 @@ export class ChatLog {
   }
 }
 
+/** What Fusion's card for Hermes saves when nothing is typed into it. */
+export const UNTOUCHED_CARD = {
+  model: "",
+  provider: "auto",
+  profile: "",
+  maxTurns: 12,
+  yolo: false,
+  cliTimeoutMs: 300_000,
+};
+
 const UNRESTRICTED = {
   git_write: "allow",
   file_write_delete: "allow",

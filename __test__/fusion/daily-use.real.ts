@@ -3,6 +3,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { UNTOUCHED_CARD } from "../../testkit/fusion.js";
 import plugin from "../../dist/index.js";
 import { findCacheMiss } from "../../testkit/cache.js";
 import { PATIENCE, PLUGIN } from "../../testkit/fusion-server.js";
@@ -11,16 +12,6 @@ import { toolsOf } from "../../testkit/moves.js";
 import { isLearning, makeRepository, nextMove, stageOf, workTask } from "../../testkit/task.js";
 import { MAIN, call, shell } from "../../testkit/world.js";
 import { LONG, openProject } from "./project.js";
-
-/** What Fusion's card for Hermes saves when nothing is typed into it. */
-const UNTOUCHED = {
-  model: "",
-  provider: "auto",
-  profile: "",
-  maxTurns: 12,
-  yolo: false,
-  cliTimeoutMs: 300_000,
-};
 
 test("Hermes is installed, used and removed as a person would do it", LONG, async () => {
   const project = await openProject(MAIN, { installs: false });
@@ -43,7 +34,7 @@ async function replaceBundled({ api, world, port }) {
   mkdirSync(second);
   makeRepository(second);
   await api("POST", "projects", { name: "second", path: second });
-  const settings = { ...UNTOUCHED, binaryPath: world.binaryPath };
+  const settings = { ...UNTOUCHED_CARD, binaryPath: world.binaryPath };
   const bundled = await api("PUT", `plugins/${PLUGIN}/settings`, { settings });
   const { name, version } = plugin.manifest;
   expect([bundled.name === name, bundled.version === version]).toEqual([false, false]);

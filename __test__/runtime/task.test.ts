@@ -2,19 +2,11 @@
 
 import { expect, test } from "vitest";
 import plugin from "../../dist/index.js";
-import { ChatLog, makeGate } from "../../testkit/fusion.js";
+import { UNTOUCHED_CARD, ChatLog, makeGate } from "../../testkit/fusion.js";
 import { VERDICT, fileOf, makeRepository, planOf, workTask } from "../../testkit/task.js";
 import { GATEWAY, MAIN, cases, hostTool, makeWorld } from "../../testkit/world.js";
 
-const CARD = {
-  binaryPath: "",
-  model: "",
-  provider: "auto",
-  profile: "",
-  maxTurns: 12,
-  yolo: false,
-  cliTimeoutMs: 300_000,
-};
+const CARD = { binaryPath: "", ...UNTOUCHED_CARD };
 
 test.each(cases([MAIN], ["0.13.0", "no-extras", GATEWAY]))(
   "Hermes %s takes a task from its plan to its merge",
