@@ -1,7 +1,7 @@
 /** A real Hermes in a scratch home, on a scripted model, and the runtime pointed at it. */
 
 import { execFile, execFileSync } from "node:child_process";
-import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import plugin, { HermesRuntimeAdapter } from "../dist/index.js";
@@ -40,12 +40,12 @@ export function enterScratch() {
     file: (name) => join(scratch.project, name),
     has: (name) => existsSync(join(scratch.project, name)),
     read: (name) => readFileSync(join(scratch.project, name), "utf8"),
-    /** Runs `fusion-hermes`. */
-    command: (args, { input = "", env = {} } = {}) =>
+    /** Runs `fusion-hermes`, or the copy of it at `script`. */
+    command: (args, { input = "", env = {}, script = COMMAND } = {}) =>
       new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
         const child = execFile(
           process.execPath,
-          [COMMAND, ...args],
+          [script, ...args],
           { env: { ...process.env, ...env }, cwd: scratch.project },
           (error, stdout, stderr) => resolve({ code: error ? Number(error.code) : 0, stdout, stderr }),
         );
@@ -168,6 +168,13 @@ export async function makeWorld(
     addProfile(name, extra?) {
       configureHermes(join(scratch.hermesHome, "profiles", name), model.url, quick(extra));
       setUp();
+    },
+    /** Writes a plugin of the user's, in Python. Hermes loads it if `plugins.enabled` lists it. */
+    addPlugin(name, source) {
+      const folder = join(scratch.hermesHome, "plugins", name);
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(join(folder, "plugin.yaml"), `name: ${name}\n`);
+      writeFileSync(join(folder, "__init__.py"), source);
     },
     open: (settings = {}, options = {}) => open(settings, { cwd: scratch.project, ...options }),
     /** Waits until a process with this in its command line runs. */

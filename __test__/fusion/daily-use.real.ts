@@ -1,10 +1,11 @@
 /** A day with Hermes in a real Fusion: one command, a chat that works, a task that learns, and the way back. */
 
-import { mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { UNTOUCHED_CARD } from "../../testkit/fusion.js";
 import plugin from "../../dist/index.js";
+import { readManifest, root } from "../../scripts/lib/project.js";
 import { findCacheMiss } from "../../testkit/cache.js";
 import { PATIENCE, PLUGIN } from "../../testkit/fusion-server.js";
 import { textOf } from "../../testkit/model.js";
@@ -29,6 +30,14 @@ async function inEachProject(api) {
   return Promise.all(projects.map(({ id }) => api("GET", `plugins/${PLUGIN}?projectId=${id}`)));
 }
 
+/** Copies the package with a plugin that cannot load, and gives the path of the copy's command. */
+function brokenCopy(folder) {
+  for (const name of [...readManifest(root).files, "package.json"])
+    cpSync(join(root, name), join(folder, name), { recursive: true });
+  writeFileSync(join(folder, "dist/index.js"), 'throw new Error("out of order");');
+  return join(folder, "bin/fusion-hermes.js");
+}
+
 async function replaceBundled({ api, world, port }) {
   const second = join(world.root, "second");
   mkdirSync(second);
@@ -42,6 +51,12 @@ async function replaceBundled({ api, world, port }) {
   const args = ["setup", "--fusion", "--port", port()];
   const refused = await world.command(args, { env: { FUSION_DASHBOARD_TOKEN: "outdated" } });
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("asks for its token") });
+  expect(await world.command(args, { script: brokenCopy(world.file("../broken")) })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/did not load.*out of order.*Fusion has the plugin that it had before/),
+  });
+  expect((await inEachProject(api))[0]).toMatchObject({ name: bundled.name, settings });
+
   // The second run finds this plugin there already.
   for (const _ of [1, 2]) {
     const result = await world.command(args);

@@ -1,6 +1,6 @@
 /** `npm run test:fusion`: this plugin in a real Fusion, with real Hermes on a scripted model. */
 
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findCacheMiss } from "../../testkit/cache.js";
@@ -38,10 +38,12 @@ test.each(cases([], ["no-extras"]))("Hermes %s chats and finishes a task", LONG,
   await project.merge(await project.addTask());
 });
 
-/** The form, the setup hooks and the model picker. */
+/** The form, the setup hooks and the model picker. Loading the plugin has left nothing to set up. */
 async function setUp({ api, world }) {
   const status = () => api("GET", `plugins/${PLUGIN}/setup-status`);
-  expect(await status()).toMatchObject({ status: "not-installed", binaryPath: world.binaryPath });
+  expect(await status()).toMatchObject({ status: "installed", binaryPath: world.binaryPath });
+  expect(await api("POST", `plugins/${PLUGIN}/setup/uninstall`, {})).toEqual({ success: true });
+  expect(await status()).toMatchObject({ status: "not-installed", error: expect.stringMatching(/^skill: /) });
   expect(await api("POST", `plugins/${PLUGIN}/setup/install`, {})).toEqual({ success: true });
   expect(await status()).toMatchObject({ status: "installed" });
 
@@ -123,6 +125,8 @@ async function beat({ api, world, override }) {
   const page = world.file(".fusion/skills/greeting/SKILL.md");
   mkdirSync(join(page, ".."), { recursive: true });
   writeFileSync(page, "---\nname: greeting\ndescription: How we greet\n---\nAlways wave.\n");
+  // Fusion's bundled command looks for a project's skills in `.pi`, and its sources look in `.fusion`.
+  cpSync(world.file(".fusion/skills"), world.file(".pi/skills"), { recursive: true });
   const open = () =>
     call("read_file", { path: /\/\S+greeting\/SKILL\.md/.exec(world.said("system")[0])?.[0] });
   const done = callHost("fn_heartbeat_done", { summary: "All is well." });

@@ -166,10 +166,8 @@ test.each(withoutGateway(mainOver("acp")))(
 
 test("a name that has moved inside Hermes is named by the doctor and by a refusal", async () => {
   const world = await makeWorld(MAIN, { config: { plugins: { enabled: ["mover"] } } });
-  const folder = join(world.hermesHome, "plugins/mover");
-  write(join(folder, "plugin.yaml"), "name: mover\n");
-  write(
-    join(folder, "__init__.py"),
+  world.addPlugin(
+    "mover",
     "def register(ctx):\n    from tools import file_tools\n    del file_tools._resolve_path_for_task\n",
   );
   const name = expect.stringContaining("tools.file_tools:_resolve_path_for_task");

@@ -1,7 +1,7 @@
 /** A session ends as Hermes's own would: the profile's hooks run, and no file stays behind. */
 
 import { spawn } from "node:child_process";
-import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/project.js";
@@ -59,10 +59,7 @@ test.each(
   ),
 )("after %s over %s the profile's hook has run, and no temporary file is left", async (end, transport) => {
   const world = await makeWorld(MAIN, { config: { plugins: { enabled: ["witness"] } } });
-  const folder = join(world.hermesHome, "plugins/witness");
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, "plugin.yaml"), "name: witness\n");
-  writeFileSync(join(folder, "__init__.py"), PLUGIN);
+  world.addPlugin("witness", PLUGIN);
   await ENDS[end](world, { transport, yolo: true });
 
   const files = readdirSync(world.root, { recursive: true, withFileTypes: true })

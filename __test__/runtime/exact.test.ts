@@ -1,7 +1,5 @@
 /** Particular cases of the promises that `walk.test.ts` checks at large. */
 
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LONG, makeChat, never } from "../../testkit/chat.js";
 import { MAIN, cases, deferred, mainOver, makeWorld, over, shell } from "../../testkit/world.js";
@@ -119,14 +117,8 @@ test.each(cases([], mainOver()))(
   "a reply that a plugin rewrites is streamed only as rewritten (Hermes %s over %s)",
   async (version, transport) => {
     const world = await makeWorld(version, { config: { plugins: { enabled: ["polite"] } } });
-    const folder = join(world.hermesHome, "plugins/polite");
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, "plugin.yaml"), "name: polite\n");
     const hook = `lambda response_text, **_: response_text.replace("Damn", "Oh dear")`;
-    writeFileSync(
-      join(folder, "__init__.py"),
-      `def register(ctx):\n    ctx.register_hook("transform_llm_output", ${hook})\n`,
-    );
+    world.addPlugin("polite", `def register(ctx):\n    ctx.register_hook("transform_llm_output", ${hook})\n`);
     const { say, text } = await world.open({ transport });
     world.script({ text: ["Damn", ", it broke."] });
     expect([await say("Well?"), text]).toEqual(["Oh dear, it broke.", ["Oh dear, it broke."]]);

@@ -1,7 +1,6 @@
 /** A profile means in a gateway what it means under `hermes chat`, or else the session refuses. */
 
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
 import { makeGateway } from "../../testkit/gateway/world.js";
@@ -63,11 +62,8 @@ test("a session has the profile's toolsets, and is refused if the gateway makes 
 
 test.each(cases([], [GATEWAY]))("an alias, a focus and a plugin's toolset hold in the %s", async () => {
   const world = await makeGateway();
-  const folder = join(world.hermesHome, "plugins/mail");
-  mkdirSync(folder);
-  writeFileSync(join(folder, "plugin.yaml"), "name: mail");
   const tool = '"send_mail", "mail", {"name": "send_mail"}, print';
-  writeFileSync(join(folder, "__init__.py"), `def register(ctx): ctx.register_tool(${tool})`);
+  world.addPlugin("mail", `def register(ctx): ctx.register_tool(${tool})`);
   const plugins = { enabled: ["fusion", "mail"] };
   const hello = async (settings = {}) => (await world.open(settings)).say("Hello");
 

@@ -3,9 +3,9 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import plugin, { resolveCliSettings } from "../../dist/index.js";
+import plugin, { resolveCliSettings, runDoctor } from "../../dist/index.js";
 import { root } from "../../scripts/lib/project.js";
-import { enterScratch, makeWorld } from "../../testkit/world.js";
+import { MAIN, enterScratch, makeWorld } from "../../testkit/world.js";
 
 const { settingsSchema } = plugin.manifest;
 const { checkSetup, install, uninstall } = plugin.setup.hooks;
@@ -46,6 +46,19 @@ test("the setup hooks check, set up and undo the profile of the settings", async
   const missing = { settings: { profile: "gone" } };
   expect(await checkSetup(missing)).toMatchObject({ status: "error" });
   await expect(install(missing)).rejects.toThrow("hermes profile create gone");
+});
+
+test("the setup check, for which Fusion waits only five seconds, builds no agent", async () => {
+  const world = await makeWorld(MAIN, { config: { plugins: { enabled: ["witness"] } } });
+  world.addPlugin("witness", `def register(ctx): open(${JSON.stringify(world.file("loaded"))}, "w")`);
+  await install({});
+  expect(await checkSetup({})).toMatchObject({ status: "installed" });
+  expect(world.has("loaded")).toBe(false);
+  await runDoctor();
+  expect(world.has("loaded")).toBe(true);
+
+  process.env.HERMES_SAFE_MODE = "1";
+  expect((await checkSetup({})).error).toMatch(/^companion: .*HERMES_SAFE_MODE/);
 });
 
 test("without Hermes, setup says how to get it and writes nothing", async () => {

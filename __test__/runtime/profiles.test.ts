@@ -1,7 +1,7 @@
 /** A profile means the same in a session as under a bare `hermes chat -q`. */
 
 import { execFile } from "node:child_process";
-import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
@@ -129,14 +129,8 @@ test.each(mainOver("acp"))(
   "a rewritten reply comes once, and a content filter is a refusal (Hermes %s over %s)",
   async (version, transport) => {
     const world = await makeWorld(version, { config: { plugins: { enabled: ["check"] } } });
-    const folder = join(world.hermesHome, "plugins/check");
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, "plugin.yaml"), "name: check\n");
     const hook = `lambda response_text, **_: response_text + " Checked."`;
-    writeFileSync(
-      join(folder, "__init__.py"),
-      `def register(ctx): ctx.register_hook("transform_llm_output", ${hook})\n`,
-    );
+    world.addPlugin("check", `def register(ctx): ctx.register_hook("transform_llm_output", ${hook})\n`);
     const { say, text } = await world.open({ transport });
     world.script("All done.", { text: "About your billing", finish: "content_filter" });
     expect([await say("Work"), text.join("")]).toEqual(["All done. Checked.", "All done. Checked."]);

@@ -63,9 +63,8 @@ test.each(withoutGateway(mainOver("acp")))(
     });
     write(join(world.hermesHome, ".env"), "FROM_PROFILE=new\n");
     write(join(world.hermesHome, "skills/new/SKILL.md"), "---\nname: new\ndescription: A NEW SKILL\n---\nHi");
-    write(join(world.hermesHome, "plugins/mine/plugin.yaml"), "name: mine\n");
-    write(
-      join(world.hermesHome, "plugins/mine/__init__.py"),
+    world.addPlugin(
+      "mine",
       'def register(ctx):\n    ctx.register_hook("pre_llm_call", lambda **_: {"context": "A NEW PLUGIN"})\n',
     );
     write(world.file("unseen/AGENTS.md"), "A NEW FOLDER");

@@ -30,9 +30,7 @@ test.each(mainOver("chat"))(
   async (version, transport) => {
     const world = await makeWorld(version, { config: { plugins: { enabled: ["brief"] } } });
     const git = makeRepository(world.project);
-    mkdirSync(join(world.hermesHome, "plugins/brief"), { recursive: true });
-    writeFileSync(join(world.hermesHome, "plugins/brief/plugin.yaml"), "name: brief\n");
-    writeFileSync(join(world.hermesHome, "plugins/brief/__init__.py"), REWRITER);
+    world.addPlugin("brief", REWRITER);
     writeFileSync(world.file("brief.sh"), 'echo briefly; "$@"\n');
     const ways = ["edit", "modify", "middleware"];
     const forbidden = ways.flatMap((way) => [`git tag made # ${way}`, `true # ${way}`]);

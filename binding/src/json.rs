@@ -24,6 +24,7 @@ pub fn type_declarations() -> String {
     types.visit::<context::Options>();
     types.visit::<context::Request>();
     types.visit::<doctor::Report>();
+    types.visit::<doctor::SetupStatus>();
     types.visit::<hermes::Settings>();
     types.visit::<hermes::Prompt>();
     types.visit::<session::Answer>();

@@ -5,6 +5,7 @@ pub(crate) mod conformance;
 mod fusion;
 mod gateway;
 mod profile;
+mod setup_status;
 mod shim;
 
 use std::path::Path;
@@ -24,6 +25,7 @@ use coders::check_coder;
 pub use gateway::{bring_companion_into_gateway, profiles_to_set_up};
 pub use profile::needs_companion_copy;
 use profile::{check_agent, check_conflicts, check_profile, check_skill, unless_unreadable};
+pub use setup_status::SetupStatus;
 
 /// For each program that is asked. They are asked at the same time.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -109,45 +111,17 @@ impl Doctor<'_> {
     }
 
     async fn check_hermes(&self) -> Vec<Check> {
-        let target = match Target::resolve(self.settings.clone(), self.env.clone(), None).await {
-            Ok(target) => target,
-            Err(Error::BadProfile { name }) => {
-                return vec![Check::failed(
-                    "profile",
-                    format!("\"{name}\" is no profile name"),
-                    "hermes profile list",
-                )];
-            }
-            Err(error @ Error::FixedProfile { .. }) => {
-                return vec![Check::failed("profile", error.to_string(), "hermes profile list")];
-            }
-            Err(_) => return vec![Check::no_hermes(&self.settings)],
+        let (target, version) = match find_hermes(&self.settings, self.env).await {
+            Ok(found) => found,
+            Err(check) => return vec![check],
         };
-        let profile = check_profile(&target);
-        if !target.home.is_usable() {
-            // With a sticky profile that is gone, Hermes does not even tell its version.
-            return vec![profile];
-        }
-        let (probe, agent) = tokio::join!(
-            probe::probe(&self.settings.binary_path, self.env, PATIENCE),
-            check_agent(&target)
-        );
-        let mut checks = match probe.version {
-            Ok(version) => vec![Check::ok(
-                "hermes",
-                format!("{version} at {}", target.install.program.display()),
-            )],
-            Err(reason) => {
-                return vec![Check::failed(
-                    "hermes",
-                    last_line(&reason),
-                    remedy::repair(&target.install),
-                )];
-            }
-        };
+        let program = target.install.program.display();
+        let mut checks = vec![Check::ok("hermes", format!("{version} at {program}"))];
         checks.extend(check_features(&target).await);
-        let [provider, companion] = agent.map(|check| unless_unreadable(check, &target));
-        checks.extend([profile, provider, check_skill(&target.home, self.package), companion]);
+        let [provider, companion] =
+            check_agent(&target).await.map(|check| unless_unreadable(check, &target));
+        let skill = check_skill(&target.home, self.package);
+        checks.extend([check_profile(&target), provider, skill, companion]);
         checks.extend(check_conflicts(&target));
         checks.extend(shim::check_shim(&target).await);
         checks.extend(profile::check_workers(&target));
@@ -175,6 +149,29 @@ impl Doctor<'_> {
             Err(error) => {
                 Check::failed("live turn", last_line(&error.to_string()), home.command("model"))
             }
+        }
+    }
+}
+
+/// The Hermes of these settings and its version, or the failure that leaves nothing else to check.
+async fn find_hermes(settings: &Settings, env: &Environment) -> Result<(Target, String), Check> {
+    const LIST: &str = "hermes profile list";
+    let target = Target::resolve(settings.clone(), env.clone(), None).await;
+    let target = target.map_err(|error| match error {
+        Error::BadProfile { name } => {
+            Check::failed("profile", format!("\"{name}\" is no profile name"), LIST)
+        }
+        Error::FixedProfile { .. } => Check::failed("profile", error.to_string(), LIST),
+        _ => Check::no_hermes(settings),
+    })?;
+    if !target.home.is_usable() {
+        // With a sticky profile that is gone, Hermes does not even tell its version.
+        return Err(check_profile(&target));
+    }
+    match probe::probe(&settings.binary_path, env, PATIENCE).await.version {
+        Ok(version) => Ok((target, version)),
+        Err(reason) => {
+            Err(Check::failed("hermes", last_line(&reason), remedy::repair(&target.install)))
         }
     }
 }

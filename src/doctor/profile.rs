@@ -40,7 +40,7 @@ pub fn unless_unreadable(check: Check, Target { home, config, .. }: &Target) -> 
 }
 
 /// What the profile names. Only a model call could tell whether a key is still good.
-fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check {
+pub fn check_provider(Target { settings, home, config, env, .. }: &Target) -> Check {
     let chosen = settings
         .provider
         .as_deref()
@@ -96,11 +96,7 @@ pub async fn check_agent(target: &Target) -> [Check; 2] {
         Ok(Tried::InGateway(presence)) => {
             return [as_configured, Check::ok(NAME, gateway::describe(presence))];
         }
-        Err(reason) => {
-            let detail =
-                format!("a session with Fusion's rules or tools is refused, because {reason}");
-            return [as_configured, Check::failed(NAME, detail, setup(home))];
-        }
+        Err(reason) => return [as_configured, without_companion(home, &reason)],
     };
     let Findings { problem, moved, moved_optional } = findings;
     let provider = match problem.filter(|_| moved.is_empty()) {
@@ -150,6 +146,21 @@ pub async fn needs_companion_copy(target: &Target) -> bool {
     // Only starting Hermes shows what a wrapper does, and that takes seconds.
     features.is_ok_and(|features| features.gateway)
         || target.install.is_wrapped() && try_companion(target).await.is_err()
+}
+
+/// What keeps the companion out of this profile, as far as that shows without an agent.
+pub async fn check_companion_files(target: &Target) -> Option<Check> {
+    let Target { home, config, .. } = target;
+    if let Err(reason) = companion::prepare(target).await {
+        return Some(without_companion(home, &reason));
+    }
+    (!companion::is_enabled(home, config) && needs_companion_copy(target).await)
+        .then(|| without_companion(home, "this Hermes needs a copy of the companion"))
+}
+
+fn without_companion(home: &Home, reason: &str) -> Check {
+    let detail = format!("a session with Fusion's rules or tools is refused, because {reason}");
+    Check::failed("companion", detail, setup(home))
 }
 
 pub fn check_skill(home: &Home, package: &Path) -> Check {
