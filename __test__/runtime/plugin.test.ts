@@ -31,7 +31,7 @@ test("the setup hooks check, set up and undo the profile of the settings", async
   const before = readFileSync(join(profile, "config.yaml"), "utf8");
   expect(await checkSetup(context)).toMatchObject({
     status: "not-installed",
-    error: expect.stringContaining("skill"),
+    error: "skill: not installed (fix: fusion-hermes setup --profile work)",
   });
   await install(context);
   expect(await checkSetup(context)).toEqual({

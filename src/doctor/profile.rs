@@ -9,7 +9,7 @@ use crate::hermes::setup::companion::{self, Files};
 use crate::hermes::setup::skill::{self, Occupant, Skill};
 use crate::hermes::setup::workers;
 use crate::hermes::transport::gateway::companion::{self as in_gateway, Presence};
-use crate::hermes::{Cause, Home, Target, transport};
+use crate::hermes::{Cause, Features, Home, Target, transport};
 use crate::process::Deadline;
 
 pub fn check_profile(Target { home, config, .. }: &Target) -> Check {
@@ -120,11 +120,16 @@ enum Tried {
     InGateway(Presence),
 }
 
+/// The features come first, because they tell how the companion can be brought in.
+async fn prepare_companion(target: &Target, deadline: &Deadline) -> Result<Features, String> {
+    let features = target.install.features(&target.env, deadline).await;
+    let features = features.map_err(|error| error.to_string())?;
+    companion::prepare(target).await.map(|()| features)
+}
+
 async fn try_companion(target: &Target) -> Result<Tried, String> {
     let deadline = Deadline::after(PATIENCE);
-    let features = target.install.features(&target.env, &deadline).await;
-    let features = features.map_err(|error| error.to_string())?;
-    companion::prepare(target).await?;
+    let features = prepare_companion(target, &deadline).await?;
     let tried = if features.gateway {
         deadline
             .run(in_gateway::presence(target))
@@ -150,12 +155,8 @@ pub async fn needs_companion_copy(target: &Target) -> bool {
 
 /// What keeps the companion out of this profile, as far as that shows without an agent.
 pub async fn check_companion_files(target: &Target) -> Option<Check> {
-    let Target { home, config, .. } = target;
-    if let Err(reason) = companion::prepare(target).await {
-        return Some(without_companion(home, &reason));
-    }
-    (!companion::is_enabled(home, config) && needs_companion_copy(target).await)
-        .then(|| without_companion(home, "this Hermes needs a copy of the companion"))
+    let reason = prepare_companion(target, &Deadline::after(PATIENCE)).await.err()?;
+    Some(without_companion(&target.home, &reason))
 }
 
 fn without_companion(home: &Home, reason: &str) -> Check {
