@@ -1,6 +1,6 @@
 /** `npm run lint`: every formatter, linter and type checker. */
 
-import { buildForChecks } from "./lib/build.js";
+import { buildQuickly } from "./lib/build.js";
 import { program } from "../testkit/programs.js";
 import { announce, cargo, run, runDependency } from "./lib/project.js";
 
@@ -10,7 +10,7 @@ run("cargo", ["fmt", "--all", "--check"]);
 cargo("clippy", ["--workspace", "--all-targets", "--no-default-features", "--", "--deny", "warnings"]);
 
 // The build generates the addon's types, and checks `js/` against them.
-buildForChecks();
+buildQuickly();
 announce("Checking the TypeScript and the scripts");
 runDependency("tsc", ["--project", "scripts"]);
 runDependency("oxlint", ["--deny-warnings"]);

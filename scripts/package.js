@@ -4,7 +4,7 @@
  */
 
 import { join } from "node:path";
-import { buildForChecks } from "./lib/build.js";
+import { buildQuickly } from "./lib/build.js";
 import { announce, hostTarget, root } from "./lib/project.js";
 import { packForPlatform } from "./lib/tarballs.js";
 import { PLATFORMS, buildAddon } from "./lib/targets.js";
@@ -19,6 +19,6 @@ if (!platform) {
 }
 
 // The loader and the types come from an addon that this machine can load.
-buildForChecks();
-announce(`Building the addon of a release for ${target}`);
+buildQuickly();
+announce(`Building the addon of a release for ${target}. A first build takes about 9 minutes`);
 console.log(packForPlatform(platform, buildAddon(target), join(root, "target/tarballs")));

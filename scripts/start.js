@@ -1,13 +1,13 @@
 /** `npm start [-- PROMPT]`: builds, then holds a short conversation with Hermes through the addon. */
 
-import { build } from "./lib/build.js";
+import { buildQuickly } from "./lib/build.js";
 import { startModel, textOf } from "../testkit/model.js";
 import { isInstalled, program } from "../testkit/programs.js";
 import { announce } from "./lib/project.js";
 import { configureHermes, makeScratch } from "../testkit/scratch.js";
 
 announce("This builds the package, looks for your Hermes, and talks to it. Only the first run is slow");
-build();
+buildQuickly();
 /** @type {typeof import("../js/index.js")} */
 const { HermesRuntimeAdapter, probeHermesBinary, resolveCliSettings } = await import(
   new URL("../dist/index.js", import.meta.url).href

@@ -1,6 +1,6 @@
 /** `FUSION_BIN=/path/to/fn npm run test:fusion`. Arguments go to vitest. */
 
-import { buildForChecks } from "./lib/build.js";
+import { buildQuickly } from "./lib/build.js";
 import { NO_FUSION, fusionBin } from "../testkit/fusion-server.js";
 import { program } from "../testkit/programs.js";
 import { runDependency } from "./lib/project.js";
@@ -10,7 +10,7 @@ if (!fusionBin) {
   process.exit(2);
 }
 
-buildForChecks();
+buildQuickly();
 program("hermes-0.19.0");
 program("hermes-no-extras");
 runDependency("vitest", ["run", "--mode=fusion", ...process.argv.slice(2)], {

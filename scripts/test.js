@@ -3,12 +3,12 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { buildForChecks, isOptimised } from "./lib/build.js";
+import { buildQuickly, isOptimised } from "./lib/build.js";
 import { announce, cargo, root, runDependency } from "./lib/project.js";
 
 // The programs are installed while Rust compiles.
 const installed = once(fork(join(root, "scripts/install.js")), "exit");
-buildForChecks();
+buildQuickly();
 process.on("exit", () => {
   if (!isOptimised()) announce("The addon was built for testing. `npm run build` makes the optimised one");
 });

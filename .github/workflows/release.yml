@@ -40,6 +40,7 @@ jobs:
           - { target: x86_64-apple-darwin, runner: macos-15-intel }
           - { target: x86_64-pc-windows-msvc, runner: windows-2022 }
           - { target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04 }
+          - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04 }
     steps:
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
@@ -50,11 +51,18 @@ jobs:
         with:
           python-version: "3.12"
       - run: npm ci --ignore-scripts
+      - run: rustup target add ${{ matrix.target }}
       - run: npm run package -- ${{ matrix.target }}
       - name: Run the Rust tests, install the tarball, and work a task with a real Hermes
+        if: ${{ !endsWith(matrix.target, 'musl') }}
         run: |
           cargo test --locked --target ${{ matrix.target }}
           npx vitest run --mode platforms packed
+      - name: Install the tarball on Alpine, and load the addon
+        if: ${{ endsWith(matrix.target, 'musl') }}
+        run: |
+          docker run --rm --volume "$PWD/target/tarballs:/tarballs" node:20-alpine \
+            sh -c 'npm install --global /tarballs/*.tgz && fusion-hermes --version'
       - uses: actions/upload-artifact@v4
         with:
           name: tarball-${{ matrix.target }}

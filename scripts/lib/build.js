@@ -26,7 +26,7 @@ export function isOptimised() {
 }
 
 /** The quick build, unless that would take the place of an optimised addon that someone may be using. */
-export function buildForChecks() {
+export function buildQuickly() {
   build({ debug: !isOptimised() });
 }
 
@@ -38,7 +38,7 @@ export function build({ debug = false } = {}) {
     );
     process.exit(1);
   }
-  const [kind, minutes] = debug ? ["debug", 3] : ["optimised", 10];
+  const [kind, minutes] = debug ? ["debug", 2] : ["optimised", 6];
   announce(`Building the ${kind} addon. A first build takes about ${minutes} minutes on two cores`);
   announce("Cargo is silent for the second half of that time, while it compiles fusion-hermes itself");
   const output = ["--output-dir", "native", "--js", "index.cjs", "--dts", "index.d.cts"];

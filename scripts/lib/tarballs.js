@@ -28,8 +28,9 @@ export function packForPlatform(platform, library, folder) {
     }
     cpSync(library, join(stage, "native", `${manifest.napi.binaryName}.${platform}.node`));
     // npm then refuses the tarball of another platform.
-    const [os, cpu] = platform.split("-");
-    return { ...manifest, os: [os], cpu: [cpu], scripts: undefined, devDependencies: undefined };
+    const [os, cpu, abi] = platform.split("-");
+    const libc = os === "linux" ? [abi === "musl" ? "musl" : "glibc"] : undefined;
+    return { ...manifest, os: [os], cpu: [cpu], libc, scripts: undefined, devDependencies: undefined };
   });
 }
 
@@ -43,7 +44,7 @@ export function merge(tarballs, destination, fields = {}) {
   return pack(resolve(destination), (stage) => {
     for (const tarball of tarballs)
       run("tar", ["-xzf", resolve(tarball), "--strip-components=1"], { cwd: stage });
-    return { ...readManifest(stage), os: undefined, cpu: undefined, ...fields };
+    return { ...readManifest(stage), os: undefined, cpu: undefined, libc: undefined, ...fields };
   });
 }
 

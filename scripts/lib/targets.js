@@ -11,6 +11,7 @@ export const PLATFORMS = new Map([
   ["x86_64-apple-darwin", "darwin-x64"],
   ["x86_64-pc-windows-msvc", "win32-x64-msvc"],
   ["x86_64-unknown-linux-gnu", "linux-x64-gnu"],
+  ["x86_64-unknown-linux-musl", "linux-x64-musl"],
 ]);
 
 /** The oldest glibc that Node 20 runs on. */
@@ -19,6 +20,8 @@ export const GLIBC = "2.28";
 const VARIABLES = {
   // Users then need no Visual C++ runtime.
   CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: "-C target-feature=+crt-static",
+  // Node has loaded musl already, and Rust cannot link it into a library.
+  CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUSTFLAGS: "-C target-feature=-crt-static",
   MACOSX_DEPLOYMENT_TARGET: "11.0",
 };
 
@@ -29,7 +32,7 @@ const VARIABLES = {
  * @param {{ debug?: boolean, args?: string[], env?: NodeJS.ProcessEnv }} [options]
  */
 export function buildAddon(target, { debug = false, args = [], env = process.env } = {}) {
-  const flags = ["--locked", "--package", "fusion-hermes-node", ...(debug ? [] : ["--release"]), ...args];
+  const flags = ["--locked", "--package", "fusion-hermes-node", "--profile", debug ? "dev" : "dist", ...args];
   if (process.platform === "linux") {
     const zigbuild = program("zigbuild");
     const versioned = target.endsWith("linux-gnu") ? `${target}.${GLIBC}` : target;
@@ -39,8 +42,8 @@ export function buildAddon(target, { debug = false, args = [], env = process.env
   } else {
     run("cargo", ["build", "--target", target, ...flags], { env: { ...env, ...VARIABLES } });
   }
-  const profile = debug ? "debug" : "release";
-  return resolve(root, env.CARGO_TARGET_DIR ?? "target", target, profile, libraryName(target));
+  const folder = debug ? "debug" : "dist";
+  return resolve(root, env.CARGO_TARGET_DIR ?? "target", target, folder, libraryName(target));
 }
 
 /** @param {string} target */

@@ -9,6 +9,7 @@ import { closeSync, mkdirSync, openSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { announce, run } from "../../scripts/lib/project.js";
 import { PROGRAMS, fromCondaForge, installOnce } from "../programs.js";
+import { installDebian } from "./debian.js";
 
 /** Wine sees Debian 13's `/usr`. All its processes end with the program, since it has their namespace. */
 const NAMESPACES = ["--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
@@ -24,11 +25,7 @@ exit $status`;
 export const onDrive = (path) => `Z:${path.replaceAll("/", "\\")}`;
 
 export function installWine() {
-  const debian = installOnce("wine", "trixie", (folder) => {
-    announce("Installing Debian 13's Wine into .cache/wine");
-    run("debootstrap", ["--variant=minbase", "trixie", folder]);
-    run("chroot", [folder, "apt-get", "install", "--yes", "--no-install-recommends", "wine", "wine64"]);
-  });
+  const debian = installDebian();
   const programs = fromCondaForge("windows", ["python=3.12", "nodejs=20.20.0"], ["--platform=win-64"]);
   // micromamba has put pip there, as for Linux. To Wine that folder is Python's `Lib`.
   rmSync(join(programs, "lib"), { recursive: true, force: true });
