@@ -5,7 +5,7 @@ import plugin from "../../dist/index.js";
 import { findCacheMiss } from "../../testkit/cache.js";
 import { ChatLog, makeGate } from "../../testkit/fusion.js";
 import { callSearchable, describeTool } from "../../testkit/moves.js";
-import { MAIN, call, hostTool, mainOver, makeWorld, shell } from "../../testkit/world.js";
+import { MAIN, call, hostTool, mainOver, makeWorld, shell, withoutGateway } from "../../testkit/world.js";
 
 const sixtyTools = () =>
   Array.from({ length: 60 }, (_, n) => ({
@@ -13,7 +13,7 @@ const sixtyTools = () =>
     description: "It does a job. ".repeat(60),
   }));
 
-test.each(mainOver("acp"))(
+test.each(withoutGateway(mainOver("acp", "chat")))(
   "a task lists the tools that it needs, and can find and call the others (Hermes %s over %s)",
   async (_, transport) => {
     const world = await makeWorld();

@@ -22,8 +22,6 @@ class Listing:
         self.bridge = bridge
         #: The host's answer for each tool that Hermes has thought of offering.
         self.answers: dict[str, str] = {}
-        #: The host's tools that a prompt has named. They are listed after all the others.
-        self.added: set[str] = set()
 
     def register(self) -> None:
         """Takes part wherever Hermes puts a list together, as it also does for its sub-agents."""
@@ -67,8 +65,7 @@ class Listing:
 
     def apply(self, agent: Any, also_listed: list[str]) -> None:
         """Sets a turn's list. Hermes adds some tools later, such as those of a memory provider."""
-        self.added.update(also_listed)
-        append(agent, internals.tool_definitions(self.added))
+        append(agent, internals.tool_definitions(set(also_listed)))
         agent.tools = self.offered(agent.tools)
         self.make_callable(agent)
         internals.before_repairing_names(self.make_callable)

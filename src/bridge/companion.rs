@@ -167,7 +167,7 @@ pub struct TurnOrders {
     pub may_review: bool,
     /// Whether Hermes may edit a file such as `AGENTS.md` without asking a person.
     pub may_edit_instructions: bool,
-    /// Tools of the host to list from now on, although their [`Listing`] says otherwise.
+    /// Tools of the host to list after all the others, although their [`Listing`] says otherwise.
     pub also_listed: Vec<String>,
     /// Runs in each new shell, after its init files.
     pub shell_prelude: String,

@@ -280,6 +280,8 @@ impl<'a> Attempt<'a> {
         if self.plan.offers.compresses_between_turns && compaction.take() {
             agent.transport.compress(&|event| record.add_transport_event(event)).await?;
         }
+        let first_prompt = history.transcript.first_prompt.as_ref().unwrap_or(&prompt.text);
+        let also_listed = listing::named_in(first_prompt, self.options);
         let room = self.plan.offers.prompt_limit.unwrap_or(RECAP_LIMIT + prompt.text.len());
         prompt.text = history.transcript.recap(&prompt.text, opened, room);
         let Agent { transport, bridge, .. } = agent;
@@ -287,10 +289,6 @@ impl<'a> Attempt<'a> {
             (self.transports_instructions(), &|event| record.add_transport_event(event));
         let turn = transport.run(Turn { prompt: &prompt, instructions, comments, emit });
         let Some(bridge) = bridge else { return turn.await };
-        let also_listed = match opened {
-            Opened::New => listing::named_in(&prompt.text, self.options),
-            Opened::Resumed => Vec::new(),
-        };
         let has_hosts_variables = self.options.is_work() || self.options.host_env.is_some();
         let shell_prelude = if has_hosts_variables {
             shell::restoring_variables(&self.target)

@@ -33,7 +33,8 @@ pub fn of(name: &str, options: &Options, may_review: bool) -> Listing {
 }
 
 /// The host's tools that the first prompt of a working session names. That prompt is Fusion's
-/// instructions too, but Hermes is started before it is known.
+/// instructions too, but Hermes is started before it is known. Every turn lists these tools, since
+/// any turn may run in a new process.
 pub fn named_in(prompt: &str, options: &Options) -> Vec<String> {
     let names = options.tools.iter().map(|tool| &tool.name);
     names.filter(|name| options.is_work() && mentions(prompt, name)).cloned().collect()

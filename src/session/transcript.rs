@@ -13,6 +13,8 @@ pub const RECAP_LIMIT: usize = 400_000;
 pub struct Transcript {
     messages: VecDeque<(&'static str, String)>,
     bytes: usize,
+    /// The prompt that began the conversation. It stays when the oldest messages are dropped.
+    pub first_prompt: Option<String>,
     /// How many of the last messages the session of Hermes lacks.
     pub untold: usize,
 }
@@ -24,6 +26,9 @@ impl Transcript {
 
     /// Returns how many messages that were.
     pub fn add(&mut self, Exchange { prompt, outcome }: Exchange) -> usize {
+        if self.first_prompt.is_none() {
+            self.first_prompt.clone_from(&prompt);
+        }
         let messages = prompt.map(|text| ("user", text)).into_iter().chain(outcome);
         messages.map(|(role, text)| self.push(role, text)).count()
     }
