@@ -23,7 +23,7 @@ pub async fn run(args: setup::Args, mut invocation: Invocation) -> Outcome {
     if args.undo {
         match fusion::restore_bundled(&fusion, package).await? {
             Some(bundled) => report(&bundled)?,
-            None => writeln!(io::stdout(), "Fusion does not have this plugin. Nothing to change.")?,
+            None => writeln!(io::stdout(), "Fusion does not use this package. Nothing to change.")?,
         }
         return if args.workers || args.shim { setup::run(args, invocation).await } else { Ok(0) };
     }

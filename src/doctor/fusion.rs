@@ -34,7 +34,7 @@ pub async fn check(env: &Environment) -> Option<Check> {
         Listing::Absent => Check::warning(NAME, "the plugin is not installed", REMEDY),
         Listing::Present { version, .. } if version != package::version() => Check::warning(
             NAME,
-            format!("it has version {version} of the plugin, and this is {}", package::version()),
+            format!("its Hermes plugin is {version}, and this package is {}", package::version()),
             REMEDY,
         ),
         Listing::Present { is_enabled: false, .. } => Check::warning(
