@@ -158,8 +158,8 @@ fn skip_diff(text: &str) -> &str {
     })
 }
 
-/// Removes ANSI codes. The library also drops tabs and CRs, and lets an unclosed code eat every
-/// later line, so it is given only the stretches between them.
+/// Removes ANSI codes. The library lets an unclosed code take all the text that follows, so it is
+/// given only the stretches between line ends and tabs.
 pub fn strip_ansi(text: &str) -> Cow<'_, str> {
     const KEPT: [char; 3] = ['\n', '\r', '\t'];
     if !text.contains('\x1b') {
@@ -169,11 +169,28 @@ pub fn strip_ansi(text: &str) -> Cow<'_, str> {
     for piece in text.split_inclusive(KEPT) {
         if piece.contains('\x1b') {
             let stretch = piece.trim_end_matches(KEPT);
-            plain.push_str(&strip_ansi_escapes::strip_str(stretch));
+            plain.extend(anstream::adapter::strip_str(stretch));
             plain.push_str(&piece[stretch.len()..]);
         } else {
             plain.push_str(piece);
         }
     }
     plain.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_codes_are_stripped() {
+        let cases = [
+            ("\x1b[1;31m語\x1b[0m\té\r\n", "語\té\r\n"),
+            ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x07", "link"),
+            ("\x1b]0;unclosed\nnext \x1b[\nlast", "\nnext \nlast"),
+        ];
+        for (text, plain) in cases {
+            assert_eq!(strip_ansi(text), plain);
+        }
+    }
 }

@@ -60,5 +60,6 @@ impl Task {
 
 /// Without colours and outer white space.
 pub fn plain(stderr: &str) -> String {
-    stderr.trim().lines().map(strip_ansi_escapes::strip_str).collect::<Vec<_>>().join("\n")
+    let lines = stderr.trim().lines().map(|line| anstream::adapter::strip_str(line).to_string());
+    lines.collect::<Vec<_>>().join("\n")
 }
