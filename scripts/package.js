@@ -20,5 +20,5 @@ if (!platform) {
 
 // The loader and the types come from an addon that this machine can load.
 buildQuickly();
-announce(`Building the addon of a release for ${target}. A first build takes about 9 minutes`);
+announce(`Building the addon of a release for ${target}. A first build takes about 7 minutes`);
 console.log(packForPlatform(platform, buildAddon(target), join(root, "target/tarballs")));

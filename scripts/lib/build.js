@@ -38,7 +38,7 @@ export function build({ debug = false } = {}) {
     );
     process.exit(1);
   }
-  const [kind, minutes] = debug ? ["debug", 2] : ["optimised", 6];
+  const [kind, minutes] = debug ? ["debug", 2] : ["optimised", 4];
   announce(`Building the ${kind} addon. A first build takes about ${minutes} minutes on two cores`);
   announce("Cargo is silent for the second half of that time, while it compiles fusion-hermes itself");
   const output = ["--output-dir", "native", "--js", "index.cjs", "--dts", "index.d.cts"];
