@@ -59,12 +59,17 @@ describe.each(over("acp"))("on %s over %s", (version, transport) => {
       "Done.",
     ];
     const next = () => answers.shift();
-    const world = await makeWorld(version, { otherwise: next, aside: next });
+    // 0.13 asks for a title over ACP, whatever the profile says.
+    const isForTitle = ({ messages }) =>
+      messages[0].content.startsWith("Generate a short, descriptive title");
+    const aside = (request) => (isForTitle(request) ? "A title" : next());
+    const world = await makeWorld(version, { otherwise: next, aside });
     const { session } = await world.open({ transport });
     const { output, usage, costUsd } = await session.run("How many?", { schema: COUNT });
     expect([output, usage.output, costUsd]).toEqual([{ count: 2 }, 40, null]);
     // A gateway fixes a session's tools as it begins, so there they are only refused.
-    const corrections = transport === "gateway" ? world.requests.slice(1) : world.asides;
+    const corrections =
+      transport === "gateway" ? world.requests.slice(1) : world.asides.filter((it) => !isForTitle(it));
     expect(corrections.slice(0, 2).map((request) => world.said("user", request).at(-1))).toEqual([
       expect.stringContaining("is not the JSON"),
       expect.stringContaining('at "/count"'),

@@ -81,12 +81,20 @@ class Walk {
   exchanges = [];
   compressions = 0;
   chat;
+  version;
   opened;
   #state;
   #sinceTool = "";
 
-  constructor(chat, seed) {
-    [this.chat, this.#state] = [chat, seed];
+  constructor(chat, version, seed) {
+    [this.chat, this.version, this.#state] = [chat, version, seed];
+  }
+
+  /** The model calls so far whose usage Hermes tells. 0.13 tells that of no compression or title. */
+  countedCalls() {
+    const { answered, asides } = this.chat.world;
+    const isSideJob = ({ messages }) => !textOf(messages.at(-1)).startsWith("You've reached the maximum");
+    return answered() - (this.version === "0.13.0" ? asides.filter(isSideJob).length : 0);
   }
 
   /** A whole number below `limit`, by the generator of Park and Miller. */
@@ -122,7 +130,7 @@ class Walk {
     if (!this.opened || (this.opened.session.messages.length > 0 && this.random(2))) await this.reopen();
     const { world, log } = this.chat;
     const { session, say, text } = this.opened;
-    const before = { calls: world.answered(), tokens: session.getSessionStats().tokens.output };
+    const before = { calls: this.countedCalls(), tokens: session.getSessionStats().tokens.output };
     const [logLength, said] = [log.entries.length, session.messages.length];
     [this.#sinceTool, text.length] = ["", 0];
     world.script(...script);
@@ -146,7 +154,7 @@ class Walk {
       code ? [] : gained.filter((mark) => !mark.startsWith("result")),
     );
     expect(session.getSessionStats().tokens.output - before.tokens).toBe(
-      10 * (world.answered() - before.calls),
+      10 * (this.countedCalls() - before.calls),
     );
   }
 
@@ -171,7 +179,7 @@ test.each(cases([[MAIN, "acp", 7, 1]], LONG_WALKS))(
       config: { compression: { protect_first_n: 0, protect_last_n: 2 } },
       aside: ({ messages }) => `It had ${[...new Set(marksOf(messages))].join(", ")}.`,
     });
-    const walk = new Walk(chat, Number(process.env.WALK_SEED ?? seed));
+    const walk = new Walk(chat, version, Number(process.env.WALK_SEED ?? seed));
     const left = Array.from({ length: times }, () => Object.keys(STEPS)).flat();
     const order = [
       "answer",
