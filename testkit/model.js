@@ -44,6 +44,14 @@ export function textOf(message) {
 }
 
 /**
+ * Whether Hermes asks for its summary at the turn limit. Newer releases keep the tools in that request.
+ * @param {Request} request
+ */
+export function isAtLimit({ messages }) {
+  return textOf(messages.at(-1)).startsWith("You've reached the maximum");
+}
+
+/**
  * Starts a model whose turns `respond` answers. Requests without tools are Hermes's side jobs, such
  * as titles and summaries, and go to `respondAside`. What OpenAI's API would refuse gets a 400.
  * @param {Responder} respond
@@ -59,13 +67,11 @@ export async function startModel(respond, respondAside = () => "A summary.") {
     const request = /** @type {Request | undefined} */ (await json(incoming).catch(() => undefined));
     if (!request) return void response.writeHead(400).end();
     request.origin = { path: incoming.url, key: incoming.headers.authorization };
-    // Newer releases keep the tools in their request for a summary at the turn limit.
-    const isAtLimit = textOf(request.messages.at(-1)).startsWith("You've reached the maximum");
     const [refusal] = refusals.chat(request);
     /** @type {Step} */
     const step = refusal
       ? { error: [400, refusal] }
-      : await (request.tools?.length && !isAtLimit ? respond : respondAside)(request);
+      : await (request.tools?.length && !isAtLimit(request) ? respond : respondAside)(request);
     if (typeof step === "string" || !step.error) answered += 1;
     await answer(
       response,

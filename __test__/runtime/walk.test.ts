@@ -5,7 +5,7 @@
 
 import { expect, test } from "vitest";
 import { LONG, makeChat, never } from "../../testkit/chat.js";
-import { textOf } from "../../testkit/model.js";
+import { isAtLimit, textOf } from "../../testkit/model.js";
 import { EVERYWHERE, MAIN, cases, shell } from "../../testkit/world.js";
 
 const REFUSED = { error: [401, "Incorrect API key provided"] };
@@ -93,7 +93,7 @@ class Walk {
   /** The model calls so far whose usage Hermes tells. 0.13 tells that of no compression or title. */
   countedCalls() {
     const { answered, asides } = this.chat.world;
-    const isSideJob = ({ messages }) => !textOf(messages.at(-1)).startsWith("You've reached the maximum");
+    const isSideJob = (request) => !isAtLimit(request);
     return answered() - (this.version === "0.13.0" ? asides.filter(isSideJob).length : 0);
   }
 
